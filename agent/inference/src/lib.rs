@@ -1,0 +1,5 @@
+//! The streaming client.
+
+mod target;
+
+pub use target::{Dialect, Target};

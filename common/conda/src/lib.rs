@@ -1,0 +1,1 @@
+//! Installs pinned conda-forge packages.

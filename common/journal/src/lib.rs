@@ -1,0 +1,1 @@
+//! An append-only, checksummed file of atomic batches.

@@ -1,0 +1,58 @@
+//! A cell is what was asked: a subject, a test and a placement.
+
+use crate::{MachineId, Settings};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Cell {
+    pub variant_key: String,
+    pub runtime: String,
+    pub settings: Settings,
+    pub placement: Placement,
+    pub test: Test,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Placement {
+    /// Once for the whole fleet, as for an endpoint.
+    Once,
+    Profile(String),
+    Machine(MachineId),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Test {
+    Speed(Scenario),
+}
+
+impl Test {
+    /// The context that the model must have.
+    pub fn tokens(self) -> u32 {
+        match self {
+            Self::Speed(scenario) => scenario.n_prompt.saturating_add(scenario.n_gen),
+        }
+    }
+}
+
+impl fmt::Display for Test {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Speed(scenario) => scenario.fmt(formatter),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Scenario {
+    pub n_prompt: u32,
+    pub n_gen: u32,
+}
+
+impl fmt::Display for Scenario {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "p{}_g{}", self.n_prompt, self.n_gen)
+    }
+}

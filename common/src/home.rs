@@ -1,0 +1,50 @@
+//! Where everything lives under the home folder.
+
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Home(PathBuf);
+
+impl Home {
+    /// `root` must be absolute, since runtimes are started in other folders.
+    pub fn new(root: impl Into<PathBuf>) -> Self {
+        Self(root.into())
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn registry(&self) -> PathBuf {
+        self.0.join("registry.yaml")
+    }
+
+    /// This machine's own settings, such as the programs to run.
+    pub fn agent_config(&self) -> PathBuf {
+        self.0.join("agent.yaml")
+    }
+
+    /// The agent's identity.
+    pub fn agent(&self) -> PathBuf {
+        self.0.join("agent")
+    }
+
+    /// The controller's lock, socket, journal and index.
+    pub fn controller(&self) -> PathBuf {
+        self.0.join("controller")
+    }
+
+    /// Downloaded and built weights, with the pins and hashes that describe them.
+    pub fn weights(&self) -> PathBuf {
+        self.0.join("weights")
+    }
+
+    /// Installed runtimes, their package cache and their scratch folders.
+    pub fn runtimes(&self) -> PathBuf {
+        self.0.join("runtimes")
+    }
+
+    pub fn logs(&self) -> PathBuf {
+        self.0.join("logs")
+    }
+}

@@ -1,0 +1,40 @@
+//! The words of llmfleet as types, shared by the controller, the agent and the CLI. No I/O happens here.
+//!
+//! Whatever a [`Record`] holds is stored data: add fields with a default, and never rename or remove one.
+
+mod cell;
+pub mod exit;
+mod file_error;
+mod hardware;
+mod home;
+mod id;
+mod job;
+mod plan;
+mod progress;
+mod record;
+mod runtime;
+mod sample;
+mod sha256;
+mod stamp;
+pub mod stats;
+pub mod text;
+mod variant;
+mod weights;
+
+pub use cell::{Cell, Placement, Scenario, Test};
+pub use file_error::{FileContext, FileError};
+pub use hardware::*;
+pub use home::Home;
+pub use id::{LeaseId, MachineId, RoundId, SampleId, SweepId};
+pub use job::{Job, OpenRound, Order, Pinned, Subject, SweepRequest};
+pub use plan::{Plan, Selection, SpeedMatrix};
+pub use progress::{Progress, ProgressSink};
+pub use record::{Ending, Failure, Machine, ModelLabel, Record, Round};
+pub use runtime::{
+    ENDPOINT, EngineStamp, GpuLayers, LLAMA_CPP, OLLAMA, ProgramOrigin, RuntimeOffer, Settings, Shortfall,
+};
+pub use sample::{EngineTimings, PeakMemory, Sample, SpeedRun, Timing};
+pub use sha256::{Sha256, Sha256Hasher};
+pub use stamp::{Basis, METHOD_VERSION, MachineStamp, Stamp};
+pub use variant::{Endpoint, Format, Source, Variant};
+pub use weights::{ModelFacts, Origin, WeightFile, Weights};

@@ -1,0 +1,56 @@
+//! A plan as it was read from a file or from flags.
+
+use crate::{Scenario, Settings, Test};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub name: Option<String>,
+    pub selection: Selection,
+    /// Each is measured apart. Empty means our defaults alone.
+    pub settings: Vec<Settings>,
+    pub speed: SpeedMatrix,
+    /// Results older than this are measured again.
+    pub max_age_s: Option<u64>,
+}
+
+/// An empty list does not narrow anything. `*` in a name matches any text.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Selection {
+    pub variants: Vec<String>,
+    pub models: Vec<String>,
+    pub runtimes: Vec<String>,
+    pub machines: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SpeedMatrix {
+    pub prompt: Vec<u32>,
+    pub generate: Vec<u32>,
+    pub runs: u32,
+}
+
+impl SpeedMatrix {
+    /// The shortest prompt that holds a chat template, a unique opening and a request.
+    pub const MIN_PROMPT: u32 = 16;
+    /// Decode speed needs two tokens.
+    pub const MIN_GENERATE: u32 = 2;
+    pub const MAX_PROMPT: u32 = 2_000_000;
+    pub const MAX_GENERATE: u32 = 131_072;
+    pub const MAX_RUNS: u32 = 1000;
+
+    /// Each test once, shortest first.
+    pub fn tests(&self) -> Vec<Test> {
+        let scenarios = |&n_prompt| self.generate.iter().map(move |&n_gen| Scenario { n_prompt, n_gen });
+        let mut tests: Vec<Test> = self.prompt.iter().flat_map(scenarios).map(Test::Speed).collect();
+        tests.sort();
+        tests.dedup();
+        tests
+    }
+}
+
+impl Default for SpeedMatrix {
+    fn default() -> Self {
+        Self { prompt: vec![256, 1024, 4096, 8192], generate: vec![128, 512], runs: 3 }
+    }
+}

@@ -1,0 +1,81 @@
+//! What the journal holds.
+
+use crate::{Cell, Hardware, MachineId, RoundId, RuntimeOffer, Sample, Stamp, SweepId, Variant};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    /// Replaces what was known of the machine.
+    Machine(Box<Machine>),
+    RoundOpened(Box<Round>),
+    Sample(Box<Sample>),
+    RoundClosed {
+        round: RoundId,
+        at: Timestamp,
+        ending: Ending,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Machine {
+    pub id: MachineId,
+    pub name: String,
+    pub hardware: Hardware,
+    pub runtimes: Vec<RuntimeOffer>,
+}
+
+/// One cell's samples under one stamp. Rounds never pool.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Round {
+    pub id: RoundId,
+    pub sweep: SweepId,
+    pub cell: Cell,
+    pub model: ModelLabel,
+    pub stamp: Stamp,
+    pub opened_at: Timestamp,
+    /// From starting the runtime until it could answer.
+    pub load_ms: Option<f64>,
+}
+
+/// How the registry described the variant, kept so that a result outlives its entry.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ModelLabel {
+    pub model_id: String,
+    pub format: crate::Format,
+    pub quant: String,
+    pub tier: String,
+}
+
+impl From<&Variant> for ModelLabel {
+    fn from(variant: &Variant) -> Self {
+        let Variant { model_id, format, quant, tier, .. } = variant.clone();
+        Self { model_id, format, quant, tier }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Completed,
+    /// Trying again would change nothing.
+    Unsupported {
+        reason: String,
+    },
+    Failed(Failure),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    /// One sentence, with what to do where that is known.
+    pub cause: String,
+    /// The end of the runtime's log.
+    pub log_tail: Option<String>,
+}
+
+impl Failure {
+    pub fn new(cause: impl ToString) -> Self {
+        Self { cause: cause.to_string(), log_tail: None }
+    }
+}

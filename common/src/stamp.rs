@@ -1,0 +1,51 @@
+//! What really ran.
+
+use crate::{EngineStamp, Hardware, MachineId, Sha256};
+use serde::{Deserialize, Serialize};
+
+/// Raised when a change in how we measure makes new figures unlike old ones, which reopens every cell.
+pub const METHOD_VERSION: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub basis: Basis,
+    /// `None` for an endpoint, whose hardware is not the caller's.
+    pub machine: Option<MachineStamp>,
+    /// `None` for an endpoint, and where no model loaded.
+    pub engine: Option<EngineStamp>,
+    pub sha256: Option<Sha256>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MachineStamp {
+    pub id: MachineId,
+    pub name: String,
+    pub profile: String,
+    pub hardware: Hardware,
+}
+
+/// The part of a stamp that is known before a job starts. A result is stale once its cell would run on
+/// another basis.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Basis {
+    pub method: u32,
+    /// The id of the weights, or an endpoint's URL and model.
+    pub model: String,
+    pub runtime_build: Option<String>,
+    pub os: Option<String>,
+    pub driver: Option<String>,
+}
+
+impl Basis {
+    /// Names each part in which `now` differs.
+    pub fn changes(&self, now: &Self) -> Vec<&'static str> {
+        let parts = [
+            ("the measuring method", self.method != now.method),
+            ("the model", self.model != now.model),
+            ("the runtime's build", self.runtime_build != now.runtime_build),
+            ("the OS", self.os != now.os),
+            ("the driver", self.driver != now.driver),
+        ];
+        parts.into_iter().filter_map(|(name, changed)| changed.then_some(name)).collect()
+    }
+}

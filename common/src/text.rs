@@ -1,0 +1,75 @@
+//! Wording shared by every message.
+
+/// The candidate that `wrong` was most likely meant to be.
+pub fn nearest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let wrong = wrong.to_lowercase();
+    let likeness = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        let shares_a_part = candidate.contains(&wrong) || wrong.contains(&candidate);
+        strsim::normalized_damerau_levenshtein(&wrong, &candidate) + if shares_a_part { 0.5 } else { 0.0 }
+    };
+    let scored = candidates.into_iter().map(|candidate| (likeness(candidate), candidate));
+    scored.min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, candidate)| candidate)
+}
+
+/// Whether `name` fits `pattern`, whatever the letter case. `*` stands for any text.
+pub fn name_matches(pattern: &str, name: &str) -> bool {
+    let (pattern, name) = (pattern.to_lowercase(), name.to_lowercase());
+    let mut pieces = pattern.split('*');
+    let Some(mut rest) = pieces.next().and_then(|first| name.strip_prefix(first)) else { return false };
+    let Some(last) = pieces.next_back() else { return rest.is_empty() };
+    for piece in pieces {
+        let Some((_, after)) = rest.split_once(piece) else { return false };
+        rest = after;
+    }
+    rest.ends_with(last)
+}
+
+/// A file size in the decimal units that model hubs show.
+pub fn file_size(bytes: u64) -> String {
+    match bytes as f64 {
+        size if size >= 999.5e6 => format!("{:.1} GB", size / 1e9),
+        size if size >= 999.5e3 => format!("{:.0} MB", size / 1e6),
+        size => format!("{:.0} kB", (size / 1e3).ceil()),
+    }
+}
+
+/// Memory in the binary gigabytes that it is sold in.
+pub fn memory_gb(bytes: u64) -> f64 {
+    bytes as f64 / (1u64 << 30) as f64
+}
+
+/// "1 cell", "2 cells".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nearest_forgives_case_swaps_and_missing_parts() {
+        let names = ["llama.cpp", "ollama", "endpoint"];
+        assert_eq!(nearest("Olama", names), Some("ollama"));
+        assert_eq!(nearest("llamacpp", names), Some("llama.cpp"));
+        assert_eq!(nearest("end", names), Some("endpoint"));
+        assert_eq!(nearest("anything", []), None);
+    }
+
+    #[test]
+    fn a_star_matches_any_text_and_nothing_else_is_special() {
+        assert!(name_matches("Qwen*-q4*", "qwen3-8b-q4_k_m"));
+        assert!(name_matches("*", ""));
+        assert!(!name_matches("qwen", "qwen3"));
+        assert!(!name_matches("ab*ba", "aba"));
+        assert!(!name_matches("llama.cpp", "llama-cpp"));
+    }
+
+    #[test]
+    fn sizes_round_into_the_next_unit() {
+        assert_eq!(file_size(999_900_000), "1.0 GB");
+        assert_eq!(file_size(269_060_552), "269 MB");
+        assert_eq!(file_size(861), "1 kB");
+    }
+}

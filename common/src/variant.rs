@@ -1,0 +1,82 @@
+//! A registry entry, after defaults and paths have been filled in.
+
+use crate::Sha256;
+use serde::{Deserialize, Serialize};
+use std::{fmt, path::PathBuf};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Variant {
+    pub key: String,
+    pub model_id: String,
+    pub family: String,
+    /// `dense` or `moe`, where the registry says.
+    pub architecture: Option<String>,
+    pub params_total_b: Option<f64>,
+    pub params_active_b: Option<f64>,
+    pub format: Format,
+    /// The one runtime that can serve it. `None` leaves the choice to the plan, then to the machine.
+    pub runtime: Option<String>,
+    pub quant: String,
+    pub tier: String,
+    pub approx_size_gb: Option<f64>,
+    pub notes: Option<String>,
+    pub source: Source,
+    /// The hash that the weights must have: the file's, or that of the manifest of several.
+    pub sha256: Option<Sha256>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    Gguf,
+    Mlx,
+    Api,
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Gguf => "gguf",
+            Self::Mlx => "mlx",
+            Self::Api => "api",
+        })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    /// An absolute path: a GGUF file, the first shard of one, or a folder of MLX weights.
+    File {
+        path: PathBuf,
+    },
+    /// A Hugging Face repository. Where `path` exists it is used as it is; otherwise its file name picks
+    /// among several matches of `pattern`.
+    Hub {
+        repo: String,
+        revision: Option<String>,
+        pattern: Option<String>,
+        path: Option<PathBuf>,
+    },
+    Url {
+        url: String,
+    },
+    Ollama {
+        tag: String,
+    },
+    /// Converted from the repository's safetensors and quantized to the variant's `quant`.
+    Build {
+        repo: String,
+        revision: Option<String>,
+    },
+    Endpoint(Endpoint),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Endpoint {
+    /// The API's root, such as `https://api.openai.com/v1`. It holds no credentials and no query.
+    pub url: String,
+    pub model: String,
+    /// The variable that holds the key, on the machine that makes the call.
+    pub key_env: Option<String>,
+}

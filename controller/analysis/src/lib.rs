@@ -1,0 +1,1 @@
+//! Derives figures from samples.
