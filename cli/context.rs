@@ -1,0 +1,71 @@
+//! What every command starts from: the home, the registry and the kind of output.
+
+use crate::failure::bad_input;
+use anyhow::Result;
+use llmfleet_artifacts::Library;
+use llmfleet_common::{FileContext, Home};
+use llmfleet_registry::{BUILT_IN_REGISTRY, Registry};
+use llmfleet_runtimes::Runtimes;
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options of every command")]
+pub(crate) struct GlobalArgs {
+    /// Where results, weights and runtimes are kept [default: the platform's data folder]
+    #[arg(long, global = true, env = "LLMFLEET_HOME", hide_env_values = true, value_name = "DIR")]
+    home: Option<PathBuf>,
+    /// The model registry [default: models/registry.yaml if there is one here, else the home's]
+    #[arg(long, global = true, value_name = "FILE")]
+    registry: Option<PathBuf>,
+    /// Print one JSON document on stdout
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+pub(crate) struct Context {
+    pub home: Home,
+    /// Absolute. The home's own need not exist yet.
+    pub registry_path: PathBuf,
+    pub json: bool,
+}
+
+impl Context {
+    pub(crate) fn new(args: GlobalArgs) -> Result<Self> {
+        let root = args.home.or_else(|| Some(dirs::data_local_dir()?.join("llmfleet")));
+        let root = root.ok_or_else(|| bad_input("this user has no data folder; name one with --home"))?;
+        let home = Home::new(absolute(&root)?);
+        let nearby = Some(PathBuf::from("models/registry.yaml")).filter(|path| path.is_file());
+        let registry_path = absolute(&args.registry.or(nearby).unwrap_or_else(|| home.registry()))?;
+        Ok(Self { home, registry_path, json: args.json })
+    }
+
+    /// The home's registry starts as the built-in one.
+    pub(crate) fn registry_text(&self) -> Result<String> {
+        if self.registry_path == self.home.registry() && !self.registry_path.exists() {
+            return Ok(BUILT_IN_REGISTRY.to_owned());
+        }
+        read_input(&self.registry_path)
+    }
+
+    pub(crate) fn registry(&self) -> Result<Registry> {
+        Registry::parse(&self.registry_text()?, &self.registry_path, dirs::home_dir().as_deref())
+            .map_err(bad_input)
+    }
+
+    pub(crate) fn library(&self) -> Library {
+        Library::new(&self.home)
+    }
+
+    pub(crate) fn runtimes(&self) -> Result<Runtimes> {
+        Runtimes::new(&self.home, llmfleet_hardware::detect(), self.library()).map_err(bad_input)
+    }
+}
+
+/// Reads a file that the user named.
+pub(crate) fn read_input(path: &Path) -> Result<String> {
+    std::fs::read_to_string(path).on_file("read", path).map_err(bad_input)
+}
+
+fn absolute(path: &Path) -> Result<PathBuf> {
+    std::path::absolute(path).on_file("find", path).map_err(bad_input)
+}

@@ -1,0 +1,113 @@
+//! Everything that reaches the terminal. Answers go to stdout; progress, questions and errors to stderr.
+
+mod progress;
+mod table;
+
+pub(crate) use progress::ProgressLine;
+pub(crate) use table::{Column, Table};
+
+use crate::failure::bad_input;
+use anyhow::Result;
+use console::{Term, style};
+use llmfleet_common::text::file_size;
+use std::fmt::Display;
+use std::io::{ErrorKind, IsTerminal, Write};
+
+/// A download above this asks first.
+const UNASKED_DOWNLOAD_BYTES: u64 = 2_000_000_000;
+
+/// The terminal's width, and 80 in a pipe.
+pub(crate) fn width() -> usize {
+    Term::stdout().size_checked().map_or(80, |(_, columns)| usize::from(columns).max(40))
+}
+
+/// Writes to stdout as it is. A reader that has left, as `head` does, is no error.
+pub(crate) fn write(bytes: &[u8]) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            anyhow::bail!("cannot write the output: {error}")
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Prints text that is already laid out, such as a [`Table`], and ends its line.
+pub(crate) fn print(text: impl Display) -> Result<()> {
+    write(format!("{text}\n").as_bytes())
+}
+
+pub(crate) fn json(document: &impl serde::Serialize) -> Result<()> {
+    print(serde_json::to_string_pretty(document)?)
+}
+
+/// Prints prose, wrapped to the width.
+pub(crate) fn paragraph(text: &str) -> Result<()> {
+    print(wrap(&plain(text), width(), "").join("\n"))
+}
+
+/// Prints `label` and then `text`, whose further lines are indented.
+pub(crate) fn note(label: &str, text: &str) -> Result<()> {
+    print(wrap(&plain(&format!("{label} {text}")), width(), "  ").join("\n"))
+}
+
+/// Ends a table with what to do next.
+pub(crate) fn next_step(text: &str) -> Result<()> {
+    print("")?;
+    note("Next:", text)
+}
+
+/// Says something on stderr, beside the answer.
+pub(crate) fn say(text: impl Display) {
+    // With stderr gone there is nobody left to tell.
+    let _ = writeln!(std::io::stderr(), "{text}");
+}
+
+pub(crate) fn warn(text: impl Display) {
+    say(format_args!("{} {}", style("warning:").for_stderr().yellow(), plain(&text.to_string())));
+}
+
+pub(crate) fn error(text: impl Display) {
+    say(format_args!("{} {}", style("error:").for_stderr().red(), plain(&text.to_string())));
+}
+
+/// States the size of a large download and asks. Without a terminal, only `--yes` agrees.
+pub(crate) fn confirm_download(bytes: u64, yes: bool) -> Result<()> {
+    if bytes <= UNASKED_DOWNLOAD_BYTES {
+        return Ok(());
+    }
+    let size = file_size(bytes);
+    if yes {
+        say(format_args!("This downloads {size}."));
+        return Ok(());
+    }
+    if !std::io::stdin().is_terminal() {
+        return Err(bad_input(format!("this would download {size}; add --yes to agree")));
+    }
+    write!(std::io::stderr(), "This downloads {size}. Go on? [y/N] ")?;
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    anyhow::ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was downloaded");
+    Ok(())
+}
+
+/// Text from a file, a server or a model, without what a terminal would obey.
+pub(crate) fn plain(text: &str) -> String {
+    text.replace(|letter: char| letter.is_control() && letter != '\n', " ")
+}
+
+fn wrap(text: &str, width: usize, indent: &str) -> Vec<String> {
+    let options = textwrap::Options::new(width)
+        .subsequent_indent(indent)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(text, options).into_iter().map(String::from).collect()
+}
+
+/// A duration to the precision that an estimate deserves.
+pub(crate) fn rough_duration(seconds: u64) -> String {
+    match (seconds, (seconds + 30) / 60) {
+        (..=90, _) => format!("{seconds} s"),
+        (_, minutes @ ..=90) => format!("{minutes} min"),
+        (_, minutes) => format!("{} h {:02} min", minutes / 60, minutes % 60),
+    }
+}

@@ -1,0 +1,3 @@
+//! The real binary, used as a user would.
+
+mod support;
