@@ -4,6 +4,8 @@ mod error;
 mod prefix;
 mod progress;
 mod solve;
+#[cfg(test)]
+mod tests;
 
 pub use error::CondaError;
 pub use prefix::{Package, Prefix};
