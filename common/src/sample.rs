@@ -20,10 +20,12 @@ pub struct Sample {
 #[serde(default)]
 pub struct SpeedRun {
     pub timing: Timing,
-    /// On an endpoint: a near-empty prompt, timed beside this one.
-    pub baseline: Option<Timing>,
+    /// On an endpoint: near-empty prompts, timed just before this one.
+    pub baselines: Vec<Timing>,
     /// Requests made for this run, the kept one included.
     pub attempts: u32,
+    /// Request fields that the endpoint refused, and that this run went without.
+    pub rejected_fields: Vec<String>,
 }
 
 /// One streamed answer, by the client's clock and the server's counts. Times count from sending.
@@ -38,11 +40,72 @@ pub struct Timing {
     pub reasoning_tokens: Option<u32>,
     /// When each chunk with text or reasoning arrived.
     pub chunk_us: Vec<u64>,
+    /// The length of each chunk's text.
+    pub chunk_bytes: Vec<u32>,
+    /// The running count of tokens at each chunk. Empty unless the server sent one with every chunk.
+    pub chunk_totals: Vec<u32>,
     pub first_answer_us: Option<u64>,
     pub total_us: u64,
     pub engine: Option<EngineTimings>,
     pub finish_reason: Option<String>,
     pub served_model: Option<String>,
+}
+
+impl Timing {
+    /// The running count of tokens at each chunk, where that is known and not estimated.
+    pub fn running_tokens(&self) -> Option<Vec<u32>> {
+        let chunks = self.chunk_us.len() as u32;
+        if chunks > 0 && self.chunk_totals.len() == self.chunk_us.len() {
+            return Some(self.chunk_totals.clone());
+        }
+        // The token that ends an answer is counted, and has no text.
+        let end_token = u32::from(self.finish_reason.as_deref() == Some("stop"));
+        let one_each = (chunks..=chunks + end_token).contains(&self.output_tokens?);
+        (chunks > 0 && one_each && !self.hides_reasoning()).then(|| (1..=chunks).collect())
+    }
+
+    /// How many chunks came before the answer began.
+    pub fn reasoning_chunks(&self) -> usize {
+        self.chunk_us.partition_point(|&at| self.first_answer_us.is_none_or(|answer| at < answer))
+    }
+
+    /// Whether the server reasoned without streaming it, or streamed only a summary. No token is shorter
+    /// than a byte.
+    pub fn hides_reasoning(&self) -> bool {
+        let streamed = self.chunk_bytes.iter().take(self.reasoning_chunks()).map(|&bytes| u64::from(bytes));
+        self.reasoning_tokens.is_some_and(|tokens| u64::from(tokens) > streamed.sum())
+    }
+
+    /// This answer as if it had been capped at `tokens`, if it got that far and its chunks can be counted.
+    pub fn first_tokens(&self, tokens: u32) -> Option<Self> {
+        let totals = self.running_tokens().filter(|totals| totals.last() >= Some(&tokens))?;
+        let chunks = totals.partition_point(|&total| total <= tokens);
+        let last = chunks.checked_sub(1)?;
+        let engine = |engine| EngineTimings { decode_steps: None, decode_us: None, ..engine };
+        let mut cut = Self {
+            output_tokens: Some(totals[last]),
+            reasoning_tokens: self.reasoning_tokens.map(|reasoning| reasoning.min(totals[last])),
+            first_answer_us: self.first_answer_us.filter(|&at| at <= self.chunk_us[last]),
+            total_us: self.chunk_us[last],
+            engine: self.engine.clone().map(engine),
+            finish_reason: None,
+            ..self.clone()
+        };
+        cut.chunk_us.truncate(chunks);
+        cut.chunk_bytes.truncate(chunks);
+        cut.chunk_totals.truncate(chunks);
+        Some(cut)
+    }
+
+    /// Whether the answer is under 90% of the stated length.
+    pub fn is_short_of(&self, n_gen: u32) -> bool {
+        self.output_tokens.is_some_and(|tokens| u64::from(tokens) * 10 < u64::from(n_gen) * 9)
+    }
+
+    /// Whether the prompt is off the stated length by more than 2% and more than 4 tokens.
+    pub fn misses_prompt_length(&self, n_prompt: u32) -> bool {
+        self.prompt_tokens.is_some_and(|tokens| tokens.abs_diff(n_prompt) > (n_prompt / 50).max(4))
+    }
 }
 
 /// The server's own stopwatch.

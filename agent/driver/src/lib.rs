@@ -1,1 +1,8 @@
 //! Runs tests against a model.
+
+mod prompt;
+mod sizing;
+mod speed;
+mod warm_up;
+
+pub use speed::{SpeedDriver, Step, Wanted};

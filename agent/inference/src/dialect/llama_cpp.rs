@@ -1,0 +1,93 @@
+//! `llama-server`'s own routes, which take tokens and count every chunk.
+
+use super::{Call, Event, failure, from_user, parse};
+use crate::Result;
+use llmfleet_common::EngineTimings;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::json;
+
+pub(crate) fn generate(prompt: &[u32], max_tokens: u32) -> Call {
+    let body = json!({
+        "prompt": prompt, "n_predict": max_tokens, "stream": true, "ignore_eos": true, "cache_prompt": false,
+        // The cheapest greedy chain: one pass over the vocabulary, and no softmax of it.
+        "samplers": ["top_k"], "top_k": 1, "temperature": 0,
+    });
+    Call { path: "completion", body }
+}
+
+pub(crate) fn apply_template(text: &str) -> Call {
+    Call { path: "apply-template", body: json!({"messages": from_user(text)}) }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Templated {
+    pub(crate) prompt: String,
+}
+
+pub(crate) fn tokenize(text: &str, starts_prompt: bool) -> Call {
+    Call {
+        path: "tokenize",
+        body: json!({"content": text, "add_special": starts_prompt, "parse_special": true}),
+    }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Tokenized {
+    pub(crate) tokens: Vec<u32>,
+}
+
+#[derive(Deserialize)]
+struct Chunk {
+    content: Option<String>,
+    tokens: Option<Vec<IgnoredAny>>,
+    tokens_predicted: Option<u32>,
+    #[serde(default)]
+    stop: bool,
+    stop_type: Option<String>,
+    timings: Option<Timings>,
+    error: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Timings {
+    cache_n: Option<u32>,
+    /// Without the cached tokens.
+    prompt_n: Option<u32>,
+    prompt_ms: Option<f64>,
+    predicted_n: Option<u32>,
+    /// From the first token, so one step fewer than `predicted_n`.
+    predicted_ms: Option<f64>,
+}
+
+impl From<Timings> for Event {
+    fn from(timings: Timings) -> Self {
+        let microseconds = |ms: f64| (ms * 1e3).round() as u64;
+        Self {
+            prompt_tokens: timings.prompt_n.map(|read| read.saturating_add(timings.cache_n.unwrap_or(0))),
+            cached_tokens: timings.cache_n,
+            output_tokens: timings.predicted_n,
+            engine: Some(EngineTimings {
+                prefill_tokens: timings.prompt_n,
+                prefill_us: timings.prompt_ms.map(microseconds),
+                decode_steps: timings.predicted_n.map(|tokens| tokens.saturating_sub(1)),
+                decode_us: timings.predicted_ms.map(microseconds),
+            }),
+            ..Self::default()
+        }
+    }
+}
+
+pub(super) fn event(payload: &[u8]) -> Result<Event> {
+    let chunk: Chunk = parse(payload)?;
+    if chunk.error.is_some() {
+        return Err(failure(payload));
+    }
+    Ok(Event {
+        text: chunk.content.unwrap_or_default(),
+        other_output: !chunk.stop && chunk.tokens.is_some_and(|tokens| !tokens.is_empty()),
+        output_tokens: chunk.tokens_predicted,
+        finish_reason: chunk.stop_type.filter(|_| chunk.stop),
+        last: chunk.stop,
+        ..chunk.timings.map(Event::from).unwrap_or_default()
+    })
+}

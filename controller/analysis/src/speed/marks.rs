@@ -1,0 +1,119 @@
+//! Why a result is usable but not clean.
+
+use super::decode;
+use llmfleet_common::{Round, Shortfall, SpeedRun, Test};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// A start-of-text token and its like, which every prompt shares.
+const ALWAYS_SHARED_TOKENS: u32 = 4;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mark {
+    /// The shortest run.
+    ShortOutput {
+        tokens: u32,
+        wanted: u32,
+    },
+    /// The run that is farthest off.
+    PromptLength {
+        tokens: u32,
+        wanted: u32,
+    },
+    CachedPrompt {
+        tokens: u32,
+    },
+    NoTokenCounts,
+    NotStreamed,
+    HiddenReasoning,
+    Shortfall(Shortfall),
+}
+
+impl Mark {
+    /// What the user can do about it.
+    pub fn fix(&self) -> &'static str {
+        match self {
+            Self::ShortOutput { .. } => {
+                "ask for fewer tokens with --gen, or use llama.cpp, which forces the length"
+            }
+            Self::PromptLength { .. } => {
+                "choose a --prompt that is longer than the chat template and within the server's context"
+            }
+            Self::CachedPrompt { .. } => "turn off the server's prompt cache, then sweep with --rerun",
+            Self::NoTokenCounts => "make the server send `usage` in its streams, then sweep with --rerun",
+            Self::NotStreamed => {
+                "ask for more tokens with --gen, and turn off buffering in any proxy on the way"
+            }
+            Self::HiddenReasoning => {
+                "compare its decode speed alone, or measure a model that does not reason"
+            }
+            Self::Shortfall(Shortfall::GpuUnused { .. }) => {
+                "put a build for this GPU on PATH, then sweep again"
+            }
+            Self::Shortfall(Shortfall::GpuPartlyUsed { .. }) => {
+                "choose a smaller quantization or a shorter --prompt, so that the model fits the GPU"
+            }
+            Self::Shortfall(Shortfall::VectorInstructionsUnused { .. }) => {
+                "put a build for this CPU on PATH, then sweep again"
+            }
+        }
+    }
+}
+
+impl fmt::Display for Mark {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ShortOutput { tokens, wanted } => {
+                write!(formatter, "the output was short: {tokens} of {wanted} tokens")
+            }
+            Self::PromptLength { tokens, wanted } => {
+                write!(formatter, "the server counted {tokens} prompt tokens, not {wanted}")
+            }
+            Self::CachedPrompt { tokens } => write!(formatter, "{tokens} prompt tokens came from a cache"),
+            Self::NoTokenCounts => {
+                formatter.write_str("the server sent no token counts, so rates are unknown")
+            }
+            Self::NotStreamed => {
+                formatter.write_str("an answer arrived all at once, so it has no decode speed")
+            }
+            Self::HiddenReasoning => {
+                formatter.write_str("TTFT includes reasoning that the server does not stream")
+            }
+            Self::Shortfall(shortfall) => shortfall.fmt(formatter),
+        }
+    }
+}
+
+pub(super) fn of(round: &Round, runs: &[&SpeedRun]) -> Vec<Mark> {
+    let Test::Speed(scenario) = round.cell.test;
+    let timings = || runs.iter().map(|run| &run.timing);
+    let short = timings().filter(|timing| timing.is_short_of(scenario.n_gen));
+    let off_length = timings().filter(|timing| timing.misses_prompt_length(scenario.n_prompt));
+    let farthest =
+        off_length.filter_map(|timing| timing.prompt_tokens).max_by_key(|n| n.abs_diff(scenario.n_prompt));
+    let shortest = short.filter_map(|timing| timing.output_tokens).min();
+    let mut several_tokens =
+        timings().filter(|timing| timing.output_tokens > Some(1) && !timing.hides_reasoning());
+    let marks = [
+        shortest.map(|tokens| Mark::ShortOutput { tokens, wanted: scenario.n_gen }),
+        farthest.map(|tokens| Mark::PromptLength { tokens, wanted: scenario.n_prompt }),
+        runs.iter()
+            .filter_map(|run| cached_beyond_template(run))
+            .max()
+            .map(|tokens| Mark::CachedPrompt { tokens }),
+        timings()
+            .any(|timing| timing.prompt_tokens.and(timing.output_tokens).is_none())
+            .then_some(Mark::NoTokenCounts),
+        several_tokens.any(|timing| decode::ms_per_token(timing).is_none()).then_some(Mark::NotStreamed),
+        timings().any(|timing| timing.hides_reasoning()).then_some(Mark::HiddenReasoning),
+    ];
+    let shortfalls = round.stamp.engine.iter().flat_map(|engine| &engine.shortfalls);
+    marks.into_iter().flatten().chain(shortfalls.cloned().map(Mark::Shortfall)).collect()
+}
+
+/// A near-empty prompt is little more than the chat template, so its length bounds the template's share.
+fn cached_beyond_template(run: &SpeedRun) -> Option<u32> {
+    let template = run.baselines.iter().filter_map(|baseline| baseline.prompt_tokens).max();
+    run.timing.cached_tokens.filter(|&cached| cached > template.unwrap_or(ALWAYS_SHARED_TOKENS))
+}
