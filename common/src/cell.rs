@@ -13,6 +13,39 @@ pub struct Cell {
     pub test: Test,
 }
 
+impl Cell {
+    pub fn series(&self) -> Series {
+        let Self { variant_key, runtime, settings, placement, .. } = self.clone();
+        Series { variant_key, runtime, settings, placement }
+    }
+}
+
+/// What the cells of one model load have in common: all but the test.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Series {
+    pub variant_key: String,
+    pub runtime: String,
+    pub settings: Settings,
+    pub placement: Placement,
+}
+
+impl Series {
+    pub fn cell(&self, test: Test) -> Cell {
+        let Self { variant_key, runtime, settings, placement } = self.clone();
+        Cell { variant_key, runtime, settings, placement, test }
+    }
+}
+
+impl fmt::Display for Series {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} on {}", self.variant_key, self.runtime)?;
+        if self.settings != Settings::default() {
+            write!(formatter, " ({})", self.settings)?;
+        }
+        Ok(())
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Placement {

@@ -1,51 +1,35 @@
-//! Work on its way from the CLI to the controller, and from there to an agent.
+//! Work on its way from the controller to an agent, and how it ends.
 
-use crate::{Basis, Cell, Failure, Plan, RoundId, Settings, Stamp, SweepId, Variant, Weights};
+use crate::{Basis, Failure, LeaseId, MachineId, RoundId, Series, Stamp, Subject, SweepId, Test};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-/// Everything that a sweep needs, since the controller opens no path of the operator's.
+/// One agent. A machine has the fleet's, and one inside each command that measures there.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Worker {
+    pub machine: MachineId,
+    /// The only sweep that a command's agent serves.
+    pub sweep: Option<SweepId>,
+}
+
+/// The right of one worker to report on some cells.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct SweepRequest {
-    pub id: SweepId,
-    pub started_at: Timestamp,
-    pub plan: Plan,
-    pub subjects: Vec<Subject>,
-    /// Only results newer than `started_at` count.
-    pub rerun: bool,
+pub struct Lease {
+    pub id: LeaseId,
+    pub sweep: SweepId,
+    pub worker: Worker,
+    pub series: Series,
+    pub tests: Vec<Test>,
+    pub at: Timestamp,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Subject {
-    pub variant: Variant,
-    pub pinned: Pinned,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Pinned {
-    Weights(Weights),
-    /// An endpoint has no files, and a command that only reads does not look up new ones.
-    Nothing,
-    Failed(Failure),
-}
-
-impl Subject {
-    pub fn weights(&self) -> Option<&Weights> {
-        match &self.pinned {
-            Pinned::Weights(weights) => Some(weights),
-            Pinned::Nothing | Pinned::Failed(_) => None,
-        }
-    }
-}
-
-/// Cells that share one model load.
+/// Cells that share one model load. A job without orders is a preflight: it loads and warms up.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Job {
+    pub lease: LeaseId,
     pub sweep: SweepId,
     pub subject: Subject,
-    pub runtime: String,
-    pub settings: Settings,
+    pub series: Series,
     pub basis: Basis,
     /// The tokens that each of the plan's tests needs, largest first. The first that fits is loaded,
     /// however few cells are missing, so that memory compares across nights.
@@ -55,7 +39,7 @@ pub struct Job {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Order {
-    pub cell: Cell,
+    pub test: Test,
     pub runs: u32,
     pub interrupted: Option<OpenRound>,
 }
@@ -66,4 +50,25 @@ pub struct OpenRound {
     pub id: RoundId,
     pub stamp: Stamp,
     pub runs_done: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobOutcome {
+    Done,
+    /// Ended through no fault of the job's: a cancel, a drain, a sleep.
+    Stopped,
+    /// It would fail again on this machine.
+    Failed(Failure),
+    /// The runtime or the agent died, and may not the next time.
+    Crashed(Failure),
+}
+
+impl JobOutcome {
+    pub fn failure(&self) -> Option<&Failure> {
+        match self {
+            Self::Failed(failure) | Self::Crashed(failure) => Some(failure),
+            Self::Done | Self::Stopped => None,
+        }
+    }
 }

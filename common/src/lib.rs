@@ -9,6 +9,7 @@ mod hardware;
 mod home;
 mod id;
 mod job;
+mod machine;
 mod plan;
 mod progress;
 mod record;
@@ -17,24 +18,27 @@ mod sample;
 mod sha256;
 mod stamp;
 pub mod stats;
+mod sweep;
 pub mod text;
 mod variant;
 mod weights;
 
-pub use cell::{Cell, Placement, Scenario, Test};
+pub use cell::{Cell, Placement, Scenario, Series, Test};
 pub use file_error::{FileContext, FileError};
 pub use hardware::*;
 pub use home::Home;
 pub use id::{LeaseId, MachineId, RoundId, SampleId, SweepId};
-pub use job::{Job, OpenRound, Order, Pinned, Subject, SweepRequest};
+pub use job::{Job, JobOutcome, Lease, OpenRound, Order, Worker};
+pub use machine::{Machine, MachineSelector, Readiness};
 pub use plan::{Plan, Selection, SpeedMatrix};
 pub use progress::{Progress, ProgressSink};
-pub use record::{Ending, Failure, Machine, ModelLabel, Record, Round};
+pub use record::{Ending, Failure, ModelLabel, Record, Round};
 pub use runtime::{
     ENDPOINT, EngineStamp, GpuLayers, LLAMA_CPP, OLLAMA, ProgramOrigin, RuntimeOffer, Settings, Shortfall,
 };
 pub use sample::{EngineTimings, PeakMemory, Sample, SpeedRun, Timing};
 pub use sha256::{Sha256, Sha256Hasher};
 pub use stamp::{Basis, METHOD_VERSION, MachineStamp, Stamp};
+pub use sweep::{Pinned, Subject, SweepEnd, SweepRequest, Tally};
 pub use variant::{Endpoint, Format, Source, Variant};
 pub use weights::{ModelFacts, Origin, WeightFile, Weights};

@@ -12,6 +12,10 @@ pub struct Plan {
     pub speed: SpeedMatrix,
     /// Results older than this are measured again.
     pub max_age_s: Option<u64>,
+    /// Measures on every machine, and not once for each profile.
+    pub each_machine: bool,
+    /// A higher one goes first where sweeps share a machine.
+    pub priority: i32,
 }
 
 /// An empty list does not narrow anything. `*` in a name matches any text.

@@ -1,14 +1,39 @@
 //! What the journal holds.
 
-use crate::{Cell, Hardware, MachineId, RoundId, RuntimeOffer, Sample, Stamp, SweepId, Variant};
+use crate::{
+    Cell, JobOutcome, Lease, LeaseId, Machine, MachineId, RoundId, Sample, Stamp, SweepEnd, SweepId,
+    SweepRequest, Tally, Variant,
+};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Record {
-    /// Replaces what was known of the machine.
+    /// Replaces what was known of a machine of the fleet.
     Machine(Box<Machine>),
+    MachineLeft {
+        machine: MachineId,
+        at: Timestamp,
+    },
+    MachineDrained {
+        machine: MachineId,
+        drained: bool,
+    },
+    SweepStarted(Box<SweepRequest>),
+    SweepEnded {
+        sweep: SweepId,
+        at: Timestamp,
+        end: SweepEnd,
+        tally: Tally,
+    },
+    /// Takes its cells from any earlier lease, whose late results for them are then refused.
+    Leased(Box<Lease>),
+    JobEnded {
+        lease: LeaseId,
+        at: Timestamp,
+        outcome: JobOutcome,
+    },
     RoundOpened(Box<Round>),
     Sample(Box<Sample>),
     RoundClosed {
@@ -16,14 +41,6 @@ pub enum Record {
         at: Timestamp,
         ending: Ending,
     },
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Machine {
-    pub id: MachineId,
-    pub name: String,
-    pub hardware: Hardware,
-    pub runtimes: Vec<RuntimeOffer>,
 }
 
 /// One cell's samples under one stamp. Rounds never pool.
@@ -37,6 +54,8 @@ pub struct Round {
     pub opened_at: Timestamp,
     /// From starting the runtime until it could answer.
     pub load_ms: Option<f64>,
+    /// The size of the files that were loaded.
+    pub weight_bytes: Option<u64>,
 }
 
 /// How the registry described the variant, kept so that a result outlives its entry.

@@ -1,0 +1,116 @@
+//! A sweep as the CLI hands it to the controller, and how it ends.
+
+use crate::{Failure, Machine, Plan, SweepId, Variant, Weights};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// Everything that a sweep needs, since the controller opens no path of the operator's.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SweepRequest {
+    pub id: SweepId,
+    /// Set by the controller, so that one clock judges what is old.
+    pub started_at: Timestamp,
+    pub plan: Plan,
+    pub subjects: Vec<Subject>,
+    /// Only results newer than `started_at` count.
+    pub rerun: bool,
+    /// Nothing starts that would not end by then.
+    pub until: Option<Timestamp>,
+    /// The caller's machine, where the caller's own agent measures in place of the fleet. Such a sweep ends
+    /// with its caller.
+    pub here: Option<Machine>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Subject {
+    pub variant: Variant,
+    pub pinned: Pinned,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pinned {
+    Weights(Weights),
+    /// An endpoint has no files, and a command that only reads does not look up new ones.
+    Nothing,
+    Failed(Failure),
+}
+
+impl Subject {
+    pub fn weights(&self) -> Option<&Weights> {
+        match &self.pinned {
+            Pinned::Weights(weights) => Some(weights),
+            Pinned::Nothing | Pinned::Failed(_) => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SweepEnd {
+    Finished,
+    /// What is left would not fit before the deadline.
+    OutOfTime,
+    /// What is left needs machines that are away.
+    NoMachine,
+    Cancelled,
+    /// The command that was measuring on its own machine went away.
+    Interrupted,
+}
+
+impl fmt::Display for SweepEnd {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Finished => "finished",
+            Self::OutOfTime => "out of time",
+            Self::NoMachine => "machines away",
+            Self::Cancelled => "cancelled",
+            Self::Interrupted => "interrupted",
+        })
+    }
+}
+
+/// A sweep's cells, counted.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tally {
+    /// Covered by this sweep.
+    pub measured: usize,
+    /// Covered by an earlier sweep, or by one that ran beside it.
+    pub reused: usize,
+    pub unsupported: usize,
+    pub failed: usize,
+    pub left: usize,
+}
+
+impl Tally {
+    pub fn total(self) -> usize {
+        self.measured + self.reused + self.unsupported + self.failed + self.left
+    }
+}
+
+impl std::iter::Sum for Tally {
+    fn sum<Tallies: Iterator<Item = Self>>(tallies: Tallies) -> Self {
+        tallies.fold(Self::default(), |sum, next| Self {
+            measured: sum.measured + next.measured,
+            reused: sum.reused + next.reused,
+            unsupported: sum.unsupported + next.unsupported,
+            failed: sum.failed + next.failed,
+            left: sum.left + next.left,
+        })
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} measured", self.measured)?;
+        let others = [
+            (self.reused, "already stored"),
+            (self.unsupported, "unsupported"),
+            (self.failed, "failed"),
+            (self.left, "left"),
+        ];
+        let mut shown = others.into_iter().filter(|(cells, _)| *cells > 0);
+        shown.try_for_each(|(cells, kind)| write!(formatter, ", {cells} {kind}"))
+    }
+}
