@@ -1,1 +1,24 @@
-//! Reads and edits registries and plans.
+//! Reads the registry and plans, and adds entries to a registry's text. Callers do the I/O.
+
+mod address;
+mod edit;
+mod entry;
+mod fields;
+mod plan;
+mod problem;
+mod quant;
+mod registry;
+mod runtime;
+mod schema;
+mod source;
+mod yaml;
+
+pub use address::{check_key_env, check_repo, check_revision, download_url, endpoint_url, ollama_tag};
+pub use edit::add_variants;
+pub use entry::check_key;
+pub use plan::{built_in_plan, built_in_plan_names, parse_plan};
+pub use problem::{Invalid, Problem, UnknownName};
+pub use quant::{UNKNOWN_QUANT, buildable_quant, quant_in, tier_of};
+pub use registry::{BUILT_IN_REGISTRY, NoMatch, Registry};
+pub use runtime::runtime_name;
+pub use yaml::parse_yaml;

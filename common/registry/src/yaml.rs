@@ -1,0 +1,62 @@
+//! YAML to a type, with errors in our words. No error quotes a line of the file, which may hold a secret.
+
+use crate::problem::{Fault, Invalid, UnknownName};
+use serde::de::{DeserializeOwned, value::MapDeserializer};
+use serde_saphyr::{Error, Location, MessageFormatter, UserMessageFormatter};
+use std::path::Path;
+
+/// Room for about 20,000 variants.
+const MAX_BYTES: usize = 8 << 20;
+
+/// Reads a YAML file whose top level is a mapping. An empty file is an empty mapping.
+pub fn parse_yaml<T: DeserializeOwned>(text: &str, file: &Path) -> Result<T, Invalid> {
+    let invalid = |message: String| Fault::new(Location::UNKNOWN, message).into_invalid(file);
+    if text.len() > MAX_BYTES {
+        return Err(invalid(format!("the file is larger than the limit of {} MB", MAX_BYTES >> 20)));
+    }
+    let options = serde_saphyr::options! { with_snippet: false, emit_comments: false };
+    match serde_saphyr::from_str_with_options(without_bom(text), options) {
+        Ok(Some(value)) => Ok(value),
+        Ok(None) => T::deserialize(MapDeserializer::new(std::iter::empty::<((), ())>()))
+            .map_err(|cause: serde::de::value::Error| invalid(format!("the file is empty: {cause}"))),
+        Err(error) => {
+            let at = error.location().unwrap_or(Location::UNKNOWN);
+            Err(Fault::new(at, explain(error.original_error())).into_invalid(file))
+        }
+    }
+}
+
+pub(crate) fn without_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
+}
+
+fn explain(error: &Error) -> String {
+    match error {
+        Error::SerdeUnknownField { field, expected, .. } => {
+            UnknownName::new("field", field, expected.iter().copied()).to_string()
+        }
+        Error::SerdeUnknownVariant { variant, expected, .. } => {
+            UnknownName::new("value", variant, expected.iter().copied()).to_string()
+        }
+        Error::DuplicateMappingKey { key: Some(key), .. } => {
+            format!("`{key}` appears twice; remove one, or start the next entry with `- `")
+        }
+        Error::Unexpected { expected, .. } if expected.contains("mapping") => {
+            "expected `name: value` fields here; check the indentation and the space after `:`".into()
+        }
+        Error::Unexpected { expected, .. } if expected.contains("sequence") => {
+            "expected a list here; start each entry with `- `".into()
+        }
+        Error::Unexpected { expected, .. } if expected.contains("scalar") => {
+            "expected a single value here; put it in quotes if it starts with `{` or `[`".into()
+        }
+        Error::UnknownAnchor { .. } => "unknown alias; put a value that starts with `*` in quotes".into(),
+        Error::ExternalMessage { .. } => {
+            let cause = UserMessageFormatter.format_message(error);
+            format!(
+                "not valid YAML ({cause}); indent with spaces, and quote values that hold `: `, `*` or `{{`"
+            )
+        }
+        _ => UserMessageFormatter.format_message(error).into_owned(),
+    }
+}
