@@ -1,1 +1,11 @@
-//! Scripted servers for tests.
+//! Scripted servers for tests. One word is one token.
+
+mod answer;
+mod behavior;
+mod endpoint;
+mod llama_server;
+mod routes;
+
+pub use behavior::{Behavior, Fault};
+pub use endpoint::{MockEndpoint, Seen};
+pub use llama_server::llama_server_main;

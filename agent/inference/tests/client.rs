@@ -1,0 +1,195 @@
+//! The client against a mock, and the reader against recordings of real servers.
+
+use llmfleet_inference::{Answer, AnswerReader, Client, Dialect, Error, Patience, Prompt, Request, Target};
+use llmfleet_mock::{Behavior, Fault, MockEndpoint};
+use serde_json::{Value, json};
+use std::time::Duration;
+
+const KEY: &str = "sk-test-0123456789";
+
+fn ollama() -> Dialect {
+    Dialect::Ollama { options: json!({"num_ctx": 4096}).as_object().unwrap().clone() }
+}
+
+fn target(url: String, dialect: Dialect) -> Target {
+    Target { url, dialect, model: "mock".into(), api_key: Some(KEY.into()), context: None }
+}
+
+fn client(mock: &MockEndpoint, dialect: Dialect) -> Client {
+    Client::new(target(if dialect == Dialect::OpenAi { mock.url() } else { mock.root() }, dialect)).unwrap()
+}
+
+async fn ask(client: &Client) -> Result<Answer, Error> {
+    client.generate(&Request { prompt: Prompt::Chat("one two three".into()), max_tokens: 12 }).await
+}
+
+fn faulty(fault: Fault) -> MockEndpoint {
+    MockEndpoint::start(Behavior { fault: Some(fault), ..Behavior::default() })
+}
+
+async fn replayed(dialect: Dialect, body: &str) -> Result<Answer, Error> {
+    ask(&client(&faulty(Fault::Replay(vec![(Duration::ZERO, body.into())])), dialect)).await
+}
+
+#[tokio::test]
+async fn each_dialect_streams_a_counted_answer() {
+    for dialect in [Dialect::OpenAi, Dialect::LlamaCpp, ollama()] {
+        let mock = MockEndpoint::start(Behavior::default());
+        let Answer { text, timing, .. } = ask(&client(&mock, dialect.clone())).await.unwrap();
+        assert_eq!(text, " word".repeat(12));
+        assert_eq!((timing.prompt_tokens, timing.output_tokens), (Some(9), Some(12)));
+        assert_eq!(timing.running_tokens(), Some((1..=12).collect()));
+        assert!(timing.chunk_us.is_sorted() && timing.chunk_us[0] >= 5_000 && timing.total_us >= 27_000);
+        let engine = timing.engine.map(|engine| (engine.prefill_tokens, engine.decode_steps));
+        assert_eq!(engine, (dialect != Dialect::OpenAi).then_some((Some(9), Some(11))));
+    }
+}
+
+#[tokio::test]
+async fn ollama_keeps_the_options_of_its_load_and_may_not_cut_a_prompt() {
+    let mock = MockEndpoint::start(Behavior::default());
+    let client = client(&mock, ollama());
+    client.evict_cache().await.unwrap();
+    ask(&client).await.unwrap();
+    for seen in mock.requests() {
+        assert_eq!((&seen.body["options"]["num_ctx"], &seen.body["truncate"]), (&json!(4096), &json!(false)));
+    }
+}
+
+#[tokio::test]
+async fn a_broken_stream_is_a_failure_and_is_not_retried() {
+    for dialect in [Dialect::OpenAi, Dialect::LlamaCpp, ollama()] {
+        let died = Error::InStream("the engine died".into());
+        for (fault, error) in [(Fault::CutAfter(5), Error::Truncated), (Fault::ErrorAfter(5), died)] {
+            let mock = faulty(fault);
+            assert_eq!(ask(&client(&mock, dialect.clone())).await, Err(error));
+            assert_eq!(mock.requests().len(), 1);
+        }
+    }
+}
+
+#[tokio::test]
+async fn comments_do_not_keep_a_stalled_request_alive() {
+    let (short, long) = (Duration::from_millis(200), Duration::from_secs(60));
+    for (chunks, first_token, next_token, expected) in [(0, short, long, "first token"), (1, long, short, "further token")] {
+        let mock = faulty(Fault::StallAfter(chunks));
+        let patience = Patience { first_token, per_prompt_token: Duration::ZERO, next_token };
+        let outcome = ask(&client(&mock, Dialect::OpenAi).with_patience(patience)).await;
+        assert_eq!(outcome, Err(Error::Stalled { awaited: expected, seconds: 0 }));
+    }
+}
+
+#[tokio::test]
+async fn a_longer_prompt_gets_longer_for_its_prefill() {
+    let mock = MockEndpoint::start(Behavior { delay: Duration::from_millis(200), ..Behavior::default() });
+    let patience =
+        Patience { first_token: Duration::ZERO, per_prompt_token: Duration::from_secs(20), ..Patience::default() };
+    assert!(ask(&client(&mock, Dialect::OpenAi).with_patience(patience)).await.is_ok());
+}
+
+#[tokio::test]
+async fn an_answer_that_never_ends_is_stopped() {
+    assert_eq!(ask(&client(&faulty(Fault::IgnoresLimit), Dialect::OpenAi)).await, Err(Error::Endless(12)));
+}
+
+#[tokio::test]
+async fn a_connection_left_open_after_the_end_does_not_count_as_time() {
+    let end = br#"data: {"choices":[{"delta":{"content":"a"},"finish_reason":"stop"}]}
+
+data: [DONE]
+
+"#;
+    let mock = faulty(Fault::Replay(vec![(Duration::ZERO, end.into()), (Duration::from_secs(600), b":".into())]));
+    let timing = ask(&client(&mock, Dialect::OpenAi)).await.unwrap().timing;
+    assert_eq!(timing.total_us, timing.chunk_us[0]);
+}
+
+#[tokio::test]
+async fn a_200_that_is_no_whole_stream_is_a_failure() {
+    let text = "data: {\"choices\":[{\"delta\":{\"content\":\"a\"}}]}\n\n";
+    for (body, error) in [
+        ("", Error::Truncated),
+        ("data: [DONE]\n\n", Error::Truncated),
+        (&format!("{text}data: [DONE]\n\n"), Error::Truncated),
+        (&format!("{text}data: {{\"choi"), Error::Truncated),
+        ("<html>\nSign in</html>", Error::Malformed("<html> Sign in</html>".into())),
+        ("data: {\"choices\":7}\n\n", Error::Malformed("{\"choices\":7}".into())),
+        (r#"{"error":"Unexpected endpoint"}"#, Error::InStream("Unexpected endpoint".into())),
+    ] {
+        assert_eq!(replayed(Dialect::OpenAi, body).await, Err(error), "{body}");
+    }
+    let repeats = "{\"message\":{\"content\":\" 0\"},\"done\":false}\n".repeat(31);
+    assert_eq!(replayed(ollama(), &repeats).await, Err(Error::Repeating));
+}
+
+#[tokio::test]
+async fn secrets_reach_no_error() {
+    let mock = MockEndpoint::start(Behavior { key: Some("another-key".into()), ..Behavior::default() });
+    let url = format!("{}/?token=hidden", mock.url());
+    let error = ask(&Client::new(target(url, Dialect::OpenAi)).unwrap()).await.unwrap_err();
+    let expected = "/chat/completions answered 401: Incorrect API key provided: [key]; check the API key";
+    assert_eq!(error.to_string(), format!("{}{expected}", mock.url()));
+    assert_eq!(mock.requests()[0].authorization, Some(format!("Bearer {KEY}")));
+
+    let url = mock.root().replace("//", "//user:hidden@");
+    let error = ask(&Client::new(target(url, Dialect::OpenAi)).unwrap()).await.unwrap_err().to_string();
+    assert!(error.contains("usually ends in /v1") && !error.contains("hidden"), "{error}");
+}
+
+#[tokio::test]
+async fn a_redirect_is_not_followed() {
+    let elsewhere = MockEndpoint::start(Behavior::default());
+    let mock = faulty(Fault::Redirect(format!("{}/chat/completions", elsewhere.url())));
+    let error = ask(&client(&mock, Dialect::OpenAi)).await.unwrap_err();
+    assert!(matches!(&error, Error::Redirected { location, .. } if location.starts_with(&elsewhere.url())));
+    assert!(elsewhere.requests().is_empty());
+}
+
+#[test]
+fn a_wrong_url_or_key_is_refused_before_any_request() {
+    for url in ["localhost:8000/v1", "", "http://"] {
+        assert!(matches!(Client::new(target(url.into(), Dialect::OpenAi)), Err(Error::BadUrl(_))), "{url}");
+    }
+    let with_key = |key: &str| {
+        Client::new(Target { api_key: Some(key.into()), ..target("http://localhost/v1".into(), Dialect::OpenAi) })
+    };
+    assert_eq!(with_key("two\nlines").err(), Some(Error::BadKey));
+    assert!(with_key("saved-with-its-line-end\r\n").is_ok());
+}
+
+#[test]
+#[ignore = "reads the recordings in ../shared/data/streams"]
+fn recordings_read_as_expected_however_they_are_split() {
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/streams");
+    let expected: Value = serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
+    let mut checked = 0;
+    for (name, expected) in expected.as_object().unwrap().iter().filter(|(_, entry)| entry["status"] == 200) {
+        let dialect = match expected["api"].as_str() {
+            Some("openai-chat") => Dialect::OpenAi,
+            Some("llama-completion") => Dialect::LlamaCpp,
+            Some("ollama-chat") => ollama(),
+            _ => continue,
+        };
+        let body = std::fs::read(folder.join(name)).unwrap();
+        for piece in [1, 7, body.len()] {
+            let mut reader = AnswerReader::new(&dialect);
+            let pushed = body.chunks(piece).try_for_each(|bytes| reader.push(bytes, 0));
+            let found = match pushed.and_then(|()| reader.finish()) {
+                Ok(Answer { text, reasoning, timing }) => json!({
+                    "outcome": "ok", "text": text, "reasoning": reasoning, "finish_reason": timing.finish_reason,
+                    "output_events": timing.chunk_us.len(), "prompt_tokens": timing.prompt_tokens,
+                    "cached_tokens": timing.cached_tokens, "output_tokens": timing.output_tokens,
+                    "reasoning_tokens": timing.reasoning_tokens,
+                }),
+                Err(Error::InStream(message)) => json!({"outcome": "stream_error", "error": message}),
+                Err(Error::Truncated) => json!({"outcome": "truncated"}),
+                Err(error) => panic!("{name}: {error}"),
+            };
+            for (field, value) in found.as_object().unwrap() {
+                assert_eq!(value, &expected[field], "{field} of {name}");
+            }
+        }
+        checked += 1;
+    }
+    assert!(checked >= 20, "only {checked} recordings");
+}
