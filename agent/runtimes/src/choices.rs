@@ -1,0 +1,106 @@
+//! Every setting of a load, decided by us where the plan is silent.
+
+use crate::Error;
+use llmfleet_common::{GpuLayers, Hardware, Settings};
+use std::num::NonZero;
+
+const KV_TYPES: [&str; 3] = ["f16", "q8_0", "q4_0"];
+/// Runtimes stop a token or two before their context is full, and a prompt may come out slightly long.
+const CONTEXT_SLACK: u32 = 32;
+/// llama.cpp rounds its context up to a multiple of this.
+const CONTEXT_STEP: u32 = 256;
+/// More layers than any model has.
+const EVERY_LAYER: u32 = 999;
+/// The prompt tokens of one pass through the model, as in `llama-bench`.
+pub(crate) const BATCH_TOKENS: u32 = 512;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Choices {
+    pub threads: u32,
+    pub context: u32,
+    pub gpu_layers: GpuLayers,
+    pub flash_attention: bool,
+    pub kv_type: String,
+}
+
+impl Choices {
+    /// `gpu_usable`: the build can use a GPU of this machine.
+    pub(crate) fn new(
+        asked: &Settings,
+        hardware: &Hardware,
+        gpu_usable: bool,
+        depth: u32,
+    ) -> Result<Self, Error> {
+        let refuse = |reason: String| Err(Error::Settings(reason));
+        let kv_type = asked.kv_type.as_deref().unwrap_or("f16").to_lowercase();
+        if !KV_TYPES.contains(&kv_type.as_str()) {
+            return refuse(format!("`{kv_type}` is not a kv_type; use one of {}", KV_TYPES.join(", ")));
+        }
+        let quantized_cache = kv_type != "f16";
+        if quantized_cache && asked.flash_attention == Some(false) {
+            return refuse(format!("kv_type {kv_type} needs flash attention; turn it on or use f16"));
+        }
+        if asked.threads == Some(0) {
+            return refuse("threads must be 1 or more".into());
+        }
+        let gpu_layers = match asked.gpu_layers {
+            _ if !gpu_usable => GpuLayers::Count(0),
+            layers => layers.unwrap_or(GpuLayers::All),
+        };
+        let all_threads = || std::thread::available_parallelism().map_or(1, NonZero::get) as u32;
+        Ok(Self {
+            threads: asked.threads.or(hardware.compute_threads).unwrap_or_else(all_threads),
+            context: depth
+                .saturating_add(CONTEXT_SLACK)
+                .checked_next_multiple_of(CONTEXT_STEP)
+                .unwrap_or(depth),
+            gpu_layers,
+            // On a CPU, flash attention can halve decode speed.
+            flash_attention: asked
+                .flash_attention
+                .unwrap_or(gpu_layers != GpuLayers::Count(0) || quantized_cache),
+            kv_type,
+        })
+    }
+
+    pub(crate) fn gpu_layer_count(&self) -> u32 {
+        match self.gpu_layers {
+            GpuLayers::Count(layers) => layers,
+            GpuLayers::All => EVERY_LAYER,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::cpu_machine;
+
+    fn choose(asked: Settings, gpu_usable: bool) -> Result<Choices, Error> {
+        Choices::new(&asked, &cpu_machine(), gpu_usable, 384)
+    }
+
+    #[test]
+    fn flash_attention_follows_the_device() {
+        let on_cpu = choose(Settings::default(), false).unwrap();
+        assert_eq!((on_cpu.flash_attention, on_cpu.gpu_layer_count(), on_cpu.threads), (false, 0, 8));
+        let on_gpu = choose(Settings::default(), true).unwrap();
+        assert_eq!((on_gpu.flash_attention, on_gpu.gpu_layers), (true, GpuLayers::All));
+        let kept_off_the_gpu = Settings { gpu_layers: Some(GpuLayers::Count(0)), ..Settings::default() };
+        assert!(!choose(kept_off_the_gpu, true).unwrap().flash_attention);
+    }
+
+    #[test]
+    fn a_quantized_cache_needs_flash_attention() {
+        let quantized = Settings { kv_type: Some("Q8_0".into()), ..Settings::default() };
+        assert!(choose(quantized.clone(), false).unwrap().flash_attention);
+        assert!(choose(Settings { flash_attention: Some(false), ..quantized }, false).is_err());
+    }
+
+    #[test]
+    fn the_context_has_room_beyond_the_depth() {
+        let context =
+            |depth| Choices::new(&Settings::default(), &cpu_machine(), false, depth).unwrap().context;
+        assert_eq!([context(384), context(512), context(u32::MAX)], [512, 768, u32::MAX]);
+    }
+}

@@ -1,0 +1,110 @@
+//! Starts an Ollama of our own, with a store of its own.
+
+mod model;
+mod store;
+mod template;
+
+pub(crate) use store::{Store, WEIGHTS};
+
+use crate::choices::BATCH_TOKENS;
+use crate::files::scratch_folder;
+use crate::load_report::LoadReport;
+use crate::probe::{PROBE_LIMIT, Probe};
+use crate::server::{Launch, Loaded, MODEL_NAME, percent};
+use crate::service::Service;
+use crate::{Error, Kind};
+use llmfleet_inference::Dialect;
+use llmfleet_process::Spec;
+use serde_json::{Map, json};
+use std::net::SocketAddr;
+use std::path::Path;
+use std::time::Duration;
+
+/// Starts the daemon, with no model loaded.
+pub(crate) async fn serve(
+    program: &Path,
+    store: &Store,
+    variables: &[(&str, &str)],
+    log: &Path,
+    limit: Duration,
+) -> Result<Service, Error> {
+    let always = [
+        ("OLLAMA_KEEP_ALIVE", "-1"),
+        ("OLLAMA_LOAD_TIMEOUT", "-1"),
+        ("OLLAMA_MAX_LOADED_MODELS", "1"),
+        ("OLLAMA_NOPRUNE", "1"),
+        ("OLLAMA_NO_CLOUD", "1"),
+        ("OLLAMA_NUM_PARALLEL", "1"),
+    ];
+    let spec = |address: SocketAddr| {
+        let spec = Spec::new(program).arg("serve").env("OLLAMA_HOST", address.to_string());
+        // It keeps a key and reads settings under HOME.
+        let spec = spec.env("OLLAMA_MODELS", &store.folder).env("HOME", &store.folder);
+        always.iter().chain(variables).fold(spec, |spec, (name, value)| spec.env(name, value))
+    };
+    let service = Service::spawn(Kind::Ollama, spec, log, limit)?;
+    service.ready("/api/version").await?;
+    Ok(service)
+}
+
+pub(crate) async fn start(launch: &Launch<'_>, file: &Path) -> Result<Loaded, Error> {
+    let choices = launch.choices;
+    let folder = scratch_folder()?;
+    let store = Store { folder: folder.path().to_owned() };
+    let model = model::add(&store, file, &launch.weights.sha256)?;
+    let variables = [
+        ("OLLAMA_FLASH_ATTENTION", if choices.flash_attention { "1" } else { "0" }),
+        ("OLLAMA_KV_CACHE_TYPE", choices.kv_type.as_str()),
+    ];
+    let service = serve(launch.program, &store, &variables, launch.log, launch.limit()).await?;
+    let context = choices.context.min(model.context_length.unwrap_or(u32::MAX));
+    let options = [
+        ("num_ctx", context),
+        ("num_thread", choices.threads),
+        ("num_gpu", choices.gpu_layer_count()),
+        ("num_batch", BATCH_TOKENS),
+    ];
+    let options: Map<_, _> =
+        options.into_iter().map(|(name, value)| (name.to_owned(), value.into())).collect();
+    service.post("/api/generate", &json!({"model": MODEL_NAME, "options": options, "stream": false})).await?;
+    let load_time = service.started.elapsed();
+
+    let running = service.get("/api/ps").await?;
+    let figure = |name: &str| running["models"][0][name].as_u64();
+    let gpu_bytes = figure("size_vram").filter(|&bytes| bytes > 0);
+    let report = LoadReport { gpu_bytes, ..LoadReport::read(&service.log_text()) };
+    // The input layer stays in RAM even when every other is on the GPU, so layers say more than bytes.
+    let gpu_percent = match (gpu_bytes, report.gpu_layers) {
+        (None, _) => 0,
+        (Some(_), Some((on_gpu, all))) => percent(on_gpu.into(), all.into()),
+        (Some(bytes), None) => percent(bytes, figure("size").unwrap_or(bytes)),
+    };
+    Ok(Loaded {
+        service,
+        load_time,
+        dialect: Dialect::Ollama { options },
+        context: figure("context_length").and_then(|tokens| tokens.try_into().ok()).unwrap_or(context),
+        report,
+        gpu_percent,
+        chat_template_sha256: model.chat_template_sha256,
+        own_settings: Vec::new(),
+        store: Some(folder),
+    })
+}
+
+/// The daemon looks for GPUs before it answers. It names its CPU features only once a model loads.
+pub(crate) async fn probe(program: &Path) -> Result<Probe, Error> {
+    let folder = scratch_folder()?;
+    let store = Store { folder: folder.path().to_owned() };
+    let service = serve(program, &store, &[], &folder.path().join("log"), PROBE_LIMIT).await?;
+    let version = service.get("/api/version").await?["version"].as_str().map(str::to_owned);
+    let gpus = LoadReport::read(&service.log_text()).gpus;
+    service.stop().await;
+    Ok(Probe { build: version.clone().unwrap_or_default(), version, gpus, ..Probe::default() })
+}
+
+/// The model runs in a child of the daemon, which outlives it.
+pub(crate) fn lost_runner(log: &str) -> bool {
+    let hung_up = |line: &str| line.contains(r#"msg="post predict""#) && !line.contains("context canceled");
+    log.lines().any(|line| line.contains("llama runner terminated") || hung_up(line))
+}

@@ -1,0 +1,107 @@
+//! What a program is and what it can use, found by running it once.
+
+use crate::files::replace;
+use crate::load_report::Gpu;
+use crate::program::conda_package;
+use crate::{Error, Kind, llama_cpp, ollama};
+use llmfleet_common::{FileContext, Hardware, Sha256, Sha256Hasher};
+use serde::{Deserialize, Serialize};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// A first start may compile GPU kernels.
+pub(crate) const PROBE_LIMIT: Duration = Duration::from_secs(90);
+/// They change which GPUs a program finds.
+const DEVICE_VARIABLES: [&str; 5] = [
+    "CUDA_VISIBLE_DEVICES",
+    "GGML_VK_VISIBLE_DEVICES",
+    "HIP_VISIBLE_DEVICES",
+    "LD_LIBRARY_PATH",
+    "ROCR_VISIBLE_DEVICES",
+];
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Probe {
+    pub version: Option<String>,
+    /// The conda package, or else the commit and the program's hash.
+    pub build: String,
+    pub gpus: Vec<Gpu>,
+    pub cpu_features: Option<Vec<String>>,
+    /// Whether llama.cpp reports its devices and buffers only at log level 4. In builds that report them
+    /// at level 3, level 4 logs every token.
+    pub terse_log: bool,
+}
+
+impl Probe {
+    /// Vulkan also finds integrated GPUs that are slower than the CPU, so it counts only on a machine that
+    /// has a GPU worth using.
+    pub(crate) fn uses_gpu_of(&self, hardware: &Hardware) -> bool {
+        self.gpus.iter().any(|gpu| gpu.backend != "Vulkan" || hardware.inference_gpus().next().is_some())
+    }
+}
+
+pub(crate) struct Probes {
+    pub folder: PathBuf,
+}
+
+impl Probes {
+    /// Runs the program only if it or the machine has changed. Failures are not remembered.
+    pub(crate) async fn of(&self, kind: Kind, program: &Path, hardware: &Hardware) -> Result<Probe, Error> {
+        let unusable = |cause: Error| {
+            let cause = match cause {
+                Error::File(error) if error.path == program => error.cause.to_string(),
+                other => other.to_string(),
+            };
+            Error::Unusable { kind, program: program.display().to_string(), cause }
+        };
+        let file = self.file(program, hardware).map_err(unusable)?;
+        if let Some(known) = fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok()) {
+            return Ok(known);
+        }
+        let probe = run_probe(kind, program).await.map_err(unusable)?;
+        // A GPU can be missing for a moment, as while its driver loads.
+        let gpu_missed = hardware.inference_gpus().next().is_some() && probe.gpus.is_empty();
+        if !gpu_missed {
+            // A read-only home can still list its runtimes.
+            let _ = replace(&file, serde_json::json!(probe).to_string());
+        }
+        Ok(probe)
+    }
+
+    fn file(&self, program: &Path, hardware: &Hardware) -> Result<PathBuf, Error> {
+        let file = program.metadata().on_file("start", program)?;
+        let identity = (program, file.len(), file.mtime(), file.mtime_nsec(), file.ino());
+        let machine = (hardware, DEVICE_VARIABLES.map(std::env::var_os), env!("CARGO_PKG_VERSION"));
+        Ok(self.folder.join(Sha256::of(format!("{identity:?} {machine:?}")).short()).with_extension("json"))
+    }
+}
+
+async fn run_probe(kind: Kind, program: &Path) -> Result<Probe, Error> {
+    let mut probe = match kind {
+        Kind::LlamaCpp => llama_cpp::probe(program).await?,
+        Kind::Ollama => ollama::probe(program).await?,
+    };
+    if let Some((version, build)) = conda_package(kind, program) {
+        probe.build = format!("conda {version} {build}");
+        probe.version = Some(version);
+    } else {
+        // One commit can be built with many options.
+        let hash = hash_of(program).on_file("read", program)?;
+        probe.build = format!("{} sha256:{}", probe.build, hash.short()).trim().to_owned();
+    }
+    Ok(probe)
+}
+
+fn hash_of(program: &Path) -> io::Result<Sha256> {
+    let mut reader = BufReader::with_capacity(1 << 20, File::open(program)?);
+    let mut hasher = Sha256Hasher::default();
+    while let block @ [_, ..] = reader.fill_buf()? {
+        hasher.update(block);
+        let length = block.len();
+        reader.consume(length);
+    }
+    Ok(hasher.finish())
+}

@@ -1,0 +1,221 @@
+//! A running server with its model loaded, and the stamp of what it really runs.
+
+use crate::choices::{BATCH_TOKENS, Choices};
+use crate::load_report::{Gpu, LoadReport};
+use crate::probe::Probe;
+use crate::service::Service;
+use crate::shortfalls::{GpuShare, shortfalls};
+use crate::{Error, Fault, Kind, ollama};
+use llmfleet_artifacts::LocalWeights;
+use llmfleet_common::{EngineStamp, GpuLayers, Hardware, PeakMemory, Settings, Sha256};
+use llmfleet_inference::{Dialect, Target};
+use std::path::Path;
+use std::time::Duration;
+
+/// What our servers call their one model.
+pub(crate) const MODEL_NAME: &str = "llmfleet";
+const TIME_TO_START: Duration = Duration::from_secs(300);
+/// A busy network share. 100 GB then get an hour and a half.
+const SLOWEST_READ_BYTES_PER_SECOND: u64 = 20_000_000;
+
+/// What a runtime needs to load a model.
+pub(crate) struct Launch<'a> {
+    pub program: &'a Path,
+    pub probe: &'a Probe,
+    pub weights: &'a LocalWeights,
+    pub choices: &'a Choices,
+    pub log: &'a Path,
+}
+
+impl Launch<'_> {
+    pub(crate) fn limit(&self) -> Duration {
+        let bytes: u64 = self.weights.files.iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum();
+        TIME_TO_START + Duration::from_secs(bytes / SLOWEST_READ_BYTES_PER_SECOND)
+    }
+}
+
+/// What a runtime reports once it has.
+pub(crate) struct Loaded {
+    pub service: Service,
+    pub load_time: Duration,
+    pub dialect: Dialect,
+    pub context: u32,
+    pub report: LoadReport,
+    pub gpu_percent: u8,
+    pub chat_template_sha256: Option<Sha256>,
+    /// The settings that only this runtime has.
+    pub own_settings: Vec<(&'static str, String)>,
+    pub store: Option<tempfile::TempDir>,
+}
+
+/// Dropping it stops its whole process group.
+pub struct Server {
+    service: Service,
+    dialect: Dialect,
+    stamp: EngineStamp,
+    load_time: Duration,
+    gpu_bytes: Option<u64>,
+    _store: Option<tempfile::TempDir>,
+}
+
+impl Server {
+    pub(crate) fn new(
+        loaded: Loaded,
+        launch: &Launch,
+        asked: &Settings,
+        hardware: &Hardware,
+    ) -> Result<Self, Error> {
+        if let Some(setting) = ignored_setting(asked, &loaded.report) {
+            let sentence =
+                format!("{} cannot run this model with {setting}; change the plan", loaded.service.kind);
+            return Err(loaded.service.error(Fault::Other, sentence));
+        }
+        let stamp = stamp(&loaded, launch, asked, hardware);
+        let is_metal = loaded.report.gpus.iter().any(|gpu| gpu.backend == "Metal");
+        let unified = is_metal || hardware.inference_gpus().any(|gpu| gpu.unified);
+        let gpu_bytes = loaded.report.gpu_bytes.filter(|_| !unified);
+        let Loaded { mut service, dialect, load_time, store, .. } = loaded;
+        service.forget_log();
+        Ok(Self { service, dialect, stamp, load_time, gpu_bytes, _store: store })
+    }
+
+    pub fn target(&self) -> Target {
+        Target {
+            url: self.service.url.clone(),
+            dialect: self.dialect.clone(),
+            model: MODEL_NAME.to_owned(),
+            api_key: None,
+            context: Some(self.stamp.context),
+        }
+    }
+
+    pub fn stamp(&self) -> &EngineStamp {
+        &self.stamp
+    }
+
+    /// From starting the program until it could answer.
+    pub fn load_ms(&self) -> f64 {
+        self.load_time.as_secs_f64() * 1e3
+    }
+
+    /// The host's figure is the peak resident size of the process group. The GPU's is what the runtime
+    /// says it allocated there.
+    pub fn peak_memory(&self) -> PeakMemory {
+        PeakMemory { host_bytes: self.service.peak_rss(), gpu_bytes: self.gpu_bytes }
+    }
+
+    /// Why the server is gone, if it is.
+    pub fn exit_error(&self) -> Option<Error> {
+        let lost_runner =
+            || self.service.kind == Kind::Ollama && ollama::lost_runner(&self.service.log_text());
+        (self.service.exit_status().is_some() || lost_runner()).then(|| self.service.failure(""))
+    }
+
+    /// [`exit_error`](Self::exit_error) as a sentence.
+    pub fn exit_cause(&self) -> Option<String> {
+        self.exit_error().as_ref().map(Error::to_string)
+    }
+
+    pub fn log_tail(&self) -> String {
+        self.service.log_tail()
+    }
+
+    /// Returns once its memory is free.
+    pub async fn stop(self) {
+        self.service.stop().await;
+    }
+}
+
+/// A result filed under a setting that did not apply would be a wrong number.
+fn ignored_setting(asked: &Settings, report: &LoadReport) -> Option<Settings> {
+    let kv_type = asked.kv_type.as_ref().map(|kind| kind.to_lowercase());
+    let ignored = Settings {
+        flash_attention: asked.flash_attention.filter(|&on| report.flash_attention == Some(!on)),
+        kv_type: kv_type.filter(|kind| report.kv_type.as_ref().is_some_and(|used| used != kind)),
+        ..Settings::default()
+    };
+    (ignored != Settings::default()).then_some(ignored)
+}
+
+fn stamp(loaded: &Loaded, launch: &Launch, asked: &Settings, hardware: &Hardware) -> EngineStamp {
+    let (report, choices) = (&loaded.report, launch.choices);
+    let settings = [
+        ("slots", "1".to_owned()),
+        ("batch", BATCH_TOKENS.to_string()),
+        ("gpu_layers", choices.gpu_layers.to_string()),
+        ("flash_attention", report.flash_attention.unwrap_or(choices.flash_attention).to_string()),
+        ("kv_type", report.kv_type.clone().unwrap_or_else(|| choices.kv_type.clone())),
+    ];
+    let settings = settings.iter().chain(&loaded.own_settings);
+    let as_planned = match asked.gpu_layers {
+        Some(GpuLayers::Count(layers)) => layers == 0 || loaded.gpu_percent > 0,
+        _ => false,
+    };
+    let share = GpuShare { percent: loaded.gpu_percent, as_planned };
+    let cpu_features = report.cpu_features.clone().or_else(|| launch.probe.cpu_features.clone());
+    EngineStamp {
+        version: launch.probe.version.clone(),
+        build: Some(launch.probe.build.clone()),
+        device: device_name(if loaded.gpu_percent > 0 { &report.gpus } else { &[] }),
+        threads: report.threads.unwrap_or(choices.threads),
+        context: loaded.context,
+        settings: settings.map(|(name, value)| ((*name).to_owned(), value.clone())).collect(),
+        shortfalls: shortfalls(hardware, share, cpu_features.as_deref()),
+        cpu_features,
+        chat_template_sha256: loaded.chat_template_sha256.clone(),
+    }
+}
+
+fn device_name(gpus: &[Gpu]) -> String {
+    let backends = gpus.chunk_by(|a, b| a.backend == b.backend).map(|gpus| {
+        let names: Vec<_> = gpus.iter().map(|gpu| gpu.name.as_str()).collect();
+        format!("{}: {}", gpus[0].backend, names.join(", "))
+    });
+    backends.reduce(|all, next| format!("{all}; {next}")).unwrap_or_else(|| "CPU".to_owned())
+}
+
+/// Rounds so that only nothing is 0 and only everything is 100.
+pub(crate) fn percent(part: u64, whole: u64) -> u8 {
+    match part {
+        0 => 0,
+        _ if part >= whole => 100,
+        _ => ((part as f64 / whole as f64 * 100.0) as u8).clamp(1, 99),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_setting_that_the_runtime_dropped_is_named() {
+        let asked =
+            Settings { kv_type: Some("Q8_0".into()), flash_attention: Some(true), ..Settings::default() };
+        let ignored = |flash_attention, kv_type: Option<&str>| {
+            let report =
+                LoadReport { flash_attention, kv_type: kv_type.map(Into::into), ..LoadReport::default() };
+            ignored_setting(&asked, &report).map(|settings| settings.to_string())
+        };
+        assert_eq!(ignored(Some(true), Some("q8_0")), None);
+        assert_eq!(ignored(None, None), None);
+        assert_eq!(ignored(Some(false), Some("f16")).unwrap(), "flash_attention=true kv_type=q8_0");
+    }
+
+    #[test]
+    fn devices_are_grouped_by_backend() {
+        let gpu = |backend: &str, name: &str| Gpu { backend: backend.into(), name: name.into() };
+        assert_eq!(device_name(&[]), "CPU");
+        assert_eq!(
+            device_name(&[gpu("CUDA", "A"), gpu("CUDA", "B"), gpu("Vulkan", "C")]),
+            "CUDA: A, B; Vulkan: C"
+        );
+    }
+
+    #[test]
+    fn nearly_everything_is_not_everything() {
+        assert_eq!(
+            [(0, 0), (1, 1000), (999, 1000), (5, 5)].map(|(part, whole)| percent(part, whole)),
+            [0, 1, 99, 100]
+        );
+    }
+}

@@ -1,0 +1,120 @@
+//! The pinned builds and a real model.
+
+use crate::{PINNED, runtimes_of, silent};
+use llmfleet_artifacts::gguf::Header;
+use llmfleet_artifacts::{Library, LocalWeights};
+use llmfleet_common::{Format, Home, LLAMA_CPP, OLLAMA, Settings, Sha256, Source, Variant, Weights};
+use llmfleet_inference::{Client, Prompt, Request};
+use llmfleet_runtimes::{Error, Runtimes};
+use std::{env, fs};
+
+fn smollm(quant: &str) -> Variant {
+    Variant {
+        key: format!("smollm2-135m-{}", quant.to_lowercase()),
+        model_id: "smollm2-135m".into(),
+        family: "smollm".into(),
+        architecture: None,
+        params_total_b: None,
+        params_active_b: None,
+        format: Format::Gguf,
+        runtime: None,
+        quant: quant.into(),
+        tier: "unknown".into(),
+        approx_size_gb: None,
+        notes: None,
+        source: Source::Build {
+            repo: "HuggingFaceTB/SmolLM2-135M-Instruct".into(),
+            revision: Some("12fd25f77366fa6b3b4b768ec3050bf629380bac".into()),
+        },
+        sha256: None,
+    }
+}
+
+#[tokio::test]
+#[ignore = "downloads both runtimes and a model, about 500 MB"]
+async fn three_built_quantizations_serve_alike_on_both_runtimes() {
+    let scratch = tempfile::tempdir().unwrap();
+    let root = env::var_os("LLMFLEET_TEST_HOME").map_or(scratch.path().to_owned(), Into::into);
+    fs::create_dir_all(&root).unwrap();
+    let home = Home::new(root.canonicalize().unwrap());
+    let users_config = fs::read_to_string(home.agent_config());
+    let runtimes = runtimes_of(&home, users_config.as_deref().unwrap_or(PINNED));
+    let before = runtimes.offers().await;
+
+    let mut built = Vec::new();
+    for quant in ["F16", "Q8_0", "Q4_K_M"] {
+        let weights = Library::new(&home).pin(&smollm(quant)).await.unwrap();
+        let local = runtimes.prepare_weights(&weights, &silent()).await.unwrap();
+        assert!(runtimes.holds_weights(&weights));
+        let header = Header::read(&local.files[0]).unwrap();
+        assert_eq!((header.quant(), header.text("tokenizer.ggml.pre")), (Some(quant), Some("smollm")));
+        let other_bytes = Weights { required_sha256: Some(Sha256::of("other")), ..weights };
+        assert!(matches!(
+            runtimes.prepare_weights(&other_bytes, &silent()).await,
+            Err(Error::WrongHash { .. })
+        ));
+        built.push(local);
+    }
+    for runtime in [LLAMA_CPP, OLLAMA] {
+        runtimes.install(runtime, &silent()).await.unwrap();
+    }
+    for (before, after) in before.iter().zip(runtimes.offers().await) {
+        assert_eq!(
+            (&after.build, &after.shortfalls, after.download_bytes),
+            (&before.build, &before.shortfalls, 0)
+        );
+    }
+
+    for weights in &built {
+        let modified = || weights.files[0].metadata().unwrap().modified().unwrap();
+        let untouched = modified();
+        let on_llama_cpp = serve(&runtimes, LLAMA_CPP, weights, &home).await;
+        assert_eq!(serve(&runtimes, OLLAMA, weights, &home).await, on_llama_cpp);
+        assert_eq!(modified(), untouched);
+    }
+    bad_files_are_explained(&runtimes, &built[2], &home).await;
+}
+
+/// Returns the length of the prompt that the model read, and the hash of its chat template.
+async fn serve(runtimes: &Runtimes, runtime: &str, weights: &LocalWeights, home: &Home) -> (u32, Sha256) {
+    let settings = Settings { threads: Some(1), ..Settings::default() };
+    let log = home.logs().join(format!("{runtime}.log"));
+    let server = runtimes.start(runtime, weights, &settings, 384, &log).await.unwrap();
+    let stamp = server.stamp().clone();
+    let client = Client::new(server.target()).unwrap();
+    let question = Prompt::Chat("In 2024, what is the capital of France?".into());
+    let request = Request { prompt: question, max_tokens: 16 };
+    let answer = client.generate(&request).await.unwrap();
+    let memory = server.peak_memory();
+    println!("{runtime}: {:?}, loaded in {:.0} ms, {memory:?}, {stamp:?}", answer.text, server.load_ms());
+
+    assert!(answer.text.contains("Paris"));
+    assert_eq!((stamp.threads, stamp.context), (1, 512));
+    let offer = runtimes.offers().await.into_iter().find(|offer| offer.name == runtime).unwrap();
+    assert_eq!((stamp.version, stamp.shortfalls), (offer.version, offer.shortfalls));
+    let held = memory.host_bytes.unwrap() + memory.gpu_bytes.unwrap_or(0);
+    assert!(held > weights.files[0].metadata().unwrap().len());
+    assert_eq!(server.exit_cause(), None);
+    server.stop().await;
+    assert!(client.generate(&request).await.is_err());
+    (answer.timing.prompt_tokens.unwrap(), stamp.chat_template_sha256.unwrap())
+}
+
+async fn bad_files_are_explained(runtimes: &Runtimes, good: &LocalWeights, home: &Home) {
+    let folder = tempfile::tempdir().unwrap();
+    let whole = fs::read(&good.files[0]).unwrap();
+    let mut unknown = whole.clone();
+    for at in memchr::memmem::find_iter(&whole[..4096], "llama") {
+        unknown[at..at + 5].copy_from_slice(b"zebra");
+    }
+    for (bytes, advice) in [(&whole[..whole.len() / 2], "again"), (&unknown, "llmfleet runtimes update")] {
+        let bad = LocalWeights { files: vec![folder.path().join("bad.gguf")], sha256: Sha256::of(advice) };
+        fs::write(&bad.files[0], bytes).unwrap();
+        for runtime in [LLAMA_CPP, OLLAMA] {
+            let log = home.logs().join("bad.log");
+            let error = runtimes.start(runtime, &bad, &Settings::default(), 384, &log).await.err().unwrap();
+            println!("{error}");
+            assert!(error.to_string().contains(advice));
+        }
+    }
+}
