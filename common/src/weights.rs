@@ -48,10 +48,21 @@ pub struct WeightFile {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
-    Local { path: PathBuf },
-    Hub { repo: String, commit: String },
-    Url { url: String },
-    Ollama { tag: String },
+    Local {
+        path: PathBuf,
+    },
+    Hub {
+        repo: String,
+        commit: String,
+    },
+    Url {
+        url: String,
+        /// The server's `ETag` or `Last-Modified`: all that tells a changed file where no hash is known.
+        version: Option<String>,
+    },
+    Ollama {
+        tag: String,
+    },
 }
 
 /// What the model's header says.
