@@ -1,20 +1,38 @@
-//! Describes this machine.
+//! Describes this machine, without root.
+//!
+//! Reading is kept apart from interpreting: a [`Capture`] is text from a live machine or a saved folder, and
+//! [`describe`] is a pure function of it.
+
+mod capture;
+mod description;
+mod interpret;
+mod measure;
+mod peaks;
+mod read;
+
+pub use capture::{Capture, CaptureError};
+pub use description::{Conditions, CoreTier, Description, Gpu, Peak, PeakOrigin, Thermal};
+pub use interpret::describe;
+pub use measure::{ReadBandwidth, measure_read_bandwidth};
 
 use llmfleet_common::Hardware;
-use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
+use read::Sensors;
 
-/// The nominal facts of this machine.
+/// States the peak bandwidth, in GB/s, of a chip whose figure is unknown.
+pub const PEAK_VARIABLE: &str = "LLMFLEET_PEAK_GBPS";
+
+/// The nominal facts of this machine. Blocks for milliseconds, or up to a deadline if a driver hangs.
 pub fn detect() -> Hardware {
-    let wanted = RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing());
-    let system = System::new_with_specifics(wanted.with_memory(MemoryRefreshKind::nothing().with_ram())).ok();
-    let system = system.as_ref();
-    let threads = std::thread::available_parallelism().ok().map(|count| count.get() as u32);
-    Hardware {
-        chip: system.and_then(|system| Some(system.cpus().first()?.brand().to_owned())),
-        arch: Some(std::env::consts::ARCH.into()),
-        cpu_cores: threads,
-        compute_threads: threads,
-        memory_bytes: system.map(System::total_memory),
-        ..Hardware::default()
+    let machine = describe(&read::this_machine(Sensors::Skip));
+    for problem in &machine.problems {
+        tracing::warn!("{problem}");
+    }
+    machine.hardware
+}
+
+impl Capture {
+    /// What [`detect`] reads, and the sensors too. It holds no serial number or other identifier.
+    pub fn of_this_machine() -> Self {
+        read::this_machine(Sensors::Read)
     }
 }
