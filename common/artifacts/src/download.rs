@@ -86,8 +86,9 @@ impl Download<'_> {
             let partial = self.reopen(lock.clone()).await?;
             let resumed = partial.bytes > 0;
             let path = partial.path.clone();
-            match async { self.keep(self.complete(partial).await?).await }.await {
-                Err(error @ (Error::Damaged { .. } | Error::Changed { .. })) => {
+            let partial = self.complete(partial).await?;
+            match self.keep(partial).await {
+                Err(error @ Error::Damaged { .. }) => {
                     fs::remove_file(&path).on_file("remove", &path)?;
                     // The fault may lie in what an earlier run left, as after a power cut.
                     if !resumed {
@@ -109,6 +110,9 @@ impl Download<'_> {
         let (activity, total) = (hashing::checking(&self.file.name), self.file.bytes);
         disk::blocking(move |wanted| {
             let file = open_to_append(&path)?;
+            if file.metadata().is_ok_and(|metadata| metadata.len() > total) {
+                file.set_len(0).on_file("write", &path)?;
+            }
             let report = |done| progress(Progress::transfer(&activity, done, total));
             let bytes = hasher.read(&file, wanted, report).on_file("read", &path)?;
             Ok(Partial { path, file, bytes, hasher, lock })
@@ -124,7 +128,11 @@ impl Download<'_> {
                     was_reached = true;
                     let outcome;
                     (partial, outcome) = self.receive(partial, part).await?;
-                    outcome.err().unwrap_or_else(|| http::ended_early(&self.url))
+                    match outcome {
+                        Ok(()) if partial.bytes == self.file.bytes => break,
+                        Ok(()) => http::ended_early(&self.url),
+                        Err(error) => error,
+                    }
                 }
                 Err(error @ Error::Unreachable { .. }) if !was_reached => return Err(error),
                 Err(error) => error,
@@ -136,10 +144,8 @@ impl Download<'_> {
             } else if failures == MAX_RETRIES {
                 return Err(failure);
             }
-            if partial.bytes < self.file.bytes {
-                self.http.pause(failures).await;
-                failures += 1;
-            }
+            self.http.pause(failures).await;
+            failures += 1;
         }
         Ok(partial)
     }
@@ -203,10 +209,7 @@ impl Download<'_> {
     }
 
     async fn keep(&self, partial: Partial) -> Result<Sha256, Error> {
-        let Partial { path, file, bytes, hasher, lock } = partial;
-        if bytes != self.file.bytes {
-            return Err(self.changed());
-        }
+        let Partial { path, file, hasher, lock: _held_until_renamed, .. } = partial;
         let hashes = hasher.finish();
         hashes.check(self.file)?;
         let sha256 = hashes.sha256.clone();
@@ -219,7 +222,6 @@ impl Download<'_> {
         }
         fs::rename(&path, &blob).on_file("create", &blob)?;
         hashing::remember(self.layout, &blob, hashes)?;
-        drop(lock);
         Ok(sha256)
     }
 

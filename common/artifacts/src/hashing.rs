@@ -187,6 +187,11 @@ pub(crate) fn file_key(file: &WeightFile) -> Sha256 {
     match (&file.sha256, &file.git_sha1) {
         (Some(sha256), _) => sha256.clone(),
         (None, Some(git_sha1)) => Sha256::of(format!("git {git_sha1}")),
-        (None, None) => Sha256::of(serde_json::json!([file.origin, file.name, file.bytes]).to_string()),
+        (None, None) => key(&(&file.origin, &file.name, file.bytes)),
     }
+}
+
+/// JSON keeps a key the same from one release to the next, but cannot hold a path that is not UTF-8.
+pub(crate) fn key(value: &(impl Serialize + std::fmt::Debug)) -> Sha256 {
+    Sha256::of(serde_json::to_string(value).unwrap_or_else(|_| format!("{value:?}")))
 }

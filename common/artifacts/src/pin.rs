@@ -68,10 +68,7 @@ impl Library {
     /// Only what picks the files is part of the key, so editing a note never moves a pin.
     fn pin_path(&self, variant: &Variant) -> PathBuf {
         let Variant { source, format, quant, sha256, .. } = variant;
-        self.layout().pin(&Sha256::of(format!(
-            "{PIN_FORMAT} {format} {quant} {:?}",
-            serde_json::to_string(&(source, sha256)).ok()
-        )))
+        self.layout().pin(&hashing::key(&(PIN_FORMAT, source, format, quant, sha256)))
     }
 
     async fn pin_afresh(
