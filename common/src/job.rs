@@ -1,6 +1,8 @@
 //! Work on its way from the controller to an agent, and how it ends.
 
-use crate::{Basis, Failure, LeaseId, MachineId, RoundId, Series, Stamp, Subject, SweepId, Test};
+use crate::{
+    Basis, Ending, Failure, LeaseId, MachineId, Round, RoundId, Sample, Series, Stamp, Subject, SweepId, Test,
+};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -50,6 +52,29 @@ pub struct OpenRound {
     pub id: RoundId,
     pub stamp: Stamp,
     pub runs_done: u32,
+}
+
+/// What an agent has to say of a job. It is stored whole or not at all, and once however often it is sent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub lease: LeaseId,
+    pub news: News,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum News {
+    /// One request can add to several rounds.
+    Rounds(Vec<RoundNews>),
+    Ended(JobOutcome),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RoundNews {
+    pub round: RoundId,
+    pub opened: Option<Box<Round>>,
+    pub sample: Option<Box<Sample>>,
+    pub ending: Option<Ending>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

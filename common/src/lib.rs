@@ -28,7 +28,7 @@ pub use file_error::{FileContext, FileError};
 pub use hardware::*;
 pub use home::Home;
 pub use id::{LeaseId, MachineId, RoundId, SampleId, SweepId};
-pub use job::{Job, JobOutcome, Lease, OpenRound, Order, Worker};
+pub use job::{Job, JobOutcome, Lease, News, OpenRound, Order, Report, RoundNews, Worker};
 pub use machine::{Machine, MachineSelector, Readiness};
 pub use plan::{Plan, Selection, SpeedMatrix};
 pub use progress::{Progress, ProgressSink};

@@ -92,7 +92,7 @@ impl Journal {
     pub fn replay<E: From<Error>>(
         &mut self,
         from: u64,
-        mut visit: impl FnMut(u64, &[u8]) -> Result<(), E>,
+        mut visit: impl FnMut(&Self, u64, &[u8]) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut reader = BufReader::with_capacity(1 << 20, &self.file);
         reader.seek(SeekFrom::Start(from)).map_err(|cause| self.unreadable(cause))?;
@@ -100,7 +100,7 @@ impl Journal {
         while offset < self.end {
             let frame = self.read_frame(offset, &mut payload, |_, bytes| reader.read_exact(bytes))?;
             match frame {
-                Frame::Whole => visit(offset, &payload)?,
+                Frame::Whole => visit(self, offset, &payload)?,
                 Frame::Wrong { end } if !self.was_never_written(offset, end)? => {
                     return Err(self.damaged(offset).into());
                 }

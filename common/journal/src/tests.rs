@@ -5,7 +5,7 @@ use std::fs;
 
 fn replayed(path: &Path) -> Result<Vec<Vec<u8>>, Error> {
     let mut payloads = Vec::new();
-    Journal::open(path)?.replay(START, |_, payload| {
+    Journal::open(path)?.replay(START, |_, _, payload| {
         payloads.push(payload.to_vec());
         Ok::<_, Error>(())
     })?;

@@ -1,1 +1,217 @@
-//! Stores records.
+//! The controller's memory: a journal that is the truth, and an index that is rebuilt from it.
+
+mod entries;
+mod fence;
+mod index;
+mod state;
+
+pub use entries::{CellState, Head, Member, Pace, SeriesState, SweepEntry, Unfinished};
+
+use entries::Closed;
+use index::{Index, Mark};
+use llmfleet_analysis::results::SpeedResult;
+use llmfleet_analysis::status::JobEntry;
+use llmfleet_common::{
+    FileContext, FileError, Lease, LeaseId, MachineId, Record, RoundId, Sample, Series, Subject, SweepId,
+    SweepRequest, Worker,
+};
+use llmfleet_journal::{Journal, START};
+use state::State;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+/// The most that opening has to replay after a crash.
+const CHECKPOINT_BYTES: u64 = 16 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Journal(#[from] llmfleet_journal::Error),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("the index {} is damaged ({cause}); delete that folder and it is rebuilt", path.display())]
+    Index { path: PathBuf, cause: String },
+    #[error(
+        "{} has a record at byte {offset} that this llmfleet does not know ({cause}); upgrade llmfleet",
+        path.display()
+    )]
+    UnknownRecord { path: PathBuf, offset: u64, cause: serde_json::Error },
+}
+
+impl Error {
+    fn index(path: &Path, cause: sled::Error) -> Self {
+        match cause {
+            sled::Error::Io(cause) => FileError { action: "write", path: path.into(), cause }.into(),
+            _ => Self::Index { path: path.into(), cause: cause.to_string() },
+        }
+    }
+}
+
+pub struct Store {
+    journal: Journal,
+    state: State,
+    last_frame: Option<(u64, u32)>,
+    /// How much of the journal the index holds.
+    indexed: u64,
+    /// A record reached the journal and not the state, which is therefore wrong until it is replayed.
+    is_behind: bool,
+}
+
+impl Store {
+    /// The caller must hold the folder's lock.
+    pub fn open(folder: &Path) -> Result<Self, Error> {
+        let mut journal = Journal::open(&folder.join("journal"))?;
+        let index_path = folder.join("index");
+        let (mut state, mark) = match load_matching(&index_path, &journal) {
+            Ok(Some((state, mark))) => (state, Some(mark)),
+            Ok(None) | Err(Error::Index { .. }) => {
+                std::fs::remove_dir_all(&index_path).on_file("remove", &index_path)?;
+                (State::load(Index::open(&index_path)?)?, None)
+            }
+            Err(error) => return Err(error),
+        };
+        let (mut indexed, mut last_frame) = mark.map_or((START, None), |mark| (mark.end, mark.last_frame));
+        journal.replay(indexed, |journal, frame, payload| {
+            if frame - indexed >= CHECKPOINT_BYTES {
+                state.save();
+                state.index.checkpoint(&Mark { end: frame, last_frame, modified: None })?;
+                indexed = frame;
+            }
+            last_frame = Some((frame, crc32fast::hash(payload)));
+            decode(journal, frame, payload)?.into_iter().try_for_each(|record| state.apply(journal, frame, record))
+        })?;
+        Ok(Self { journal, state, last_frame, indexed, is_behind: false })
+    }
+
+    /// The records are stored together or not at all, and are durable after [`Self::sync`].
+    pub fn append(&mut self, records: Vec<Record>) -> Result<(), Error> {
+        if records.is_empty() {
+            return Ok(());
+        }
+        let payload = index::encode(&records);
+        let frame = self.journal.append(&payload)?;
+        self.last_frame = Some((frame, crc32fast::hash(&payload)));
+        let applied = records.into_iter().try_for_each(|record| self.state.apply(&self.journal, frame, record));
+        self.is_behind |= applied.is_err();
+        applied
+    }
+
+    /// After an error nothing more may be acknowledged, and the store must be opened again.
+    pub fn sync(&mut self) -> Result<(), Error> {
+        if self.is_behind {
+            return Err(self.journal.damaged(self.last_frame.map_or(START, |(frame, _)| frame)).into());
+        }
+        Ok(self.journal.sync()?)
+    }
+
+    pub fn wants_checkpoint(&self) -> bool {
+        self.journal.end() - self.indexed >= CHECKPOINT_BYTES
+    }
+
+    /// Brings the index up to date. Failing loses nothing.
+    pub fn checkpoint(&mut self) -> Result<(), Error> {
+        if self.indexed < self.journal.end() {
+            self.sync()?;
+            self.state.save();
+            let mark = Mark { end: self.journal.end(), last_frame: self.last_frame, modified: modified(&self.journal) };
+            self.state.index.checkpoint(&mark)?;
+            self.indexed = mark.end;
+        }
+        Ok(())
+    }
+
+    pub fn members(&self) -> &BTreeMap<MachineId, Member> {
+        &self.state.members
+    }
+
+    pub fn sweeps(&self) -> &BTreeMap<SweepId, SweepEntry> {
+        &self.state.sweeps
+    }
+
+    /// A variant as the last sweep of it pinned it.
+    pub fn subject(&self, key: &str) -> Option<&Subject> {
+        self.state.subjects.get(key)
+    }
+
+    /// Each with the tests that it may still report on.
+    pub fn leases(&self) -> &BTreeMap<LeaseId, Lease> {
+        &self.state.leases
+    }
+
+    pub fn series(&self) -> &BTreeMap<Series, SeriesState> {
+        &self.state.series
+    }
+
+    pub fn unfinished(&self, round: RoundId) -> Option<&Unfinished> {
+        self.state.unfinished.get(&round)
+    }
+
+    pub fn latest_pace(&self, profile: &str) -> Option<Pace> {
+        self.state.paces.get(profile).copied()
+    }
+
+    pub fn sweep_request(&self, sweep: SweepId) -> Result<Option<SweepRequest>, Error> {
+        let Some(entry) = self.sweeps().get(&sweep) else { return Ok(None) };
+        Ok(read_frame(&self.journal, entry.frame)?.into_iter().find_map(|record| match record {
+            Record::SweepStarted(request) if request.id == sweep => Some(*request),
+            _ => None,
+        }))
+    }
+
+    /// The sweep's jobs that have ended, in the order in which they started.
+    pub fn jobs(&self, sweep: SweepId) -> Result<Vec<(Worker, JobEntry)>, Error> {
+        self.state.index.scan(&state::jobs_prefix(sweep))
+    }
+
+    /// A closed round, and the one that its cell had before.
+    pub fn result(&self, id: RoundId) -> Result<(SpeedResult, Option<RoundId>), Error> {
+        let Closed { frames, ending, at, summary, previous } = self.closed(id)?;
+        let round = read_frame(&self.journal, frames[0])?.into_iter().find_map(|record| match record {
+            Record::RoundOpened(round) if round.id == id => Some(*round),
+            _ => None,
+        });
+        let round = round.ok_or_else(|| self.state.index.incomplete())?;
+        Ok((SpeedResult { round, ending, closed_at: at, summary }, previous))
+    }
+
+    pub fn samples(&self, round: RoundId) -> Result<Vec<Sample>, Error> {
+        state::read_samples(&self.journal, round, &self.closed(round)?.frames)
+    }
+
+    fn closed(&self, round: RoundId) -> Result<Closed, Error> {
+        self.state.index.get(&state::result_key(round))?.ok_or_else(|| self.state.index.incomplete())
+    }
+}
+
+/// The index, if it was made from this very journal. A journal that something else has changed is read
+/// again from its start, which checks every frame.
+fn load_matching(path: &Path, journal: &Journal) -> Result<Option<(State, Mark)>, Error> {
+    let index = Index::open(path)?;
+    let Some(mark) = index.mark()? else {
+        let empty = Mark { end: START, last_frame: None, modified: None };
+        return if index.is_empty() { Ok(Some((State::load(index)?, empty))) } else { Ok(None) };
+    };
+    if journal.end() < mark.end {
+        let path = journal.path().display();
+        tracing::warn!("{path} had {} bytes and now has {}; what came after is gone", mark.end, journal.end());
+        return Ok(None);
+    }
+    let has_last_frame = mark.last_frame.is_none_or(|(frame, checksum)| {
+        journal.read(frame).is_ok_and(|payload| crc32fast::hash(&payload) == checksum)
+    });
+    let is_untouched = journal.end() > mark.end || modified(journal) == mark.modified;
+    if has_last_frame && is_untouched { Ok(Some((State::load(index)?, mark))) } else { Ok(None) }
+}
+
+fn modified(journal: &Journal) -> Option<SystemTime> {
+    journal.path().metadata().and_then(|metadata| metadata.modified()).ok()
+}
+
+fn read_frame(journal: &Journal, frame: u64) -> Result<Vec<Record>, Error> {
+    decode(journal, frame, &journal.read(frame)?)
+}
+
+fn decode(journal: &Journal, offset: u64, payload: &[u8]) -> Result<Vec<Record>, Error> {
+    serde_json::from_slice(payload).map_err(|cause| Error::UnknownRecord { path: journal.path().into(), offset, cause })
+}

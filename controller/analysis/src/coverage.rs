@@ -1,0 +1,103 @@
+//! Which cells have a result, and why each of the others has none.
+
+use llmfleet_common::{Series, Test};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Coverage {
+    pub lines: Vec<Line>,
+    /// How long closing the gaps should take, downloads aside.
+    pub seconds: u64,
+    /// The variants with gaps whose weights no machine is known to hold.
+    pub unfetched: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Line {
+    pub series: Series,
+    /// A profile, a machine's name, or `endpoint`.
+    pub place: String,
+    pub verdicts: Vec<Verdict>,
+}
+
+/// What holds for some of a line's tests.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub standing: Standing,
+    /// False for a stored result that the plan does not ask for.
+    pub required: bool,
+    pub tests: Vec<Test>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Standing {
+    pub status: Status,
+    pub reason: Option<String>,
+    /// `None` where there is no gap, or nothing to close it with.
+    pub remedy: Option<Remedy>,
+}
+
+/// Most pressing first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Failed,
+    Running,
+    Queued,
+    Stale,
+    Missing,
+    /// Usable, but never ranked as clean.
+    Marked,
+    Measured,
+    Unsupported,
+}
+
+impl Status {
+    pub fn is_covered(self) -> bool {
+        matches!(self, Self::Measured | Self::Marked)
+    }
+
+    /// Whether a result could be had and is not.
+    pub fn is_gap(self) -> bool {
+        !self.is_covered() && self != Self::Unsupported
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Remedy {
+    Sweep,
+    Wait,
+    Invite,
+    StartAgent { machine: String },
+    Resume { machine: String },
+    AllowEndpoint { host: String },
+}
+
+impl Coverage {
+    pub fn verdicts(&self) -> impl Iterator<Item = (&Line, &Verdict)> {
+        self.lines.iter().flat_map(|line| line.verdicts.iter().map(move |verdict| (line, verdict)))
+    }
+
+    pub fn required_gaps(&self) -> impl Iterator<Item = (&Line, &Verdict)> {
+        self.verdicts().filter(|(_, verdict)| verdict.required && verdict.standing.status.is_gap())
+    }
+}
+
+impl Line {
+    /// Adds the test to the verdict that says the same, if there is one.
+    pub fn add(&mut self, test: Test, standing: Standing, required: bool) {
+        let is_same = |verdict: &&mut Verdict| verdict.standing == standing && verdict.required == required;
+        match self.verdicts.iter_mut().find(is_same) {
+            Some(verdict) => verdict.tests.push(test),
+            None => self.verdicts.push(Verdict { standing, required, tests: vec![test] }),
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Closed rounds, and the flat rows that `--json` and exports make of them.
+
+use crate::coverage::{Line, Standing, Status};
+use crate::speed::SpeedSummary;
+use jiff::Timestamp;
+use llmfleet_common::stats::Spread;
+use llmfleet_common::text::memory_gb;
+use llmfleet_common::{Cell, Ending, Format, Placement, Round, RoundId, Settings, Sha256, Stamp, SweepId, Test};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SpeedResult {
+    pub round: Round,
+    pub ending: Ending,
+    pub closed_at: Timestamp,
+    pub summary: SpeedSummary,
+}
+
+impl SpeedResult {
+    pub fn standing(&self) -> Standing {
+        let marks: Vec<_> = self.summary.marks.iter().map(ToString::to_string).collect();
+        let (status, reason) = match &self.ending {
+            Ending::Completed if marks.is_empty() => (Status::Measured, None),
+            Ending::Completed => (Status::Marked, Some(marks.join("; "))),
+            Ending::Unsupported { reason } => (Status::Unsupported, Some(reason.clone())),
+            Ending::Failed(failure) => (Status::Failed, Some(failure.cause.clone())),
+        };
+        Standing { status, reason, remedy: None }
+    }
+}
+
+/// One cell. Each figure is the median of its runs, and `figures` has its spread.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Row {
+    pub variant_key: String,
+    pub model_id: Option<String>,
+    pub fmt: Option<Format>,
+    pub quant: Option<String>,
+    pub tier: Option<String>,
+    pub runtime: String,
+    pub runtime_version: Option<String>,
+    pub settings: Settings,
+    pub machine: Option<String>,
+    pub profile: Option<String>,
+    pub chip: Option<String>,
+    pub device: Option<String>,
+    pub sha256: Option<Sha256>,
+    pub scenario: String,
+    pub n_prompt: u32,
+    pub n_gen: u32,
+    pub status: Status,
+    pub reason: Option<String>,
+    pub runs: u32,
+    pub pp_tps: Option<f64>,
+    pub tg_tps: Option<f64>,
+    pub ttft_ms: Option<f64>,
+    pub tpot_ms: Option<f64>,
+    pub wall_s: Option<f64>,
+    /// By the server's count.
+    pub prompt_tokens: Option<f64>,
+    pub output_tokens: Option<f64>,
+    pub cached_tokens: Option<u32>,
+    pub load_s: Option<f64>,
+    pub peak_mem_gb: Option<f64>,
+    pub peak_gpu_mem_gb: Option<f64>,
+    pub context: Option<u32>,
+    pub weight_bytes: Option<u64>,
+    pub ts: Option<Timestamp>,
+    pub sweep: Option<SweepId>,
+    pub round: Option<RoundId>,
+    pub log_tail: Option<String>,
+    pub figures: Option<SpeedSummary>,
+    pub stamp: Option<Stamp>,
+}
+
+impl Row {
+    pub fn of_result(result: SpeedResult) -> Self {
+        let standing = result.standing();
+        let SpeedResult { round, ending, closed_at, summary } = result;
+        let (machine, engine) = (round.stamp.machine.as_ref(), round.stamp.engine.as_ref());
+        let median = |spread: Option<Spread>| spread.map(|spread| spread.median);
+        Self {
+            model_id: Some(round.model.model_id),
+            fmt: Some(round.model.format),
+            quant: Some(round.model.quant),
+            tier: Some(round.model.tier),
+            runtime_version: engine.and_then(|engine| engine.version.clone()),
+            machine: machine.map(|machine| machine.name.clone()),
+            profile: machine.map(|machine| machine.profile.clone()),
+            chip: machine.and_then(|machine| machine.hardware.chip.clone()),
+            device: engine.map(|engine| engine.device.clone()),
+            sha256: round.stamp.sha256.clone(),
+            runs: summary.runs,
+            pp_tps: median(summary.pp_tps),
+            tg_tps: median(summary.tg_tps),
+            ttft_ms: median(summary.ttft_ms),
+            tpot_ms: median(summary.tpot_ms),
+            wall_s: median(summary.wall_ms).map(|ms| ms / 1e3),
+            prompt_tokens: median(summary.prompt_tokens),
+            output_tokens: median(summary.output_tokens),
+            cached_tokens: summary.cached_tokens,
+            load_s: round.load_ms.map(|ms| ms / 1e3),
+            peak_mem_gb: summary.peak_memory.host_bytes.map(memory_gb),
+            peak_gpu_mem_gb: summary.peak_memory.gpu_bytes.map(memory_gb),
+            context: engine.map(|engine| engine.context),
+            weight_bytes: round.weight_bytes,
+            ts: Some(closed_at),
+            sweep: Some(round.sweep),
+            round: Some(round.id),
+            log_tail: if let Ending::Failed(failure) = ending { failure.log_tail } else { None },
+            figures: standing.status.is_covered().then_some(summary),
+            stamp: Some(round.stamp),
+            ..Self::without_result(round.cell, standing)
+        }
+    }
+
+    /// A row for each test of a line that has no result to show.
+    pub fn of_line(line: &Line) -> impl Iterator<Item = Self> {
+        line.verdicts.iter().flat_map(move |verdict| {
+            verdict.tests.iter().map(move |&test| {
+                let mut row = Self::without_result(line.series.cell(test), verdict.standing.clone());
+                match line.series.placement {
+                    Placement::Once => {}
+                    Placement::Profile(_) => row.profile = Some(line.place.clone()),
+                    Placement::Machine(_) => row.machine = Some(line.place.clone()),
+                }
+                row
+            })
+        })
+    }
+
+    fn without_result(cell: Cell, standing: Standing) -> Self {
+        let Test::Speed(scenario) = cell.test;
+        Self {
+            variant_key: cell.variant_key,
+            model_id: None,
+            fmt: None,
+            quant: None,
+            tier: None,
+            runtime: cell.runtime,
+            runtime_version: None,
+            settings: cell.settings,
+            machine: None,
+            profile: None,
+            chip: None,
+            device: None,
+            sha256: None,
+            scenario: scenario.to_string(),
+            n_prompt: scenario.n_prompt,
+            n_gen: scenario.n_gen,
+            status: standing.status,
+            reason: standing.reason,
+            runs: 0,
+            pp_tps: None,
+            tg_tps: None,
+            ttft_ms: None,
+            tpot_ms: None,
+            wall_s: None,
+            prompt_tokens: None,
+            output_tokens: None,
+            cached_tokens: None,
+            load_s: None,
+            peak_mem_gb: None,
+            peak_gpu_mem_gb: None,
+            context: None,
+            weight_bytes: None,
+            ts: None,
+            sweep: None,
+            round: None,
+            log_tail: None,
+            figures: None,
+            stamp: None,
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! What the store knows without reading the journal.
+
+use jiff::Timestamp;
+use llmfleet_analysis::coverage::Standing;
+use llmfleet_analysis::speed::SpeedSummary;
+use llmfleet_common::{Basis, Ending, Machine, MachineId, Round, RoundId, SweepEnd, SweepId, Tally, Test};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    pub machine: Machine,
+    pub drained: bool,
+    /// When its connection last ended, if the controller saw that.
+    pub left_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SweepEntry {
+    pub name: Option<String>,
+    pub started_at: Timestamp,
+    /// The name of the caller's machine, for a sweep that ran there.
+    pub here: Option<String>,
+    pub ended: Option<(Timestamp, SweepEnd, Tally)>,
+    pub(crate) frame: u64,
+}
+
+/// The cells of one series, in the order of their tests.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SeriesState(Vec<(Test, CellState)>);
+
+impl SeriesState {
+    pub fn cells(&self) -> &[(Test, CellState)] {
+        &self.0
+    }
+
+    pub fn cell(&self, test: Test) -> Option<&CellState> {
+        self.position(test).ok().map(|position| &self.0[position].1)
+    }
+
+    pub(crate) fn cell_mut(&mut self, test: Test) -> &mut CellState {
+        let position = self.position(test).unwrap_or_else(|position| {
+            self.0.insert(position, (test, CellState::default()));
+            position
+        });
+        &mut self.0[position].1
+    }
+
+    fn position(&self, test: Test) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&test, |(test, _)| *test)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct CellState {
+    /// The newest clean or marked result.
+    pub usable: Option<Head>,
+    /// The newest result, if that failed or is unsupported.
+    pub problem: Option<Head>,
+    pub open: Option<RoundId>,
+}
+
+/// Enough of a result to plan with.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Head {
+    pub round: RoundId,
+    pub sweep: SweepId,
+    pub machine: Option<MachineId>,
+    pub basis: Basis,
+    pub closed_at: Timestamp,
+    pub runs: u32,
+    pub standing: Standing,
+    pub pace: Option<Pace>,
+}
+
+/// How fast a result went, for estimating others.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Pace {
+    pub n_prompt: u32,
+    pub first_token_seconds: f32,
+    pub token_seconds: f32,
+    pub load_seconds: f32,
+    pub weight_bytes: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Unfinished {
+    pub round: Round,
+    pub runs: u32,
+    pub(crate) frames: Vec<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Closed {
+    /// The first opens the round.
+    pub frames: Vec<u64>,
+    pub ending: Ending,
+    pub at: Timestamp,
+    pub summary: SpeedSummary,
+    /// The cell's result before this one.
+    pub previous: Option<RoundId>,
+}

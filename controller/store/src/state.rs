@@ -1,0 +1,203 @@
+//! How each record changes what is known. Live writes and replays both come through here.
+
+use crate::entries::{Closed, Head, Member, Pace, SeriesState, SweepEntry, Unfinished};
+use crate::index::{Index, Table};
+use crate::{Error, read_frame};
+use jiff::Timestamp;
+use llmfleet_analysis::results::SpeedResult;
+use llmfleet_analysis::speed::summarize;
+use llmfleet_analysis::status::JobEntry;
+use llmfleet_common::{
+    Ending, JobOutcome, Lease, LeaseId, MachineId, Record, Round, RoundId, Sample, Series, Subject, SweepId,
+    SweepRequest, Test,
+};
+use llmfleet_journal::Journal;
+
+pub(crate) struct State {
+    pub index: Index,
+    pub members: Table<MachineId, Member>,
+    pub sweeps: Table<SweepId, SweepEntry>,
+    /// Each variant as it was last pinned.
+    pub subjects: Table<String, Subject>,
+    /// Each with the tests that it may still report on.
+    pub leases: Table<LeaseId, Lease>,
+    pub series: Table<Series, SeriesState>,
+    pub unfinished: Table<RoundId, Unfinished>,
+    /// The latest of each profile.
+    pub paces: Table<String, Pace>,
+}
+
+pub(crate) fn result_key(round: RoundId) -> Vec<u8> {
+    [b"r".as_slice(), round.as_bytes()].concat()
+}
+
+pub(crate) fn jobs_prefix(sweep: SweepId) -> Vec<u8> {
+    [b"j".as_slice(), sweep.as_bytes()].concat()
+}
+
+impl State {
+    pub(crate) fn load(index: Index) -> Result<Self, Error> {
+        Ok(Self {
+            members: index.load(b'm')?,
+            sweeps: index.load(b's')?,
+            subjects: index.load(b'v')?,
+            leases: index.load(b'l')?,
+            series: index.load(b'c')?,
+            unfinished: index.load(b'u')?,
+            paces: index.load(b'p')?,
+            index,
+        })
+    }
+
+    pub(crate) fn save(&mut self) {
+        self.index.save(&mut self.members);
+        self.index.save(&mut self.sweeps);
+        self.index.save(&mut self.subjects);
+        self.index.save(&mut self.leases);
+        self.index.save(&mut self.series);
+        self.index.save(&mut self.unfinished);
+        self.index.save(&mut self.paces);
+    }
+
+    /// `frame` is the position in `journal` of the frame that holds the record.
+    pub(crate) fn apply(&mut self, journal: &Journal, frame: u64, record: Record) -> Result<(), Error> {
+        match record {
+            Record::Machine(machine) => {
+                let drained = self.members.get(&machine.id).is_some_and(|member| member.drained);
+                self.members.insert(machine.id, Member { machine: *machine, drained, left_at: None });
+            }
+            Record::MachineLeft { machine, at } => self.edit_member(machine, |member| member.left_at = Some(at)),
+            Record::MachineDrained { machine, drained } => {
+                self.edit_member(machine, |member| member.drained = drained);
+            }
+            Record::SweepStarted(request) => self.start_sweep(*request, frame),
+            Record::SweepEnded { sweep, at, end, tally } => {
+                if let Some(entry) = self.sweeps.edit(&sweep) {
+                    entry.ended = Some((at, end, tally));
+                }
+            }
+            Record::Leased(lease) => self.lease(*lease),
+            Record::JobEnded { lease, at, outcome } => self.end_job(lease, at, outcome),
+            Record::RoundOpened(round) => self.open_round(*round, frame),
+            Record::Sample(sample) => {
+                if let Some(unfinished) = self.unfinished.edit(&sample.round) {
+                    unfinished.runs += 1;
+                    unfinished.frames.push(frame);
+                    unfinished.frames.dedup();
+                }
+            }
+            Record::RoundClosed { round, at, ending } => self.close_round(journal, round, at, ending)?,
+        }
+        Ok(())
+    }
+
+    fn edit_member(&mut self, machine: MachineId, change: impl FnOnce(&mut Member)) {
+        self.members.edit(&machine).map(change);
+    }
+
+    fn start_sweep(&mut self, request: SweepRequest, frame: u64) {
+        let SweepRequest { id, started_at, plan, subjects, here, .. } = request;
+        let here = here.map(|machine| machine.name);
+        self.sweeps.insert(id, SweepEntry { name: plan.name, started_at, here, ended: None, frame });
+        for subject in subjects.into_iter().filter(|subject| subject.weights().is_some()) {
+            self.subjects.insert(subject.variant.key.clone(), subject);
+        }
+    }
+
+    fn lease(&mut self, lease: Lease) {
+        for earlier in self.withdraw(&lease.series, &lease.tests) {
+            if self.leases[&earlier].tests.is_empty() {
+                self.leases.remove(&earlier);
+            }
+        }
+        self.leases.insert(lease.id, lease);
+    }
+
+    /// Takes the tests from every lease of the series, and returns those that had any of them.
+    fn withdraw(&mut self, series: &Series, tests: &[Test]) -> Vec<LeaseId> {
+        let overlaps = |lease: &&Lease| lease.series == *series && lease.tests.iter().any(|test| tests.contains(test));
+        let holders: Vec<_> = self.leases.values().filter(overlaps).map(|lease| lease.id).collect();
+        for holder in &holders {
+            if let Some(lease) = self.leases.edit(holder) {
+                lease.tests.retain(|test| !tests.contains(test));
+            }
+        }
+        holders
+    }
+
+    fn end_job(&mut self, id: LeaseId, ended_at: Timestamp, outcome: JobOutcome) {
+        let Some(Lease { sweep, worker, series, at: started_at, .. }) = self.leases.remove(&id) else { return };
+        let here = self.sweeps.get(&sweep).and_then(|entry| entry.here.clone());
+        let member = || Some(self.members.get(&worker.machine)?.machine.name.clone());
+        let machine = here.or_else(member).unwrap_or_else(|| worker.machine.to_string());
+        let entry = (worker, JobEntry { series, machine, started_at, ended_at, outcome });
+        self.index.put([jobs_prefix(sweep), id.as_bytes().into()].concat(), &entry);
+    }
+
+    /// A cell has one open round at most: an earlier one stays in the journal, and counts for nothing.
+    fn open_round(&mut self, round: Round, frame: u64) {
+        let cell = self.series.edit_or_default(round.cell.series()).cell_mut(round.cell.test);
+        if let Some(abandoned) = cell.open.replace(round.id) {
+            self.unfinished.remove(&abandoned);
+        }
+        self.unfinished.insert(round.id, Unfinished { round, runs: 0, frames: vec![frame] });
+    }
+
+    fn close_round(&mut self, journal: &Journal, id: RoundId, at: Timestamp, ending: Ending) -> Result<(), Error> {
+        let Some(Unfinished { round, frames, .. }) = self.unfinished.remove(&id) else { return Ok(()) };
+        // The runs of a round that did not complete give no figure.
+        let samples = if ending == Ending::Completed { read_samples(journal, id, &frames)? } else { Vec::new() };
+        let result = SpeedResult { summary: summarize(&round, &samples), round, ending, closed_at: at };
+        let head = head_of(&result);
+        let SpeedResult { round, ending, summary, .. } = result;
+        if let (Some(machine), Some(pace)) = (&round.stamp.machine, head.pace) {
+            self.paces.insert(machine.profile.clone(), pace);
+        }
+        let series = round.cell.series();
+        self.withdraw(&series, &[round.cell.test]);
+        let cell = self.series.edit_or_default(series).cell_mut(round.cell.test);
+        let previous = cell.problem.as_ref().or(cell.usable.as_ref()).map(|head| head.round);
+        cell.open = None;
+        if ending == Ending::Completed {
+            (cell.usable, cell.problem) = (Some(head), None);
+        } else {
+            cell.problem = Some(head);
+        }
+        self.index.put(result_key(id), &Closed { frames, ending, at, summary, previous });
+        Ok(())
+    }
+}
+
+pub(crate) fn read_samples(journal: &Journal, round: RoundId, frames: &[u64]) -> Result<Vec<Sample>, Error> {
+    let mut samples = Vec::new();
+    for &frame in frames {
+        samples.extend(read_frame(journal, frame)?.into_iter().filter_map(|record| match record {
+            Record::Sample(sample) if sample.round == round => Some(*sample),
+            _ => None,
+        }));
+    }
+    Ok(samples)
+}
+
+fn head_of(result: &SpeedResult) -> Head {
+    let SpeedResult { round, summary, .. } = result;
+    let Test::Speed(scenario) = round.cell.test;
+    let seconds = |ms: f64| (ms / 1e3) as f32;
+    let pace = summary.ttft_ms.zip(summary.tpot_ms).map(|(first_token, token)| Pace {
+        n_prompt: scenario.n_prompt,
+        first_token_seconds: seconds(first_token.median),
+        token_seconds: seconds(token.median),
+        load_seconds: round.load_ms.map_or(0.0, seconds),
+        weight_bytes: round.weight_bytes,
+    });
+    Head {
+        round: round.id,
+        sweep: round.sweep,
+        machine: round.stamp.machine.as_ref().map(|machine| machine.id),
+        basis: round.stamp.basis.clone(),
+        closed_at: result.closed_at,
+        runs: summary.runs,
+        standing: result.standing(),
+        pace,
+    }
+}

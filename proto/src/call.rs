@@ -1,0 +1,59 @@
+//! What an operator can ask of a controller.
+
+use crate::wire::{self, control_client::ControlClient};
+use crate::{PROTOCOL, from_json, to_json};
+use llmfleet_common::{Selection, SweepId, SweepRequest};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tonic::{Status, Streaming, transport::Channel};
+
+/// Each names its answer, a type of `llmfleet-analysis`. Asking twice does no more than asking once.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Call {
+    /// `Overview`.
+    Overview,
+    /// `Coverage`: where each cell of the request stands. Nothing starts.
+    Coverage(Box<SweepRequest>),
+    /// `Vec<SpeedResult>`: each cell's newest, or all that it ever had.
+    Results { selection: Selection, history: bool },
+    /// `SweepStatus`.
+    Submit(Box<SweepRequest>),
+    /// `Vec<SweepStatus>`, oldest first.
+    Sweeps,
+    /// `SweepReport`.
+    SweepReport(SweepId),
+    /// `SweepRequest`.
+    SweepRequest(SweepId),
+    /// `Vec<JobEntry>`.
+    SweepJobs(SweepId),
+    /// `SweepStatus`.
+    Cancel(SweepId),
+    /// `Vec<MachineStatus>`.
+    Machines,
+    /// `Vec<MachineStatus>`: those that the selectors pick.
+    Drain { selectors: Vec<String>, drained: bool },
+}
+
+/// The CLI's end of a connection.
+#[derive(Clone)]
+pub struct Operator(ControlClient<Channel>);
+
+impl Operator {
+    pub fn new(channel: Channel) -> Self {
+        Self(ControlClient::new(channel))
+    }
+
+    pub async fn ask<Answer: DeserializeOwned>(&mut self, call: &Call) -> Result<Answer, Status> {
+        let question = wire::Question { protocol: PROTOCOL, json: to_json(call) };
+        let mut pieces = self.0.ask(question).await?.into_inner();
+        let mut json = Vec::new();
+        while let Some(piece) = pieces.message().await? {
+            json.extend(piece.json);
+        }
+        from_json(&json)
+    }
+
+    pub async fn watch(&mut self, sweep: SweepId) -> Result<Streaming<wire::Document>, Status> {
+        Ok(self.0.watch(wire::SweepRef { sweep: sweep.to_string() }).await?.into_inner())
+    }
+}

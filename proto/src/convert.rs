@@ -1,0 +1,48 @@
+//! Between wire messages and the shared types.
+
+use crate::wire;
+use llmfleet_common::{Progress, Readiness};
+use serde::{Serialize, de::DeserializeOwned};
+use std::str::FromStr;
+use tonic::Status;
+
+pub fn to_json(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("our types have only text as map keys")
+}
+
+pub fn from_json<T: DeserializeOwned>(json: &[u8]) -> Result<T, Status> {
+    serde_json::from_slice(json).map_err(|error| {
+        Status::invalid_argument(format!(
+            "a message could not be read ({error}); run the same llmfleet version on both sides"
+        ))
+    })
+}
+
+pub fn parse_id<Id: FromStr>(text: &str) -> Result<Id, Status> {
+    text.parse().map_err(|_| Status::invalid_argument("a message has a malformed id"))
+}
+
+impl From<Readiness> for wire::Heartbeat {
+    fn from(Readiness { resting, seconds_left }: Readiness) -> Self {
+        Self { resting, seconds_left }
+    }
+}
+
+impl From<wire::Heartbeat> for Readiness {
+    fn from(wire::Heartbeat { resting, seconds_left }: wire::Heartbeat) -> Self {
+        Self { resting, seconds_left }
+    }
+}
+
+impl From<Progress> for wire::Activity {
+    fn from(Progress { activity, bytes }: Progress) -> Self {
+        let (done, total) = bytes.unzip();
+        Self { text: activity, bytes_done: done.unwrap_or(0), bytes_total: total }
+    }
+}
+
+impl From<wire::Activity> for Progress {
+    fn from(activity: wire::Activity) -> Self {
+        Self { activity: activity.text, bytes: activity.bytes_total.map(|total| (activity.bytes_done, total)) }
+    }
+}
