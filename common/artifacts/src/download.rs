@@ -152,8 +152,8 @@ impl Download<'_> {
 
     async fn request(&self, start: u64) -> Result<Part, Error> {
         let part = match self.http.get_from(&self.url, start, None).await {
-            // Nothing is asked for past the pinned size, so the server's file has shrunk.
-            Err(Error::Status { status: 416, .. }) => return Err(self.changed()),
+            // Nothing is asked for past the pinned size, so 416 means that the server's file has shrunk.
+            Err(Error::Status { status: 404 | 410 | 416, .. }) => return Err(self.changed()),
             outcome => outcome?,
         };
         let is_other_version = match (&self.file.origin, part.version()) {

@@ -44,7 +44,9 @@ pub enum Error {
     Ambiguous { place: String, wanted: String, choices: Vec<String> },
     #[error("{file} {problem}")]
     Gguf { file: String, problem: gguf::Problem },
-    #[error("{file} has changed since it was pinned; pin it again with `llmfleet models pull --update`")]
+    #[error(
+        "{file} has changed or gone since it was pinned; pin it again with `llmfleet models pull --update`"
+    )]
     Changed { file: String },
     #[error("{} changed while it was being hashed; run the command again once it is complete", path.display())]
     StillWritten { path: PathBuf },

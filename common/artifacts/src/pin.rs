@@ -150,7 +150,10 @@ impl Library {
         };
         let listing =
             CachedRepository::new(self.environment().hub_cache.as_ref()?, repo).list(revision.as_deref())?;
-        hub_files(variant, repo, &listing).ok()
+        let files = hub_files(variant, repo, &listing).ok()?;
+        // A program that loaded only the tensors leaves a snapshot without a tokenizer.
+        let has_vocabulary = files.iter().any(|file| repository::is_vocabulary(&file.name));
+        (has_vocabulary || !repository::is_folder(variant)).then_some(files)
     }
 
     async fn at_url(&self, variant: &Variant, url: &str) -> Result<Vec<WeightFile>, Error> {

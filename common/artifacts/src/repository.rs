@@ -176,6 +176,12 @@ pub(crate) fn is_safetensors(name: &str) -> bool {
     has_extension(name, "safetensors")
 }
 
+pub(crate) fn is_vocabulary(name: &str) -> bool {
+    matches!(name, "tokenizer.json" | "vocab.json" | "tekken.json")
+        || has_extension(name, "model")
+        || has_extension(name, "tiktoken")
+}
+
 /// As in the hub's client, `*` crosses folders. A pattern may also fit just the file's own name.
 fn matcher(pattern: Option<&str>) -> Result<impl Fn(&str) -> bool, Error> {
     let pattern = pattern.unwrap_or("*");

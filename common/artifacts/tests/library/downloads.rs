@@ -79,11 +79,13 @@ async fn whatever_an_earlier_run_left_ends_in_the_right_file() {
 }
 
 #[tokio::test]
-async fn a_file_that_shrank_below_the_resume_point_is_reported() {
+async fn a_file_that_shrank_or_went_asks_for_a_new_pin() {
     let (world, weights, bytes) = pinned_world().await;
     leave_partial(&world, &weights, &bytes[..5000]);
     world.server.content().files.insert(FILE.into(), model(400));
-    assert_says(&world.refusal(&on_hub(None)).await, &["has changed since it was pinned"]);
+    assert_says(&world.refusal(&on_hub(None)).await, &["has changed or gone", "pin it again"]);
+    world.server.content().files.clear();
+    assert_says(&world.refusal(&on_hub(None)).await, &["has changed or gone", "pin it again"]);
 }
 
 #[tokio::test]

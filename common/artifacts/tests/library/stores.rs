@@ -26,15 +26,18 @@ fn real(path: impl AsRef<Path>) -> PathBuf {
 
 #[tokio::test]
 async fn the_hub_cache_is_used_in_place_and_gives_the_same_pin_offline() {
-    let mut world = World::new(&[("config.json", CONFIG), ("model.safetensors", b"1234")]).await;
+    let mut world =
+        World::new(&[("config.json", CONFIG), ("model.safetensors", b"1234"), ("vocab.json", b"{}")]).await;
     let variant = built(REPO, None);
     let config = cache(&world, "config.json", &git_sha1(CONFIG), CONFIG);
     assert!(!world.library().holds(&variant));
     let tensors = cache(&world, "model.safetensors", Sha256::of("1234").as_str(), b"1234");
+    assert!(!world.library().holds(&variant));
+    let vocabulary = cache(&world, "vocab.json", &git_sha1(b"{}"), b"{}");
     assert!(world.library().holds(&variant));
 
     let local = world.pull(&variant).await.unwrap();
-    assert_eq!(local.files.iter().map(real).collect::<Vec<_>>(), [config, tensors]);
+    assert_eq!(local.files.iter().map(real).collect::<Vec<_>>(), [config, tensors, vocabulary]);
     assert_eq!((world.own_blobs(), world.server.take_ranges().len()), (0, 0));
 
     let online = world.library().pinned(&variant);
