@@ -20,7 +20,9 @@ pub enum Error {
     NoPinnedBuild { kind: Kind, platform: String },
     #[error("{kind} is not installed yet; run `llmfleet models pull` or a sweep first")]
     NotInstalled { kind: Kind },
-    #[error("cannot use {program} ({cause}); fix it, or set `pinned: true` for {kind} in agent.yaml")]
+    #[error(
+        "cannot use {program} ({cause}); fix it, or give {kind} another `program` or `pinned: true` in agent.yaml"
+    )]
     Unusable { kind: Kind, program: String, cause: String },
     #[error("cannot open a loopback connection: {0}")]
     Loopback(String),

@@ -64,6 +64,8 @@ const SIGNS: [(Fault, &[&str]); 6] = [
     (Fault::PortTaken, &["couldn't bind", "address already in use"]),
 ];
 
+const CRASH_SIGNS: [&str; 5] = ["ggml_assert", "cuda error", "sigsegv", "sigabrt", "panic:"];
+
 /// One sentence on why `kind` failed. `words` is the end of its log, then any error that it replied with.
 pub(crate) fn diagnose(kind: Kind, words: &str, status: Option<ExitStatus>) -> (Fault, String) {
     let recognised = SIGNS.iter().find_map(|&(fault, signs)| Some((fault, line_with(words, signs)?)));
@@ -73,13 +75,15 @@ pub(crate) fn diagnose(kind: Kind, words: &str, status: Option<ExitStatus>) -> (
             (Fault::OutOfMemory, "it was killed, as the system does when memory runs out".into())
         }
         (None, Some(SIGILL)) => (Fault::IllegalInstruction, "illegal instruction".into()),
-        (None, Some(_)) => (Fault::Crashed, status.map(|status| status.to_string()).unwrap_or_default()),
-        (None, None) => {
-            let stated =
-                line_with(words, &["error loading model", "error while loading", "runner terminated"]);
-            let last = || words.lines().rfind(|line| !line.trim().is_empty()).map(quote);
-            let parts = status.map(|status| status.to_string()).into_iter().chain(stated.or_else(last));
-            (Fault::Other, parts.collect::<Vec<_>>().join("; "))
+        (None, signal) => {
+            let crash = line_with(words, &CRASH_SIGNS);
+            let fault = if signal.is_some() || crash.is_some() { Fault::Crashed } else { Fault::Other };
+            let stated = || line_with(words, &["error loading model", "error while loading"]);
+            let last = || {
+                words.lines().rfind(|line| !line.trim().is_empty()).filter(|_| signal.is_none()).map(quote)
+            };
+            let parts = [status.map(|status| status.to_string()), crash.or_else(stated).or_else(last)];
+            (fault, parts.into_iter().flatten().collect::<Vec<_>>().join("; "))
         }
     };
     let sentence = match fault {
@@ -128,7 +132,7 @@ fn line_with(words: &str, signs: &[&str]) -> Option<String> {
 
 /// The line's message, without the time, level and function that a logger puts first.
 fn quote(line: &str) -> String {
-    let prefixes = ["error loading model: ", " error=", " E "];
+    let prefixes = ["error loading model architecture: ", "error loading model: ", " error=", " E "];
     let message = prefixes.iter().find_map(|prefix| Some(line.split_once(prefix)?.1)).unwrap_or(line);
     message.trim().chars().filter(|letter| !letter.is_control()).take(LONGEST_QUOTE).collect()
 }

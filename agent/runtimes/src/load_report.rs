@@ -43,6 +43,8 @@ pub(crate) struct LoadReport {
     pub gpu_layers: Option<(u32, u32)>,
     /// The buffers that the runtime allocated on its GPUs.
     pub gpu_bytes: Option<u64>,
+    /// Where Ollama's child that holds the model listens.
+    pub runner_port: Option<u16>,
 }
 
 impl LoadReport {
@@ -61,6 +63,8 @@ impl LoadReport {
             gpus: gpus(log),
             gpu_layers: layers.and_then(|found| Some((found[1].parse().ok()?, found[2].parse().ok()?))),
             gpu_bytes: gpu_bytes(log),
+            runner_port: last(pattern!(r#"msg="starting runner" .* --model .* --port ([0-9]+)"#))
+                .and_then(|port| port.parse().ok()),
         }
     }
 }
@@ -97,12 +101,11 @@ pub(crate) fn listed_gpus(output: &str) -> Vec<Gpu> {
 }
 
 fn gpu_bytes(log: &str) -> Option<u64> {
-    let buffer =
-        pattern!(r"(?m)([^ :\n]+): +([^ ]+) +(model|KV|RS|compute|output) buffer size = +([0-9.]+) MiB");
+    let buffer = pattern!(r": +([^ ]+) +(model|KV|RS|compute|output) buffer size = +([0-9.]+) MiB");
     let mut mebibytes = 0.0;
     // A compute buffer can be reserved again, and then replaces the one before.
     let mut compute = BTreeMap::new();
-    for (_, [_, device, purpose, size]) in buffer.captures_iter(log).map(|found| found.extract()) {
+    for (_, [device, purpose, size]) in buffer.captures_iter(log).map(|found| found.extract()) {
         if device.starts_with("CPU") || device.ends_with("_Host") || device == "AMX" {
             continue;
         }
@@ -149,6 +152,7 @@ mod tests {
         assert_eq!((report.threads, report.flash_attention), (Some(2), Some(true)));
         assert_eq!((report.kv_type.as_deref(), report.gpu_bytes), (Some("q8_0"), None));
         assert_eq!(report.gpus, []);
+        assert_eq!(report.runner_port, Some(46227));
         assert_eq!(
             report.cpu_features.unwrap().join(" "),
             "SSE3 SSSE3 AVX AVX2 F16C FMA BMI2 AVX512 AVX512_VBMI AVX512_VNNI"

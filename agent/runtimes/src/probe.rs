@@ -14,6 +14,8 @@ use std::time::Duration;
 
 /// A first start may compile GPU kernels.
 pub(crate) const PROBE_LIMIT: Duration = Duration::from_secs(90);
+/// A GPU can be missing for a moment, as while its driver loads.
+const MISSED_GPU_LIFETIME: Duration = Duration::from_secs(600);
 /// They change which GPUs a program finds.
 const DEVICE_VARIABLES: [&str; 5] = [
     "CUDA_VISIBLE_DEVICES",
@@ -58,16 +60,12 @@ impl Probes {
             Error::Unusable { kind, program: program.display().to_string(), cause }
         };
         let file = self.file(program, hardware).map_err(unusable)?;
-        if let Some(known) = fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok()) {
+        if let Some(known) = remembered(&file, hardware) {
             return Ok(known);
         }
         let probe = run_probe(kind, program).await.map_err(unusable)?;
-        // A GPU can be missing for a moment, as while its driver loads.
-        let gpu_missed = hardware.inference_gpus().next().is_some() && probe.gpus.is_empty();
-        if !gpu_missed {
-            // A read-only home can still list its runtimes.
-            let _ = replace(&file, serde_json::json!(probe).to_string());
-        }
+        // A read-only home can still list its runtimes.
+        let _ = replace(&file, serde_json::json!(probe).to_string());
         Ok(probe)
     }
 
@@ -77,6 +75,13 @@ impl Probes {
         let machine = (hardware, DEVICE_VARIABLES.map(std::env::var_os), env!("CARGO_PKG_VERSION"));
         Ok(self.folder.join(Sha256::of(format!("{identity:?} {machine:?}")).short()).with_extension("json"))
     }
+}
+
+fn remembered(file: &Path, hardware: &Hardware) -> Option<Probe> {
+    let probe: Probe = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
+    let missed_a_gpu = hardware.inference_gpus().next().is_some() && probe.gpus.is_empty();
+    let age = file.metadata().ok()?.modified().ok()?.elapsed().unwrap_or(Duration::MAX);
+    (!missed_a_gpu || age < MISSED_GPU_LIFETIME).then_some(probe)
 }
 
 async fn run_probe(kind: Kind, program: &Path) -> Result<Probe, Error> {

@@ -5,15 +5,17 @@ use crate::load_report::{Gpu, LoadReport};
 use crate::probe::Probe;
 use crate::service::Service;
 use crate::shortfalls::{GpuShare, shortfalls};
-use crate::{Error, Fault, Kind, ollama};
+use crate::{Error, Fault};
 use llmfleet_artifacts::LocalWeights;
 use llmfleet_common::{EngineStamp, GpuLayers, Hardware, PeakMemory, Settings, Sha256};
 use llmfleet_inference::{Dialect, Target};
+use std::io::ErrorKind;
+use std::net::{Ipv4Addr, TcpStream};
 use std::path::Path;
 use std::time::Duration;
 
-/// What our servers call their one model.
-pub(crate) const MODEL_NAME: &str = "llmfleet";
+/// What our servers call their one model: in Ollama's terms a host, an owner and a name.
+pub(crate) const MODEL_NAME: &str = "local/llmfleet/model";
 const TIME_TO_START: Duration = Duration::from_secs(300);
 /// A busy network share. 100 GB then get an hour and a half.
 const SLOWEST_READ_BYTES_PER_SECOND: u64 = 20_000_000;
@@ -55,6 +57,7 @@ pub struct Server {
     stamp: EngineStamp,
     load_time: Duration,
     gpu_bytes: Option<u64>,
+    runner_port: Option<u16>,
     _store: Option<tempfile::TempDir>,
 }
 
@@ -74,9 +77,17 @@ impl Server {
         let is_metal = loaded.report.gpus.iter().any(|gpu| gpu.backend == "Metal");
         let unified = is_metal || hardware.inference_gpus().any(|gpu| gpu.unified);
         let gpu_bytes = loaded.report.gpu_bytes.filter(|_| !unified);
-        let Loaded { mut service, dialect, load_time, store, .. } = loaded;
+        let Loaded { mut service, dialect, load_time, report, store, .. } = loaded;
         service.forget_log();
-        Ok(Self { service, dialect, stamp, load_time, gpu_bytes, _store: store })
+        Ok(Self {
+            service,
+            dialect,
+            stamp,
+            load_time,
+            gpu_bytes,
+            runner_port: report.runner_port,
+            _store: store,
+        })
     }
 
     pub fn target(&self) -> Target {
@@ -106,9 +117,15 @@ impl Server {
 
     /// Why the server is gone, if it is.
     pub fn exit_error(&self) -> Option<Error> {
-        let lost_runner =
-            || self.service.kind == Kind::Ollama && ollama::lost_runner(&self.service.log_text());
-        (self.service.exit_status().is_some() || lost_runner()).then(|| self.service.failure(""))
+        if self.service.exit_status().is_some() {
+            return Some(self.service.failure(""));
+        }
+        // Ollama outlives the child that holds its model, and does not always log its end.
+        let connection = TcpStream::connect((Ipv4Addr::LOCALHOST, self.runner_port?));
+        let refused = connection.is_err_and(|cause| cause.kind() == ErrorKind::ConnectionRefused);
+        refused.then(|| {
+            self.service.failure("the process that held the model ended, perhaps for lack of memory")
+        })
     }
 
     /// [`exit_error`](Self::exit_error) as a sentence.

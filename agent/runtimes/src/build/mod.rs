@@ -68,6 +68,7 @@ impl Runtimes {
         recipe: &Recipe,
         progress: &ProgressSink,
     ) -> Result<(), Error> {
+        progress(Progress::step(format!("preparing to build {}", recipe.quant)));
         let _building = FileLock::take(recipe.folder.join("lock")).await?;
         if recipe.product().exists() {
             return Ok(());

@@ -102,9 +102,3 @@ pub(crate) async fn probe(program: &Path) -> Result<Probe, Error> {
     service.stop().await;
     Ok(Probe { build: version.clone().unwrap_or_default(), version, gpus, ..Probe::default() })
 }
-
-/// The model runs in a child of the daemon, which outlives it.
-pub(crate) fn lost_runner(log: &str) -> bool {
-    let hung_up = |line: &str| line.contains(r#"msg="post predict""#) && !line.contains("context canceled");
-    log.lines().any(|line| line.contains("llama runner terminated") || hung_up(line))
-}

@@ -35,9 +35,12 @@ pub(super) fn add(store: &Store, file: &Path, sha256: &Sha256) -> Result<Model, 
 
 fn translate(jinja: &str, vocabulary: &Vocabulary) -> Result<String, Error> {
     let header = &vocabulary.header;
-    // Where the file is silent, these are the tokenizers for which llama.cpp adds it.
+    // Where the file is silent, these are the chat models' tokenizers for which llama.cpp adds it.
     let by_default = header.text("tokenizer.ggml.model") == Some("llama")
-        || matches!(header.text("tokenizer.ggml.pre"), Some("llama3" | "llama-v3" | "llama-bpe" | "tekken"));
+        || matches!(
+            header.text("tokenizer.ggml.pre"),
+            Some("llama3" | "llama-v3" | "llama-bpe" | "tekken" | "pixtral" | "falcon3" | "lfm2")
+        );
     let adds_bos = header.integer("tokenizer.ggml.add_bos_token").map_or(by_default, |flag| flag != 0);
     let template = ChatTemplate {
         jinja,

@@ -15,8 +15,7 @@ use std::path::{Path, PathBuf};
 pub(crate) const WEIGHTS: &str = "application/vnd.ollama.image.model";
 pub(super) const TEMPLATE: &str = "application/vnd.ollama.image.template";
 const CONFIG: &str = "application/vnd.docker.container.image.v1+json";
-/// Where Ollama looks for a name that has no host and no owner. Nothing is fetched from there.
-const MANIFEST_FOLDER: &str = "manifests/registry.ollama.ai/library";
+const MANIFESTS: &str = "manifests";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -86,12 +85,12 @@ impl Store {
 
     pub(super) fn add_model(&self, config: &[u8], layers: &[Layer]) -> Result<(), Error> {
         let manifest = json!({"schemaVersion": 2, "config": self.write(CONFIG, config)?, "layers": layers});
-        Ok(replace(&self.folder.join(MANIFEST_FOLDER).join(MODEL_NAME).join("latest"), manifest.to_string())?)
+        Ok(replace(&self.folder.join(MANIFESTS).join(MODEL_NAME).join("latest"), manifest.to_string())?)
     }
 
     /// Every model, in the order of their names: `manifests/HOST/OWNER/MODEL/TAG`.
     pub(crate) fn manifests(&self) -> impl Iterator<Item = Manifest> {
-        let mut paths = vec![self.folder.join("manifests")];
+        let mut paths = vec![self.folder.join(MANIFESTS)];
         for _ in 0..4 {
             let entries = paths.iter().filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten();
             paths = entries.map(|entry| entry.path()).collect();

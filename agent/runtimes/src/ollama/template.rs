@@ -81,7 +81,11 @@ impl ChatTemplate<'_> {
         let generation = Regex::new(r"(\{%-? *)(end)?generation( *-?%\})").expect("the pattern is valid");
         let source = generation.replace_all(self.jinja, "${1}${2}with${3}");
         let messages: Value = chat.iter().map(|&(role, content)| context! { role, content }).collect();
-        let variables = context! { messages, add_generation_prompt => true, bos_token => self.bos_token, eos_token => self.eos_token };
+        let Self { bos_token, eos_token, .. } = *self;
+        // Thinking is on, as in llama-server.
+        let variables = context! {
+            messages, bos_token, eos_token, add_generation_prompt => true, enable_thinking => true
+        };
         jinja.render_str(&source, variables)
     }
 }

@@ -6,6 +6,7 @@ use llmfleet_artifacts::{Library, LocalWeights};
 use llmfleet_common::{Format, Home, LLAMA_CPP, OLLAMA, Settings, Sha256, Source, Variant, Weights};
 use llmfleet_inference::{Client, Prompt, Request};
 use llmfleet_runtimes::{Error, Runtimes};
+use std::time::Duration;
 use std::{env, fs};
 
 fn smollm(quant: &str) -> Variant {
@@ -33,6 +34,11 @@ fn smollm(quant: &str) -> Variant {
 #[tokio::test]
 #[ignore = "downloads both runtimes and a model, about 500 MB"]
 async fn three_built_quantizations_serve_alike_on_both_runtimes() {
+    // An agent runs all this in a task of its own.
+    tokio::spawn(build_and_serve()).await.unwrap();
+}
+
+async fn build_and_serve() {
     let scratch = tempfile::tempdir().unwrap();
     let root = env::var_os("LLMFLEET_TEST_HOME").map_or(scratch.path().to_owned(), Into::into);
     fs::create_dir_all(&root).unwrap();
@@ -73,6 +79,7 @@ async fn three_built_quantizations_serve_alike_on_both_runtimes() {
         assert_eq!(modified(), untouched);
     }
     bad_files_are_explained(&runtimes, &built[2], &home).await;
+    the_end_of_ollamas_runner_is_noticed(&runtimes, &built[2], &home).await;
 }
 
 /// Returns the length of the prompt that the model read, and the hash of its chat template.
@@ -98,6 +105,24 @@ async fn serve(runtimes: &Runtimes, runtime: &str, weights: &LocalWeights, home:
     server.stop().await;
     assert!(client.generate(&request).await.is_err());
     (answer.timing.prompt_tokens.unwrap(), stamp.chat_template_sha256.unwrap())
+}
+
+async fn the_end_of_ollamas_runner_is_noticed(runtimes: &Runtimes, weights: &LocalWeights, home: &Home) {
+    let settings = Settings { kv_type: Some("q8_0".into()), ..Settings::default() };
+    let server =
+        runtimes.start(OLLAMA, weights, &settings, 9000, &home.logs().join("runner.log")).await.unwrap();
+    let stamp = server.stamp();
+    assert_eq!((stamp.context, stamp.settings["kv_type"].as_str()), (8192, "q8_0"));
+    let unload = serde_json::json!({"model": server.target().model, "keep_alive": 0});
+    let http = reqwest::Client::builder().no_proxy().build().unwrap();
+    http.post(format!("{}/api/generate", server.target().url)).json(&unload).send().await.unwrap();
+    let noticed = async {
+        while server.exit_cause().is_none() {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(30), noticed).await.unwrap();
+    server.stop().await;
 }
 
 async fn bad_files_are_explained(runtimes: &Runtimes, good: &LocalWeights, home: &Home) {

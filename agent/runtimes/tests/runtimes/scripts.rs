@@ -1,6 +1,6 @@
 //! Programs that are missing, old or failing. Nothing here uses the network.
 
-use crate::{PINNED, runtimes_of};
+use crate::{PINNED, runtimes_of, silent};
 use llmfleet_artifacts::LocalWeights;
 use llmfleet_common::{
     Home, LLAMA_CPP, ModelFacts, OLLAMA, Origin, ProgramOrigin, Settings, Sha256, WeightFile, Weights,
@@ -117,4 +117,14 @@ async fn the_quantizations_of_one_model_share_their_downloads() {
     }
     let both_runtimes: u64 = runtimes.offers().await.iter().map(|offer| offer.download_bytes).sum();
     assert_eq!(all.iter().map(|download| download.bytes).sum::<u64>(), both_runtimes + 1234);
+}
+
+#[tokio::test]
+async fn a_program_that_needs_no_install_can_be_used_from_a_spawned_task() {
+    let Scripted { folder: _kept, runtimes } = Scripted::new("exit 1");
+    let task = tokio::spawn(async move {
+        runtimes.install(LLAMA_CPP, &silent()).await.unwrap();
+        runtimes.offers().await.remove(0).download_bytes
+    });
+    assert_eq!(task.await.unwrap(), 0);
 }
