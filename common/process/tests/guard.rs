@@ -1,6 +1,7 @@
 //! The guard and the host lock, with real processes.
 
 use llmfleet_process::{Guarded, HostLock, ProcessError, Spec, log_tail, run};
+use rustix::process::{Pid, getpgid, test_kill_process};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -34,14 +35,21 @@ async fn logged_ids(folder: &Path) -> Vec<String> {
     log_tail(folder.join("log")).split(' ').filter(|word| *word != "ready").map(String::from).collect()
 }
 
-fn ps(field: &str, id: &str) -> String {
-    let output = Command::new("ps").args(["-o", field, "-p", id]).output().unwrap();
-    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+fn pid(id: &str) -> Pid {
+    Pid::from_raw(id.parse().unwrap()).unwrap()
+}
+
+fn guard_of(id: &str) -> String {
+    getpgid(Some(pid(id))).unwrap().as_raw_pid().to_string()
+}
+
+fn is_reaped(id: &str) -> bool {
+    test_kill_process(pid(id)).is_err()
 }
 
 /// An orphan stays a zombie in a container whose first process reaps nothing.
 fn is_dead(id: &str) -> bool {
-    matches!(ps("stat=", id).chars().next(), None | Some('Z'))
+    fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|stat| stat.contains(") Z ")) || is_reaped(id)
 }
 
 fn this_test_as_a_child(name: &str, folder: &Path) -> Command {
@@ -56,12 +64,12 @@ async fn stop_returns_when_the_whole_group_is_gone() {
     let folder = tempfile::tempdir().unwrap();
     let mut family = Guarded::spawn(&stubborn_family(folder.path())).unwrap();
     let ids = logged_ids(folder.path()).await;
-    let guard = ps("pgid=", &ids[0]);
+    let guard = guard_of(&ids[0]);
     assert_eq!(family.exited(), None);
     assert!(!is_dead(&ids[1]));
     family.stop().await;
     assert!(is_dead(&ids[1]));
-    assert_eq!((ps("stat=", &ids[0]), ps("stat=", &guard)), Default::default());
+    assert!(is_reaped(&ids[0]) && is_reaped(&guard));
 }
 
 #[tokio::test]
@@ -80,9 +88,9 @@ async fn dropping_stops_the_group_and_leaves_no_zombie() {
     let folder = tempfile::tempdir().unwrap();
     let family = Guarded::spawn(&stubborn_family(folder.path())).unwrap();
     let ids = logged_ids(folder.path()).await;
-    let guard = ps("pgid=", &ids[0]);
+    let guard = guard_of(&ids[0]);
     drop(family);
-    until(|| is_dead(&ids[1]) && ps("stat=", &ids[0]).is_empty() && ps("stat=", &guard).is_empty()).await;
+    until(|| is_dead(&ids[1]) && is_reaped(&ids[0]) && is_reaped(&guard)).await;
 }
 
 #[tokio::test]
@@ -94,7 +102,7 @@ async fn killing_the_owner_stops_the_group() {
     let folder = tempfile::tempdir().unwrap();
     let mut owner = this_test_as_a_child("killing_the_owner_stops_the_group", folder.path()).spawn().unwrap();
     let mut ids = logged_ids(folder.path()).await;
-    ids.push(ps("pgid=", &ids[0]));
+    ids.push(guard_of(&ids[0]));
     assert!(!ids.iter().any(|id| is_dead(id)));
     owner.kill().unwrap();
     owner.wait().unwrap();

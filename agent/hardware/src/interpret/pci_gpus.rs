@@ -84,14 +84,15 @@ fn amd(device: u64, revision: Option<u64>, vram: Option<&str>, gtt: Option<&str>
 fn identified(vendor: Vendor, device: u64, revision: Option<u64>) -> Gpu {
     let (maker, products) =
         if vendor == Vendor::Amd { ("AMD", pci_names::AMD) } else { ("Intel", pci_names::INTEL) };
-    let name = match pci_names::names(products, device, revision).as_slice() {
-        [] => format!(
-            "{maker} GPU {device:04x}{}",
-            revision.map(|number| format!(":{number:02x}")).unwrap_or_default()
-        ),
-        names => names.join(" or "),
-    };
-    Gpu::new(&name, vendor, Part::named(&name).peak())
+    match *pci_names::names(products, device, revision) {
+        [name] => Gpu::new(name, vendor, Part::named(name).peak()),
+        [] => {
+            let revision = revision.map(|number| format!(":{number:02x}")).unwrap_or_default();
+            let name = format!("{maker} GPU {device:04x}{revision}");
+            Gpu::new(name, vendor, Err("its PCI id is not in the table".into()))
+        }
+        ref names => Gpu::new(names.join(" or "), vendor, Err("its PCI revision was not read".into())),
+    }
 }
 
 /// The RAM that AMD's compute driver sees.
