@@ -140,7 +140,7 @@ impl SpeedDriver {
         if good || attempts >= MOST_ATTEMPTS {
             let Some(best) = first.best.take() else {
                 let cause = format!(
-                    "the server sent no text for {MOST_ATTEMPTS} prompts; if the model reasons first, raise --gen"
+                    "the server sent no text for {MOST_ATTEMPTS} prompts; if the model reasons, raise --gen"
                 );
                 return Ok(Some(Step::Failed { scenario, cause }));
             };

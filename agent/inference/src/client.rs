@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use url::{Host, Position, Url};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-/// llama-server and uvicorn close a connection after 5 idle seconds, and would race a request on it.
+/// Many servers close a connection after 5 idle seconds, and would race a request on it.
 const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 /// For the counts that follow a finish reason.
 const USAGE_GRACE: Duration = Duration::from_secs(10);
@@ -72,6 +72,11 @@ impl Client {
             .pool_idle_timeout(POOL_IDLE_TIMEOUT);
         if is_loopback(&root) {
             http = http.no_proxy();
+        }
+        // llama-server closes a connection after a stream although it says keep-alive, and the next request
+        // would race that. Only a TLS handshake costs enough to be worth keeping out of TTFT.
+        if root.scheme() == "http" {
+            http = http.pool_max_idle_per_host(0);
         }
         let http = http.build().map_err(|error| Error::Setup(root_cause(&error)))?;
         Ok(Self { http, root, target, patience: Patience::default(), rejected_fields: Vec::new() })

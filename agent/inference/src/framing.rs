@@ -108,9 +108,8 @@ mod tests {
             lead in "(: keep-alive\n|event: message\r\n|\n)?data: ?",
             piece in 1..40usize,
         ) {
-            for (framing, lead, end) in
-                [(Framing::ServerSentEvents, lead.as_str(), end.repeat(2)), (Framing::JsonLines, "", end.clone())]
-            {
+            let server_sent = (Framing::ServerSentEvents, lead.as_str(), end.repeat(2));
+            for (framing, lead, end) in [server_sent, (Framing::JsonLines, "", end)] {
                 let body: String = payloads.iter().map(|payload| format!("{lead}{payload}{end}")).collect();
                 let expected: Vec<&[u8]> = payloads.iter().map(String::as_bytes).collect();
                 prop_assert_eq!(events(framing, body.as_bytes(), piece).unwrap(), expected);
@@ -119,7 +118,10 @@ mod tests {
 
         #[test]
         fn any_bytes_read_the_same_however_they_are_split(
-            parts in vec(prop_oneof![Just(b"data:".to_vec()), Just(b"\n".to_vec()), vec(any::<u8>(), 0..5)], 0..40),
+            parts in vec(
+                prop_oneof![Just(b"data:".to_vec()), Just(b"\n".to_vec()), vec(any::<u8>(), 0..5)],
+                0..40,
+            ),
             piece in 1..9usize,
         ) {
             let body = parts.concat();

@@ -71,7 +71,9 @@ async fn a_broken_stream_is_a_failure_and_is_not_retried() {
 #[tokio::test]
 async fn comments_do_not_keep_a_stalled_request_alive() {
     let (short, long) = (Duration::from_millis(200), Duration::from_secs(60));
-    for (chunks, first_token, next_token, expected) in [(0, short, long, "first token"), (1, long, short, "further token")] {
+    for (chunks, first_token, next_token, expected) in
+        [(0, short, long, "first token"), (1, long, short, "further token")]
+    {
         let mock = faulty(Fault::StallAfter(chunks));
         let patience = Patience { first_token, per_prompt_token: Duration::ZERO, next_token };
         let outcome = ask(&client(&mock, Dialect::OpenAi).with_patience(patience)).await;
@@ -82,8 +84,11 @@ async fn comments_do_not_keep_a_stalled_request_alive() {
 #[tokio::test]
 async fn a_longer_prompt_gets_longer_for_its_prefill() {
     let mock = MockEndpoint::start(Behavior { delay: Duration::from_millis(200), ..Behavior::default() });
-    let patience =
-        Patience { first_token: Duration::ZERO, per_prompt_token: Duration::from_secs(20), ..Patience::default() };
+    let patience = Patience {
+        first_token: Duration::ZERO,
+        per_prompt_token: Duration::from_secs(20),
+        ..Patience::default()
+    };
     assert!(ask(&client(&mock, Dialect::OpenAi).with_patience(patience)).await.is_ok());
 }
 
@@ -99,7 +104,8 @@ async fn a_connection_left_open_after_the_end_does_not_count_as_time() {
 data: [DONE]
 
 "#;
-    let mock = faulty(Fault::Replay(vec![(Duration::ZERO, end.into()), (Duration::from_secs(600), b":".into())]));
+    let mock =
+        faulty(Fault::Replay(vec![(Duration::ZERO, end.into()), (Duration::from_secs(600), b":".into())]));
     let timing = ask(&client(&mock, Dialect::OpenAi)).await.unwrap().timing;
     assert_eq!(timing.total_us, timing.chunk_us[0]);
 }
@@ -151,7 +157,10 @@ fn a_wrong_url_or_key_is_refused_before_any_request() {
         assert!(matches!(Client::new(target(url.into(), Dialect::OpenAi)), Err(Error::BadUrl(_))), "{url}");
     }
     let with_key = |key: &str| {
-        Client::new(Target { api_key: Some(key.into()), ..target("http://localhost/v1".into(), Dialect::OpenAi) })
+        Client::new(Target {
+            api_key: Some(key.into()),
+            ..target("http://localhost/v1".into(), Dialect::OpenAi)
+        })
     };
     assert_eq!(with_key("two\nlines").err(), Some(Error::BadKey));
     assert!(with_key("saved-with-its-line-end\r\n").is_ok());
@@ -161,7 +170,8 @@ fn a_wrong_url_or_key_is_refused_before_any_request() {
 #[ignore = "reads the recordings in ../shared/data/streams"]
 fn recordings_read_as_expected_however_they_are_split() {
     let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/streams");
-    let expected: Value = serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
+    let expected: Value =
+        serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
     let mut checked = 0;
     for (name, expected) in expected.as_object().unwrap().iter().filter(|(_, entry)| entry["status"] == 200) {
         let dialect = match expected["api"].as_str() {
@@ -176,7 +186,8 @@ fn recordings_read_as_expected_however_they_are_split() {
             let pushed = body.chunks(piece).try_for_each(|bytes| reader.push(bytes, 0));
             let found = match pushed.and_then(|()| reader.finish()) {
                 Ok(Answer { text, reasoning, timing }) => json!({
-                    "outcome": "ok", "text": text, "reasoning": reasoning, "finish_reason": timing.finish_reason,
+                    "outcome": "ok", "text": text, "reasoning": reasoning,
+                    "finish_reason": timing.finish_reason,
                     "output_events": timing.chunk_us.len(), "prompt_tokens": timing.prompt_tokens,
                     "cached_tokens": timing.cached_tokens, "output_tokens": timing.output_tokens,
                     "reasoning_tokens": timing.reasoning_tokens,

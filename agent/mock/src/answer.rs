@@ -59,7 +59,8 @@ impl Api {
 }
 
 pub(crate) fn stream(api: Api, behavior: &Behavior, seen: &Seen, fault: Option<Fault>) -> Body {
-    let prefill = Duration::from_secs_f64(f64::from(seen.prompt_tokens - seen.cached_tokens) / behavior.prefill_tps);
+    let prefill =
+        Duration::from_secs_f64(f64::from(seen.prompt_tokens - seen.cached_tokens) / behavior.prefill_tps);
     let first_due = Instant::now() + behavior.delay + prefill;
     let (total, step, per_token) = (seen.output_tokens, behavior.tokens_per_chunk, behavior.per_token);
     let chunks = match fault {
@@ -74,15 +75,20 @@ pub(crate) fn stream(api: Api, behavior: &Behavior, seen: &Seen, fault: Option<F
     });
     let ending = api.ending(behavior, seen, prefill);
     let ending = match fault {
-        Some(Fault::StallAfter(_)) => stream::repeat(()).then(|()| after_pause(Ok(": keep-alive\n\n".into()))).boxed(),
-        Some(Fault::CutAfter(_)) => stream::once(after_pause(Err(io::ErrorKind::ConnectionAborted.into()))).boxed(),
+        Some(Fault::StallAfter(_)) => {
+            stream::repeat(()).then(|()| after_pause(Ok(": keep-alive\n\n".into()))).boxed()
+        }
+        Some(Fault::CutAfter(_)) => {
+            stream::once(after_pause(Err(io::ErrorKind::ConnectionAborted.into()))).boxed()
+        }
         Some(Fault::ExitAfter(_)) => stream::once(async { crate::llama_server::crash() }).boxed(),
         Some(Fault::ErrorAfter(_)) => {
             stream::iter([Ok(api.frame(json!({"error": {"message": "the engine died"}})) + &ending)]).boxed()
         }
         _ => stream::iter([Ok(ending)]).boxed(),
     };
-    let role = (api == Api::OpenAi).then(|| api.frame(json!({"choices": [{"delta": {"role": "assistant"}}]})));
+    let role =
+        (api == Api::OpenAi).then(|| api.frame(json!({"choices": [{"delta": {"role": "assistant"}}]})));
     Body::from_stream(stream::iter(role.map(Ok)).chain(text).chain(ending))
 }
 

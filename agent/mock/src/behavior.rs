@@ -71,7 +71,8 @@ impl Default for Behavior {
 impl Behavior {
     pub(crate) fn tokenize(&self, text: &str) -> Vec<u32> {
         let pieces = text.split_whitespace().flat_map(|word| word.as_bytes().chunks(self.letters_per_token));
-        let id = |piece: &[u8]| piece.iter().fold(0u32, |id, &byte| id.wrapping_mul(16_777_619) ^ u32::from(byte));
+        let id =
+            |piece: &[u8]| piece.iter().fold(0u32, |id, &byte| id.wrapping_mul(16_777_619) ^ u32::from(byte));
         pieces.map(id).collect()
     }
 

@@ -40,7 +40,9 @@ pub fn llama_server_main() {
     let threads = value(&["-t", "--threads"]).unwrap_or("1");
     let features = if named("scalar") { "SSE3" } else { ALL_FEATURES };
     let features: String = features.split(' ').map(|feature| format!("{feature} = 1 | ")).collect();
-    eprintln!("system_info: n_threads = {threads} (n_threads_batch = {threads}) / {threads} | CPU : {features}");
+    eprintln!(
+        "system_info: n_threads = {threads} (n_threads_batch = {threads}) / {threads} | CPU : {features}"
+    );
     if named("oom") {
         fail("ggml_backend_cpu_buffer_type_alloc_buffer: failed to allocate buffer of size 92160000000");
     }
@@ -59,10 +61,15 @@ pub fn llama_server_main() {
         "default_generation_settings": {"n_ctx": context}, "total_slots": 1, "model_path": model,
         "chat_template": "{{ messages[0].content }}", "build_info": "b9000-0000000",
     });
-    let address = format!("{}:{}", value(&["--host"]).unwrap_or("127.0.0.1"), value(&["--port"]).unwrap_or("0"));
+    let address =
+        format!("{}:{}", value(&["--host"]).unwrap_or("127.0.0.1"), value(&["--port"]).unwrap_or("0"));
     let listener = TcpListener::bind(&address).unwrap_or_else(|_| fail("couldn't bind HTTP server socket"));
     eprintln!("main: server is listening on http://{address}");
-    serve(listener, Model::new(behavior).router().route("/props", get(Json(properties))), std::future::pending());
+    serve(
+        listener,
+        Model::new(behavior).router().route("/props", get(Json(properties))),
+        std::future::pending(),
+    );
 }
 
 pub(crate) fn crash() -> ! {

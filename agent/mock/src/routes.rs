@@ -22,7 +22,8 @@ type Shared = State<Arc<Model>>;
 /// Serves until `stop` completes.
 pub(crate) fn serve(listener: std::net::TcpListener, router: Router, stop: impl Future<Output = ()>) {
     listener.set_nonblocking(true).expect("a socket can be made non-blocking");
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime starts");
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime starts");
     runtime.block_on(async {
         let listener = tokio::net::TcpListener::from_std(listener).expect("a runtime takes a socket");
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
@@ -70,7 +71,10 @@ impl Model {
         let stop_at = behavior.stop_at.iter().cycle().nth(log.len()).copied().unwrap_or(u32::MAX);
         let limit = if matches!(fault, Some(Fault::IgnoresLimit)) { 1 << 20 } else { max_tokens };
         let seen = Seen {
-            authorization: headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()).map(Into::into),
+            authorization: headers
+                .get(header::AUTHORIZATION)
+                .and_then(|value| value.to_str().ok())
+                .map(Into::into),
             prompt_tokens,
             cached_tokens: if body["cache_prompt"] == false { 0 } else { self.read_cache(api, prompt) },
             max_tokens,

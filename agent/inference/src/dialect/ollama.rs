@@ -34,7 +34,10 @@ fn body(model: &str, options: &Map<String, Value>, max_tokens: u32) -> Value {
     ];
     options.extend(ours.map(|(name, value)| (name.to_owned(), json!(value))));
     // Without `truncate` and `shift`, a prompt beyond the context is cut in silence.
-    json!({"model": model, "options": options, "stream": true, "keep_alive": -1, "truncate": false, "shift": false})
+    json!({
+        "model": model, "options": options, "stream": true, "keep_alive": -1,
+        "truncate": false, "shift": false,
+    })
 }
 
 #[derive(Deserialize)]

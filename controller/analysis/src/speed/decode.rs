@@ -1,7 +1,7 @@
 //! Decode speed by the client's clock: the tokens that came after the first arrival, over their time.
 
 use super::ms;
-use llmfleet_common::Timing;
+use llmfleet_common::{Timing, stats::Spread};
 
 /// 20,000 tokens a second. A stream that seems faster was held back and delivered at once.
 const FASTEST_MS_PER_TOKEN: f64 = 0.05;
@@ -9,6 +9,8 @@ const FASTEST_MS_PER_TOKEN: f64 = 0.05;
 const BURST_SHARE: f64 = 0.05;
 /// Up to this mean, chunks hold one token each, but for the odd character that spans several.
 const SINGLE_TOKEN_CHUNKS: f64 = 1.1;
+/// The tokens that an answer may spend on markers, such as those around its reasoning, which get no chunk.
+const MOST_CONTROL_TOKENS: u32 = 12;
 
 pub(super) fn ms_per_token(timing: &Timing) -> Option<f64> {
     let (mut skipped, mut tokens) = (0, timing.output_tokens?);
@@ -20,10 +22,8 @@ pub(super) fn ms_per_token(timing: &Timing) -> Option<f64> {
     let opening = opening_burst(arrivals)?;
     let later_tokens = match timing.running_tokens() {
         Some(totals) => totals.last()?.checked_sub(totals[opening - 1])?,
-        None => {
-            let bytes = timing.chunk_bytes.get(skipped..timing.chunk_us.len())?;
-            tokens.checked_sub(opening_tokens(bytes, opening, tokens))?
-        }
+        None if one_token_each(tokens, arrivals.len()) => later_single_tokens(arrivals, opening, tokens)?,
+        None => later_share(timing.chunk_bytes.get(skipped..timing.chunk_us.len())?, opening, tokens)?,
     };
     let span = ms(arrivals.last()?.checked_sub(arrivals[opening - 1])?);
     Some(span / f64::from(later_tokens)).filter(|&each| each.is_finite() && each >= FASTEST_MS_PER_TOKEN)
@@ -35,13 +35,24 @@ fn opening_burst(arrivals: &[u64]) -> Option<usize> {
     Some(1 + gaps_ms(arrivals).position(|gap| gap > mean_gap * BURST_SHARE)?)
 }
 
-/// The tokens of the first `opening` chunks, which the server did not count apart: their share of the text.
-fn opening_tokens(bytes: &[u32], opening: usize, tokens: u32) -> u32 {
-    if one_token_each(tokens, bytes.len()) {
-        return opening.min(opening * tokens as usize / bytes.len()) as u32;
-    }
+/// The tokens after the first `opening` chunks, where nearly every chunk is one token.
+fn later_single_tokens(arrivals: &[u64], opening: usize, tokens: u32) -> Option<u32> {
+    let (chunks, opening) = (arrivals.len() as u32, opening as u32);
+    let Some(chunkless) = tokens.checked_sub(chunks).filter(|&tokens| tokens <= MOST_CONTROL_TOKENS) else {
+        return tokens.checked_sub((u64::from(opening) * u64::from(tokens) / u64::from(chunks)) as u32);
+    };
+    // A token without a chunk shows as a longer gap. Those that do not show came first or last, untimed.
+    let later = &arrivals[opening as usize - 1..];
+    let usual_gap = Spread::of(gaps_ms(later))?.median;
+    let shown: f64 = gaps_ms(later).map(|gap| ((gap / usual_gap).round() - 1.0).max(0.0)).sum();
+    Some(chunks - opening + chunkless.min(shown as u32))
+}
+
+/// The tokens after the first `opening` chunks, where each chunk holds several: their share of the text.
+fn later_share(bytes: &[u32], opening: usize, tokens: u32) -> Option<u32> {
     let sum = |bytes: &[u32]| bytes.iter().copied().map(f64::from).sum::<f64>();
-    ((sum(&bytes[..opening]) / sum(bytes) * f64::from(tokens)).round() as u32).max(opening as u32)
+    let in_opening = (sum(&bytes[..opening]) / sum(bytes) * f64::from(tokens)).round() as u32;
+    tokens.checked_sub(in_opening.max(opening as u32))
 }
 
 fn one_token_each(tokens: u32, chunks: usize) -> bool {
@@ -88,6 +99,12 @@ mod tests {
         let finish_reason = Some("stop".to_owned());
         let timing = Timing { output_tokens: Some(6), finish_reason, ..stream(&[1; 5]) };
         assert_eq!(ms_per_token(&timing), Some(10.0));
+    }
+
+    #[test]
+    fn tokens_without_a_chunk_count_only_where_they_were_timed() {
+        let counts = [vec![4], vec![1; 60], vec![7], vec![1; 57]].concat();
+        assert_eq!(ms_per_token(&Timing { output_tokens: Some(129), ..stream(&counts) }), Some(10.0));
     }
 
     #[test]
