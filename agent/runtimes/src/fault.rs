@@ -88,7 +88,8 @@ pub(crate) fn diagnose(kind: Kind, words: &str, status: Option<ExitStatus>) -> (
     };
     let sentence = match fault {
         Fault::OutOfMemory => format!(
-            "{kind} ran out of memory ({evidence}); try a smaller quantization, shorter prompts or fewer GPU layers"
+            "{kind} ran out of memory ({evidence}); try a smaller quantization, shorter prompts or \
+             fewer GPU layers"
         ),
         Fault::CorruptWeights => {
             format!("{kind} found the GGUF file corrupt or incomplete ({evidence}); fetch the file again")

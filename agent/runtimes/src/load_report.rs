@@ -159,6 +159,14 @@ mod tests {
         );
     }
 
+    #[test]
+    fn reads_llama_cpp_on_a_software_vulkan_device() {
+        let report = LoadReport::read(include_str!("../captures/llama-cpp-vulkan.log"));
+        assert_eq!(report.gpus, [gpu("Vulkan", "llvmpipe (LLVM 15.0.6, 256 bits)")]);
+        assert_eq!((report.gpu_layers, report.flash_attention), (Some((20, 31)), Some(true)));
+        assert_eq!(report.gpu_bytes.map(|bytes| bytes >> 20), Some(201));
+    }
+
     /// These lines follow the format strings of the two programs; they are not captures.
     #[test]
     fn reads_gpu_lines() {
