@@ -369,7 +369,7 @@ models:
         catalogue: true
         fmt: gguf
         quant: Q4_K_M
-        approx_size_gb: 62
+        approx_size_gb: 62.7
         download:
           repo: unsloth/gpt-oss-120b-GGUF
           pattern: Q4_K_M/gpt-oss-120b-Q4_K_M-*-of-00002.gguf

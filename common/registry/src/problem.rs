@@ -55,6 +55,10 @@ impl Fault {
         Self { line: at.line().max(1), column: at.column().max(1), message }
     }
 
+    pub(crate) fn on_line(line: u64, message: &str) -> Self {
+        Self { line, column: 1, message: message.to_owned() }
+    }
+
     pub(crate) fn into_invalid(self, file: &Path) -> Invalid {
         Invalid { problems: in_file(vec![self], file) }
     }

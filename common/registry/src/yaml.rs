@@ -21,13 +21,22 @@ pub fn parse_yaml<T: DeserializeOwned>(text: &str, file: &Path) -> Result<T, Inv
             .map_err(|cause: serde::de::value::Error| invalid(format!("the file is empty: {cause}"))),
         Err(error) => {
             let at = error.location().unwrap_or(Location::UNKNOWN);
-            Err(Fault::new(at, explain(error.original_error())).into_invalid(file))
+            let fault = Fault::new(at, explain(error.original_error()));
+            Err(tab_behind(&error, at, text).unwrap_or(fault).into_invalid(file))
         }
     }
 }
 
 pub(crate) fn without_bom(text: &str) -> &str {
     text.trim_start_matches('\u{feff}')
+}
+
+/// The parser blames a tab on the value above it.
+fn tab_behind(error: &Error, at: Location, text: &str) -> Option<Fault> {
+    let is_about_a_tab = matches!(error, Error::ExternalMessage { msg, .. } if msg.contains("tab"));
+    let mut lines = (1..).zip(text.lines()).filter(|(number, _)| is_about_a_tab && *number >= at.line());
+    let (number, _) = lines.find(|(_, line)| line.trim_start_matches(' ').starts_with('\t'))?;
+    Some(Fault::on_line(number, "the line is indented with a tab; indent with spaces"))
 }
 
 fn explain(error: &Error) -> String {
