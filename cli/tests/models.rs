@@ -185,6 +185,7 @@ fn a_wrong_source_is_refused_and_nothing_is_written() {
         ("lab/Tiny-GGUF:Q8_1", "did you mean `lab/Tiny-GGUF:Q8_0`?"),
         ("lab/Gone-GGUF", "does not exist"),
         ("lab/Tiny-GGUF --key smollm2-135m-f16", "is taken"),
+        ("gpt-oss-20b --quant Q2_K", "its source, unsloth/gpt-oss-20b-GGUF"),
         ("absent.gguf", "there is no file"),
         ("page.gguf", "GGUF"),
         ("--url https://host.example/v1", "--model"),

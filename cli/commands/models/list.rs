@@ -5,10 +5,11 @@ use crate::output::{self, Column, Table};
 use anyhow::Result;
 use llmfleet_artifacts::Library;
 use llmfleet_common::text::{file_size, memory_gb};
-use llmfleet_common::{Format, Source, SpeedMatrix, Variant, Weights};
+use llmfleet_common::{Format, ProgressSink, Source, SpeedMatrix, Variant, Weights};
 use llmfleet_runtimes::Runtimes;
 use serde::Serialize;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 /// The share of memory above which a model leaves too little for the runtime's buffers and the system.
 const TIGHT_SHARE: f64 = 0.85;
@@ -53,14 +54,16 @@ struct Machine {
     memory_bytes: Option<u64>,
 }
 
-pub(super) fn run(args: &Args, context: &Context) -> Result<ExitCode> {
+pub(super) async fn run(args: &Args, context: &Context) -> Result<ExitCode> {
     let registry = context.registry()?;
     let registry = if args.catalogue { registry.with_built_in() } else { registry };
     let runtimes = context.runtimes()?;
     let memory_bytes = llmfleet_hardware::detect().model_memory_bytes();
     let machine = Machine { library: context.library(), runtimes, memory_bytes };
-    let row = |variant| machine.row(variant, registry.is_built_in(&variant.key));
-    let rows: Vec<Row<'_>> = registry.variants().iter().map(row).collect();
+    let mut rows = Vec::new();
+    for variant in registry.variants() {
+        rows.push(machine.row(variant, registry.is_built_in(&variant.key)).await);
+    }
     if context.json {
         output::json(&rows)?;
     } else {
@@ -70,15 +73,18 @@ pub(super) fn run(args: &Args, context: &Context) -> Result<ExitCode> {
 }
 
 impl Machine {
-    fn row<'a>(&self, variant: &'a Variant, catalogue: bool) -> Row<'a> {
+    async fn row<'a>(&self, variant: &'a Variant, catalogue: bool) -> Row<'a> {
         let has_weights = variant.format != Format::Api;
         let pinned = self.library.pinned(variant);
         let present = match &pinned {
             Some(weights) => self.runtimes.holds_weights(weights),
             None => !matches!(variant.source, Source::Build { .. }) && self.library.holds(variant),
         };
-        let published = pinned.as_ref().filter(|weights| weights.build.is_none());
-        let exact_bytes = published.map(Weights::file_bytes).or_else(|| whole_file_bytes(variant));
+        let exact_bytes = match &pinned {
+            Some(weights) if weights.build.is_none() => Some(weights.file_bytes()),
+            Some(weights) if present => self.built_bytes(weights).await,
+            _ => whole_file_bytes(variant),
+        };
         let stated_bytes = variant.approx_size_gb.map(|gigabytes| (gigabytes * 1e9) as u64);
         let size_bytes =
             exact_bytes.or(stated_bytes).or(pinned.as_ref().map(|weights| weights.facts.weight_bytes));
@@ -103,6 +109,12 @@ impl Machine {
             fits: share.map(|share| share <= 1.0),
             is_tight: share.is_some_and(|share| share > TIGHT_SHARE),
         }
+    }
+
+    /// For weights that are built already, so that preparing them only finds the file.
+    async fn built_bytes(&self, weights: &Weights) -> Option<u64> {
+        let silent: ProgressSink = Arc::new(|_| {});
+        super::size_on_disk(&self.runtimes.prepare_weights(weights, &silent).await.ok()?)
     }
 }
 

@@ -7,6 +7,7 @@ mod pull;
 
 use crate::context::Context;
 use crate::output::ProgressLine;
+use llmfleet_artifacts::LocalWeights;
 use llmfleet_process::HostLock;
 use std::process::ExitCode;
 
@@ -34,7 +35,7 @@ enum Action {
 
 pub(crate) async fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     match args.action.unwrap_or_else(|| Action::List(list::Args::default())) {
-        Action::List(args) => list::run(&args, context),
+        Action::List(args) => list::run(&args, context).await,
         Action::Check(args) => check::run(&args, context),
         Action::Pull(args) => pull::run(args, context).await,
         Action::Add(args) => add::run(&args, context).await,
@@ -44,4 +45,8 @@ pub(crate) async fn run(args: Args, context: &Context) -> anyhow::Result<ExitCod
 /// Transfers and hashing would slow a speed measurement on this machine.
 async fn wait_for_measurements(progress: &ProgressLine) -> anyhow::Result<HostLock> {
     Ok(HostLock::shared(|| progress.keep("Waiting for a speed measurement to end.")).await?)
+}
+
+fn size_on_disk(weights: &LocalWeights) -> Option<u64> {
+    weights.files.iter().map(|file| Some(file.metadata().ok()?.len())).sum()
 }

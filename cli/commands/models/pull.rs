@@ -1,5 +1,6 @@
 //! `models pull`: pins variants, states the download, and fetches or builds their weights.
 
+use super::size_on_disk;
 use crate::context::Context;
 use crate::failure::{bad_input, exit_code};
 use crate::output::{self, Column, ProgressLine, Table};
@@ -100,10 +101,6 @@ async fn download_bytes(runtimes: &Runtimes, pins: impl Iterator<Item = &Weights
         downloads.extend(runtimes.downloads(NO_RUNTIME, weights).await);
     }
     downloads.iter().fold(0, |sum, download| download.bytes.saturating_add(sum))
-}
-
-fn size_on_disk(weights: &LocalWeights) -> Option<u64> {
-    weights.files.iter().map(|file| Some(file.metadata().ok()?.len())).sum()
 }
 
 fn as_json((variant, outcome): &Pulled<'_>) -> Value {

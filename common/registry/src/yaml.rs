@@ -3,7 +3,7 @@
 use crate::problem::{Fault, Invalid, UnknownName};
 use serde::de::{DeserializeOwned, value::MapDeserializer};
 use serde_saphyr::{Error, Location, MessageFormatter, UserMessageFormatter};
-use std::path::Path;
+use std::{borrow::Cow, path::Path};
 
 /// Room for about 20,000 variants.
 const MAX_BYTES: usize = 8 << 20;
@@ -15,20 +15,35 @@ pub fn parse_yaml<T: DeserializeOwned>(text: &str, file: &Path) -> Result<T, Inv
         return Err(invalid(format!("the file is larger than the limit of {} MB", MAX_BYTES >> 20)));
     }
     let options = serde_saphyr::options! { with_snippet: false, emit_comments: false };
-    match serde_saphyr::from_str_with_options(without_bom(text), options) {
+    let text: String = without_bom(text).split_inclusive('\n').map(with_plain_spaces).collect();
+    match serde_saphyr::from_str_with_options(&text, options) {
         Ok(Some(value)) => Ok(value),
         Ok(None) => T::deserialize(MapDeserializer::new(std::iter::empty::<((), ())>()))
             .map_err(|cause: serde::de::value::Error| invalid(format!("the file is empty: {cause}"))),
         Err(error) => {
             let at = error.location().unwrap_or(Location::UNKNOWN);
             let fault = Fault::new(at, explain(error.original_error()));
-            Err(tab_behind(&error, at, text).unwrap_or(fault).into_invalid(file))
+            Err(tab_behind(&error, at, &text).unwrap_or(fault).into_invalid(file))
         }
     }
 }
 
 pub(crate) fn without_bom(text: &str) -> &str {
     text.trim_start_matches('\u{feff}')
+}
+
+/// Text pasted from a web page may have no-break spaces for its layout. Those inside a value stay.
+fn with_plain_spaces(line: &str) -> Cow<'_, str> {
+    const NO_BREAK_SPACE: char = '\u{a0}';
+    if !line.contains(NO_BREAK_SPACE) {
+        return line.into();
+    }
+    let content = line.trim_start_matches([' ', '-', NO_BREAK_SPACE]);
+    let after_key =
+        content.trim_start_matches(|letter: char| letter.is_ascii_alphanumeric() || letter == '_');
+    let value =
+        after_key.strip_prefix(':').map_or(content, |rest| rest.trim_start_matches([' ', NO_BREAK_SPACE]));
+    (line[..line.len() - value.len()].replace(NO_BREAK_SPACE, " ") + value).into()
 }
 
 /// The parser blames a tab on the value above it.
@@ -60,6 +75,9 @@ fn explain(error: &Error) -> String {
             "expected a single value here; put it in quotes if it starts with `{` or `[`".into()
         }
         Error::UnknownAnchor { .. } => "unknown alias; put a value that starts with `*` in quotes".into(),
+        Error::ExternalMessage { msg, .. } if msg.contains("``'") => {
+            "YAML has no backticks; remove the ``` lines that were copied with it".into()
+        }
         Error::ExternalMessage { .. } => {
             let cause = UserMessageFormatter.format_message(error);
             format!(

@@ -80,6 +80,12 @@ async fn find(args: &Args, registry: &Registry, library: &Library) -> Result<Vec
         }
         return Ok(variants);
     }
+    if let Some(other) = registry.variants().iter().find(|variant| is_named(variant)) {
+        let (_, location) = super::list::describe(&other.source);
+        return Err(bad_input(format!(
+            "`{typed}` is not listed in that quantization; add it from its source, {location}"
+        )));
+    }
     let target = match &args.url {
         Some(url) => Target::Endpoint(url.clone()),
         None => Target::parse(typed).map_err(bad_input)?,

@@ -55,6 +55,7 @@ fn a_wrong_file_is_refused_at_its_line() {
     assert_refused(&valid.replace("key: v", "key: a/b"), 4, "may not hold");
     assert_refused(&valid.replace("    variants", "\tvariants"), 3, "indent with spaces");
     assert_refused("models:\n  - variants: []\n", 2, "needs an `id`");
+    assert_refused(&format!("```yaml\n{valid}```\n"), 1, "remove the ``` lines");
     assert_refused("models:\n  id: m\n", 2, "expected a list");
     assert_refused("speed: {runs: 3}\n", 1, "unknown field `speed`");
     assert_refused(&format!("models: []\nx-deep: {}", "[".repeat(100_000)), 2, "");

@@ -133,7 +133,10 @@ fn a_file_reads_the_same_however_it_was_saved() {
     let merged = "x-common: &c {fmt: gguf, tier: 4bit, runtime: llama.cpp, approx_size_gb: 2}\n".to_owned()
         + &with_variant("<<: *c\npath: /a.gguf");
     let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
-    for text in [typed, merged, windows, format!("---\n{clean}...\n"), "# note\n".repeat(500) + &clean] {
+    let pasted = clean.replace(' ', "\u{a0}");
+    for text in
+        [typed, merged, windows, pasted, format!("---\n{clean}...\n"), "# note\n".repeat(500) + &clean]
+    {
         assert_eq!(parse(&text).unwrap().variants(), parse(&clean).unwrap().variants(), "{text}");
     }
     for empty in ["", "# nothing yet\n", "models:\n", "models: []\n"] {
