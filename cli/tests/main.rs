@@ -1,3 +1,4 @@
 //! The real binary, used as a user would.
 
+mod models;
 mod support;
