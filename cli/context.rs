@@ -2,6 +2,7 @@
 
 use crate::failure::bad_input;
 use anyhow::Result;
+use llmfleet_agent::Station;
 use llmfleet_artifacts::Library;
 use llmfleet_common::{FileContext, Home};
 use llmfleet_registry::{BUILT_IN_REGISTRY, Registry};
@@ -54,6 +55,13 @@ impl Context {
 
     pub(crate) fn library(&self) -> Library {
         Library::new(&self.home)
+    }
+
+    pub(crate) async fn station(&self, name: Option<String>) -> Result<Station> {
+        Station::survey(&self.home, name).await.map_err(|error| match error {
+            llmfleet_agent::Error::Runtimes(error) if error.is_bad_input() => bad_input(error),
+            error => error.into(),
+        })
     }
 
     pub(crate) fn runtimes(&self) -> Result<Runtimes> {

@@ -1,9 +1,13 @@
 //! The `llmfleet` binary: arguments in, tables and exit codes out.
 
 mod commands;
+mod connection;
 mod context;
 mod failure;
 mod output;
+mod scope;
+mod signals;
+mod views;
 
 use clap::Parser;
 use context::{Context, GlobalArgs};
@@ -27,8 +31,9 @@ struct Cli {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    let filter = EnvFilter::builder().with_env_var("LLMFLEET_LOG").from_env_lossy();
-    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+    let filter = std::env::var("LLMFLEET_LOG").unwrap_or_else(|_| "llmfleet=warn".into());
+    let log = tracing_subscriber::fmt().with_env_filter(EnvFilter::new(filter)).with_writer(std::io::stderr);
+    log.with_target(false).without_time().init();
     run(cli).unwrap_or_else(|error| failure::report(&error))
 }
 

@@ -9,12 +9,15 @@ pub(crate) use table::{Column, Table};
 use crate::failure::bad_input;
 use anyhow::Result;
 use console::{Term, style};
+use jiff::{Timestamp, tz::TimeZone};
 use llmfleet_common::text::file_size;
 use std::fmt::Display;
 use std::io::{ErrorKind, IsTerminal, Write};
 
 /// A download above this asks first.
 const UNASKED_DOWNLOAD_BYTES: u64 = 2_000_000_000;
+
+const LOG_LINES: usize = 8;
 
 /// The terminal's width, and 80 in a pipe.
 pub(crate) fn width() -> usize {
@@ -55,6 +58,35 @@ pub(crate) fn note(label: &str, text: &str) -> Result<()> {
 pub(crate) fn next_step(text: &str) -> Result<()> {
     print("")?;
     note("Next:", text)
+}
+
+/// A command to paste, broken between its flags where it is too wide.
+pub(crate) fn command(text: &str) -> Result<()> {
+    let mut lines = vec![String::from(" ")];
+    for part in plain(text).replace(" --", "\n--").lines() {
+        match lines.last_mut().filter(|line| line.len() == 1 || line.len() + part.len() + 3 <= width()) {
+            Some(line) => *line += &format!(" {part}"),
+            None => lines.push(format!("    {part}")),
+        }
+    }
+    print(lines.join(" \\\n"))
+}
+
+/// The last lines of a runtime's log.
+pub(crate) fn log_tail(tail: &str) -> Result<()> {
+    let lines = wrap(&plain(tail), width() - 4, "");
+    lines[lines.len().saturating_sub(LOG_LINES)..]
+        .iter()
+        .try_for_each(|line| print(style(format!("  | {line}")).dim()))
+}
+
+pub(crate) fn clear_screen() -> Result<()> {
+    let terminal = Term::stdout();
+    if terminal.is_term() { Ok(terminal.clear_screen()?) } else { print("") }
+}
+
+pub(crate) fn local_time(moment: Timestamp) -> String {
+    moment.to_zoned_datetime(TimeZone::system()).strftime("%F %H:%M").to_string()
 }
 
 /// Says something on stderr, beside the answer.

@@ -30,7 +30,8 @@ impl ProgressLine {
     pub(crate) fn show(&self, progress: &Progress) {
         let activity = plain(&progress.activity);
         if !self.bar.is_hidden() {
-            let bytes = progress.bytes.map(|(done, all)| format!(": {} of {}", file_size(done), file_size(all)));
+            let bytes =
+                progress.bytes.map(|(done, all)| format!(": {} of {}", file_size(done), file_size(all)));
             self.bar.set_message(activity + &bytes.unwrap_or_default());
         } else if self.logged.lock().expect("nothing panics under this lock").insert(activity.clone()) {
             let size = progress.bytes.map(|(_, all)| format!(" ({})", file_size(all)));

@@ -59,7 +59,8 @@ impl Table {
                 shown.remove(last);
                 continue;
             }
-            let texts = shown.iter_mut().filter(|(index, _)| self.columns[*index].alignment == Alignment::Left);
+            let texts =
+                shown.iter_mut().filter(|(index, _)| self.columns[*index].alignment == Alignment::Left);
             match texts.map(|(_, width)| width).max() {
                 Some(width) if *width > NARROWEST_TEXT => *width -= 1,
                 _ => break,

@@ -44,6 +44,11 @@ impl Home {
         self.0.join("runtimes")
     }
 
+    /// The hash of each file that `export` wrote.
+    pub fn exports(&self) -> PathBuf {
+        self.0.join("exports")
+    }
+
     pub fn logs(&self) -> PathBuf {
         self.0.join("logs")
     }

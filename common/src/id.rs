@@ -14,6 +14,11 @@ macro_rules! ids {
                 Self(Uuid::now_v7())
             }
 
+            /// The last digits, which are the random ones.
+            pub fn short(&self) -> String {
+                self.to_string().split_off(28)
+            }
+
             pub fn as_bytes(&self) -> &[u8; 16] {
                 self.0.as_bytes()
             }

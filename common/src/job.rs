@@ -1,7 +1,8 @@
 //! Work on its way from the controller to an agent, and how it ends.
 
 use crate::{
-    Basis, Ending, Failure, LeaseId, MachineId, Round, RoundId, Sample, Series, Stamp, Subject, SweepId, Test,
+    Basis, Ending, Failure, LeaseId, Machine, MachineId, Placement, Round, RoundId, Sample, Series, Stamp,
+    Subject, SweepId, Test,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -28,7 +29,6 @@ pub struct Lease {
 /// Cells that share one model load. A job without orders is a preflight: it loads and warms up.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Job {
-    pub lease: LeaseId,
     pub sweep: SweepId,
     pub subject: Subject,
     pub series: Series,
@@ -37,6 +37,17 @@ pub struct Job {
     /// however few cells are missing, so that memory compares across nights.
     pub depths: Vec<u32>,
     pub orders: Vec<Order>,
+}
+
+impl Job {
+    /// False where the machine has changed since the job was planned.
+    pub fn suits(&self, machine: &Machine) -> bool {
+        let placement = &self.series.placement;
+        let measured = Some(machine).filter(|_| *placement != Placement::Once);
+        let now = Basis::on(measured, &self.series.runtime, self.basis.model.clone());
+        now == self.basis
+            && !matches!(placement, Placement::Profile(profile) if *profile != machine.hardware.profile())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -13,11 +13,17 @@ pub struct Machine {
     pub labels: Vec<String>,
     pub hardware: Hardware,
     pub runtimes: Vec<RuntimeOffer>,
-    /// The hosts that its agent has a key for, or is told to call without one.
-    pub endpoint_hosts: BTreeSet<String>,
+    /// What the OS calls it. An endpoint at `localhost` is called only from the controller's own host.
+    pub host_name: Option<String>,
+    /// The hosts that its agent has a key for.
+    pub key_hosts: BTreeSet<String>,
 }
 
 impl Machine {
+    pub fn offer(&self, runtime: &str) -> Option<&RuntimeOffer> {
+        self.runtimes.iter().find(|offer| offer.name == runtime)
+    }
+
     pub fn stamp(&self) -> MachineStamp {
         let hardware = self.hardware.clone();
         MachineStamp { id: self.id, name: self.name.clone(), profile: hardware.profile(), hardware }
@@ -89,13 +95,19 @@ impl MachineSelector {
         let memory = hardware.model_memory_bytes().map(|bytes| memory_gb(bytes).round());
         let gpus = || hardware.inference_gpus();
         self.0.iter().all(|condition| match condition {
-            Condition::Name(pattern) => name_matches(pattern, name) || name_matches(pattern, &hardware.profile()),
-            Condition::Label(pattern) => labels.iter().any(|label| name_matches(pattern, label)),
-            Condition::Chip(pattern) => {
-                hardware.chip.iter().chain(gpus().map(|gpu| &gpu.name)).any(|chip| name_matches(pattern, chip))
+            Condition::Name(pattern) => {
+                name_matches(pattern, name) || name_matches(pattern, &hardware.profile())
             }
+            Condition::Label(pattern) => labels.iter().any(|label| name_matches(pattern, label)),
+            Condition::Chip(pattern) => hardware
+                .chip
+                .iter()
+                .chain(gpus().map(|gpu| &gpu.name))
+                .any(|chip| name_matches(pattern, chip)),
             Condition::Vendor(vendor) if vendor == "cpu" => gpus().next().is_none(),
-            Condition::Vendor(vendor) => gpus().any(|gpu| format!("{:?}", gpu.vendor).eq_ignore_ascii_case(vendor)),
+            Condition::Vendor(vendor) => {
+                gpus().any(|gpu| format!("{:?}", gpu.vendor).eq_ignore_ascii_case(vendor))
+            }
             Condition::MemoryAtLeast(least) => memory.is_some_and(|memory| memory >= *least),
             Condition::MemoryAtMost(most) => memory.is_some_and(|memory| memory <= *most),
         })

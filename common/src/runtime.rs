@@ -66,6 +66,12 @@ pub struct RuntimeOffer {
     pub problem: Option<String>,
 }
 
+impl RuntimeOffer {
+    pub fn leaves_gpu_idle(&self) -> bool {
+        self.shortfalls.iter().any(|shortfall| matches!(shortfall, Shortfall::GpuUnused { .. }))
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ProgramOrigin {

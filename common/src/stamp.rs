@@ -1,6 +1,6 @@
 //! What really ran.
 
-use crate::{EngineStamp, Hardware, MachineId, Sha256};
+use crate::{EngineStamp, Hardware, Machine, MachineId, Sha256};
 use serde::{Deserialize, Serialize};
 
 /// Raised when a change in how we measure makes new figures unlike old ones, which reopens every cell.
@@ -37,6 +37,21 @@ pub struct Basis {
 }
 
 impl Basis {
+    /// An endpoint's basis has no machine.
+    pub fn on(machine: Option<&Machine>, runtime: &str, model: String) -> Self {
+        let hardware = machine.map(|machine| &machine.hardware);
+        Self {
+            method: METHOD_VERSION,
+            model,
+            runtime_build: machine
+                .and_then(|machine| machine.offer(runtime))
+                .map(|offer| offer.build.clone()),
+            os: hardware.and_then(|hardware| hardware.os.clone()),
+            driver: hardware
+                .and_then(|hardware| hardware.inference_gpus().find_map(|gpu| gpu.driver.clone())),
+        }
+    }
+
     /// Names each part in which `now` differs.
     pub fn changes(&self, now: &Self) -> Vec<&'static str> {
         let parts = [

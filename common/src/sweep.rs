@@ -22,6 +22,23 @@ pub struct SweepRequest {
     pub here: Option<Machine>,
 }
 
+impl SweepRequest {
+    /// For the fleet, with nothing pinned yet.
+    pub fn new(plan: Plan, variants: impl IntoIterator<Item = Variant>, rerun: bool) -> Self {
+        let subjects =
+            variants.into_iter().map(|variant| Subject { variant, pinned: Pinned::Nothing }).collect();
+        Self {
+            id: SweepId::generate(),
+            started_at: Timestamp::now(),
+            plan,
+            subjects,
+            rerun,
+            until: None,
+            here: None,
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Subject {
     pub variant: Variant,

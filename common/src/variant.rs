@@ -3,6 +3,7 @@
 use crate::Sha256;
 use serde::{Deserialize, Serialize};
 use std::{fmt, path::PathBuf};
+use url::{Host, Position, Url};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Variant {
@@ -23,6 +24,12 @@ pub struct Variant {
     pub source: Source,
     /// The hash that the weights must have: the file's, or that of the manifest of several.
     pub sha256: Option<Sha256>,
+}
+
+impl Variant {
+    pub fn endpoint(&self) -> Option<&Endpoint> {
+        if let Source::Endpoint(endpoint) = &self.source { Some(endpoint) } else { None }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -79,4 +86,31 @@ pub struct Endpoint {
     pub model: String,
     /// The variable that holds the key, on the machine that makes the call.
     pub key_env: Option<String>,
+}
+
+impl Endpoint {
+    pub const OPENAI_HOST: &str = "api.openai.com";
+    pub const OPENAI_KEY_VARIABLE: &str = "OPENAI_API_KEY";
+
+    /// The host, with its port where that is not the scheme's own.
+    pub fn host(&self) -> String {
+        Url::parse(&self.url)
+            .map(|url| url[Position::BeforeHost..Position::AfterPort].into())
+            .unwrap_or_default()
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        Url::parse(&self.url).is_ok_and(|url| match url.host() {
+            Some(Host::Domain(name)) => name == "localhost",
+            Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
+            Some(Host::Ipv6(address)) => address.is_loopback() || address.is_unspecified(),
+            None => false,
+        })
+    }
+
+    /// The variable that holds its key, if it takes one.
+    pub fn key_variable(&self) -> Option<&str> {
+        let is_openai = self.url.starts_with("https://") && self.host() == Self::OPENAI_HOST;
+        self.key_env.as_deref().or(is_openai.then_some(Self::OPENAI_KEY_VARIABLE))
+    }
 }

@@ -2,7 +2,7 @@
 
 use crate::wire::{self, control_client::ControlClient};
 use crate::{PROTOCOL, from_json, to_json};
-use llmfleet_common::{Selection, SweepId, SweepRequest};
+use llmfleet_common::{RoundId, Selection, SweepId, SweepRequest};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tonic::{Status, Streaming, transport::Channel};
 
@@ -16,6 +16,8 @@ pub enum Call {
     Coverage(Box<SweepRequest>),
     /// `Vec<SpeedResult>`: each cell's newest, or all that it ever had.
     Results { selection: Selection, history: bool },
+    /// `Vec<Sample>`.
+    Samples(RoundId),
     /// `SweepStatus`.
     Submit(Box<SweepRequest>),
     /// `Vec<SweepStatus>`, oldest first.

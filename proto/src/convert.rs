@@ -22,6 +22,12 @@ pub fn parse_id<Id: FromStr>(text: &str) -> Result<Id, Status> {
     text.parse().map_err(|_| Status::invalid_argument("a message has a malformed id"))
 }
 
+/// The innermost cause, since the outer ones say only "transport error".
+pub fn root_cause(status: &Status) -> String {
+    let causes = std::iter::successors(std::error::Error::source(status), |cause| cause.source());
+    causes.last().map_or_else(|| status.message().to_owned(), ToString::to_string)
+}
+
 impl From<Readiness> for wire::Heartbeat {
     fn from(Readiness { resting, seconds_left }: Readiness) -> Self {
         Self { resting, seconds_left }
@@ -43,6 +49,9 @@ impl From<Progress> for wire::Activity {
 
 impl From<wire::Activity> for Progress {
     fn from(activity: wire::Activity) -> Self {
-        Self { activity: activity.text, bytes: activity.bytes_total.map(|total| (activity.bytes_done, total)) }
+        Self {
+            activity: activity.text,
+            bytes: activity.bytes_total.map(|total| (activity.bytes_done, total)),
+        }
     }
 }

@@ -5,7 +5,7 @@ mod convert;
 mod socket;
 
 pub use call::{Call, Operator};
-pub use convert::{from_json, parse_id, to_json};
+pub use convert::{from_json, parse_id, root_cause, to_json};
 pub use socket::HomeSocket;
 
 #[expect(clippy::allow_attributes, reason = "generated code")]

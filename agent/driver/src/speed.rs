@@ -99,6 +99,16 @@ impl SpeedDriver {
         }
     }
 
+    /// Gives up the other scenarios.
+    pub fn retain(&mut self, mut is_wanted: impl FnMut(Scenario) -> bool) {
+        self.pending.retain(|pending| is_wanted(pending.scenario));
+    }
+
+    /// The scenario that the next request is for.
+    pub fn upcoming(&self) -> Option<Scenario> {
+        self.pending.first().map(|pending| pending.scenario)
+    }
+
     fn drop_one_beyond_context(&mut self) -> Option<Step> {
         let context = self.client.target().context?;
         let needs = |scenario| Test::Speed(scenario).tokens();

@@ -10,6 +10,13 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentConfig {
+    /// In place of the host's name.
+    pub name: Option<String>,
+    #[serde(deserialize_with = "empty_if_null")]
+    pub labels: Vec<String>,
+    /// For each host that a fleet's job may send a key to, the variable that holds that key.
+    #[serde(deserialize_with = "empty_if_null")]
+    pub keys: BTreeMap<String, String>,
     #[serde(deserialize_with = "empty_if_null")]
     pub runtimes: BTreeMap<Kind, RuntimeConfig>,
 }

@@ -3,10 +3,6 @@
 use crate::Error;
 use llmfleet_common::Endpoint;
 use llmfleet_inference::{Dialect, Target};
-use reqwest::Url;
-
-const OPENAI_HOST: &str = "api.openai.com";
-const OPENAI_KEY_VARIABLE: &str = "OPENAI_API_KEY";
 
 /// Reads the endpoint's key from this process's environment.
 pub fn endpoint_target(endpoint: &Endpoint) -> Result<Target, Error> {
@@ -20,11 +16,7 @@ pub fn endpoint_target(endpoint: &Endpoint) -> Result<Target, Error> {
 }
 
 fn api_key(endpoint: &Endpoint, read: impl Fn(&str) -> Option<String>) -> Result<Option<String>, Error> {
-    let is_openai = Url::parse(&endpoint.url)
-        .is_ok_and(|url| url.scheme() == "https" && url.host_str() == Some(OPENAI_HOST));
-    let Some(variable) = endpoint.key_env.as_deref().or(is_openai.then_some(OPENAI_KEY_VARIABLE)) else {
-        return Ok(None);
-    };
+    let Some(variable) = endpoint.key_variable() else { return Ok(None) };
     match read(variable).map(|key| key.trim().to_owned()) {
         Some(key) if !key.is_empty() => Ok(Some(key)),
         _ => Err(Error::MissingKey { variable: variable.to_owned(), url: endpoint.url.clone() }),

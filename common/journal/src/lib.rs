@@ -53,14 +53,17 @@ enum Frame {
     /// The file ends inside it.
     Unfinished,
     /// A checksum fails somewhere before `end`.
-    Wrong { end: u64 },
+    Wrong {
+        end: u64,
+    },
 }
 
 impl Journal {
     /// Opens or creates the file. Call [`Self::replay`] before appending, since only that finds a torn tail.
     pub fn open(path: &Path) -> Result<Self, Error> {
         let mut options = File::options();
-        let file = options.read(true).write(true).create(true).mode(0o600).open(path).on_file("open", path)?;
+        let file =
+            options.read(true).write(true).create(true).mode(0o600).open(path).on_file("open", path)?;
         let mut first_line = Vec::new();
         (&file).take(START).read_to_end(&mut first_line).on_file("read", path)?;
         let ours = format!("{MAGIC}{FORMAT_VERSION:04}\n");

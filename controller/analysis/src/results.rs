@@ -5,7 +5,9 @@ use crate::speed::SpeedSummary;
 use jiff::Timestamp;
 use llmfleet_common::stats::Spread;
 use llmfleet_common::text::memory_gb;
-use llmfleet_common::{Cell, Ending, Format, Placement, Round, RoundId, Settings, Sha256, Stamp, SweepId, Test};
+use llmfleet_common::{
+    Cell, Ending, Format, Placement, Round, RoundId, Sample, Settings, Sha256, Stamp, SweepId, Test,
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -71,6 +73,8 @@ pub struct Row {
     pub log_tail: Option<String>,
     pub figures: Option<SpeedSummary>,
     pub stamp: Option<Stamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub samples: Option<Vec<Sample>>,
 }
 
 impl Row {
@@ -170,6 +174,7 @@ impl Row {
             log_tail: None,
             figures: None,
             stamp: None,
+            samples: None,
         }
     }
 }

@@ -84,9 +84,16 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
         choices.max_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, grant)| grant)
     }
 
-    fn may_take(&self, worker: Worker, queue: &Queue<Group, TaskId>, group: &Group, want: &Want<TaskId>) -> bool {
+    fn may_take(
+        &self,
+        worker: Worker,
+        queue: &Queue<Group, TaskId>,
+        group: &Group,
+        want: &Want<TaskId>,
+    ) -> bool {
         let is_claimed = || self.leases.values().any(|held| !held.expired && held.claim == want.claim);
-        let failed_here = || queue.setbacks.get(group).is_some_and(|setback| setback.workers.contains(&worker));
+        let failed_here =
+            || queue.setbacks.get(group).is_some_and(|setback| setback.workers.contains(&worker));
         want.suits(worker)
             && !(want.claim.is_some() && is_claimed())
             && !(failed_here() && self.has_untried_worker(queue, group))
@@ -169,7 +176,8 @@ fn split<Group, TaskId: Eq + Copy>(
     budget: f64,
     now: Time,
 ) -> Option<(f64, Vec<TaskId>)> {
-    let tasks: Vec<_> = want.tasks.iter().filter(|task| held.grant.tasks.contains(&task.id)).copied().collect();
+    let tasks: Vec<_> =
+        want.tasks.iter().filter(|task| held.grant.tasks.contains(&task.id)).copied().collect();
     let mut waiting: Vec<_> = bundles(&tasks).collect();
     let running = waiting.first().copied()?;
     waiting.remove(0);

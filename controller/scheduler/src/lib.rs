@@ -27,8 +27,15 @@ pub const MAX_ATTEMPTS: u32 = 3;
 pub enum Decision<Group, TaskId> {
     Grant(LeaseId, Grant<Group, TaskId>),
     /// The worker drops the lease's other tasks. With none to keep it ends the job.
-    Narrow { lease: LeaseId, worker: Worker, keep: Vec<TaskId> },
-    End { sweep: SweepId, end: SweepEnd },
+    Narrow {
+        lease: LeaseId,
+        worker: Worker,
+        keep: Vec<TaskId>,
+    },
+    End {
+        sweep: SweepId,
+        end: SweepEnd,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq)]

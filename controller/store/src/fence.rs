@@ -9,7 +9,12 @@ use llmfleet_common::{Ending, Lease, Record, RoundNews, Test};
 
 impl Store {
     /// Appends what the lease may report, as one frame, and returns the tests that this finished.
-    pub fn accept(&mut self, lease: &Lease, news: Vec<RoundNews>, now: Timestamp) -> Result<Vec<Test>, Error> {
+    pub fn accept(
+        &mut self,
+        lease: &Lease,
+        news: Vec<RoundNews>,
+        now: Timestamp,
+    ) -> Result<Vec<Test>, Error> {
         let (mut records, mut seen, mut finished) = (Vec::new(), Vec::new(), Vec::new());
         for news in news {
             let Some(test) = self.admit(lease, &news)? else { continue };
@@ -21,7 +26,11 @@ impl Store {
             records.extend(news.opened.map(Record::RoundOpened));
             records.extend(news.sample.map(Record::Sample));
             // The controller's clock, since an agent's may be anywhere.
-            records.extend(news.ending.map(|ending| Record::RoundClosed { round: news.round, at: now, ending }));
+            records.extend(news.ending.map(|ending| Record::RoundClosed {
+                round: news.round,
+                at: now,
+                ending,
+            }));
         }
         self.append(records)?;
         Ok(finished)

@@ -73,7 +73,9 @@ impl Index {
             let (key, value) = self.checked(entry)?;
             found.insert(key.to_vec(), Some(self.decode(&value)?));
         }
-        for (key, value) in self.pending.range(prefix.to_vec()..).take_while(|(key, _)| key.starts_with(prefix)) {
+        for (key, value) in
+            self.pending.range(prefix.to_vec()..).take_while(|(key, _)| key.starts_with(prefix))
+        {
             found.insert(key.clone(), value.as_ref().map(|bytes| self.decode(bytes)).transpose()?);
         }
         Ok(found.into_values().flatten().collect())
@@ -122,7 +124,8 @@ impl Index {
     }
 
     fn decode<Value: DeserializeOwned>(&self, bytes: &[u8]) -> Result<Value, Error> {
-        serde_json::from_slice(bytes).map_err(|cause| Error::Index { path: self.path.clone(), cause: cause.to_string() })
+        serde_json::from_slice(bytes)
+            .map_err(|cause| Error::Index { path: self.path.clone(), cause: cause.to_string() })
     }
 }
 

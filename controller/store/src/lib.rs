@@ -79,7 +79,9 @@ impl Store {
                 indexed = frame;
             }
             last_frame = Some((frame, crc32fast::hash(payload)));
-            decode(journal, frame, payload)?.into_iter().try_for_each(|record| state.apply(journal, frame, record))
+            decode(journal, frame, payload)?
+                .into_iter()
+                .try_for_each(|record| state.apply(journal, frame, record))
         })?;
         Ok(Self { journal, state, last_frame, indexed, is_behind: false })
     }
@@ -92,7 +94,8 @@ impl Store {
         let payload = index::encode(&records);
         let frame = self.journal.append(&payload)?;
         self.last_frame = Some((frame, crc32fast::hash(&payload)));
-        let applied = records.into_iter().try_for_each(|record| self.state.apply(&self.journal, frame, record));
+        let applied =
+            records.into_iter().try_for_each(|record| self.state.apply(&self.journal, frame, record));
         self.is_behind |= applied.is_err();
         applied
     }
@@ -114,7 +117,11 @@ impl Store {
         if self.indexed < self.journal.end() {
             self.sync()?;
             self.state.save();
-            let mark = Mark { end: self.journal.end(), last_frame: self.last_frame, modified: modified(&self.journal) };
+            let mark = Mark {
+                end: self.journal.end(),
+                last_frame: self.last_frame,
+                modified: modified(&self.journal),
+            };
             self.state.index.checkpoint(&mark)?;
             self.indexed = mark.end;
         }
@@ -194,7 +201,11 @@ fn load_matching(path: &Path, journal: &Journal) -> Result<Option<(State, Mark)>
     };
     if journal.end() < mark.end {
         let path = journal.path().display();
-        tracing::warn!("{path} had {} bytes and now has {}; what came after is gone", mark.end, journal.end());
+        tracing::warn!(
+            "{path} had {} bytes and now has {}; what came after is gone",
+            mark.end,
+            journal.end()
+        );
         return Ok(None);
     }
     let has_last_frame = mark.last_frame.is_none_or(|(frame, checksum)| {
@@ -213,5 +224,9 @@ fn read_frame(journal: &Journal, frame: u64) -> Result<Vec<Record>, Error> {
 }
 
 fn decode(journal: &Journal, offset: u64, payload: &[u8]) -> Result<Vec<Record>, Error> {
-    serde_json::from_slice(payload).map_err(|cause| Error::UnknownRecord { path: journal.path().into(), offset, cause })
+    serde_json::from_slice(payload).map_err(|cause| Error::UnknownRecord {
+        path: journal.path().into(),
+        offset,
+        cause,
+    })
 }

@@ -66,7 +66,9 @@ impl State {
                 let drained = self.members.get(&machine.id).is_some_and(|member| member.drained);
                 self.members.insert(machine.id, Member { machine: *machine, drained, left_at: None });
             }
-            Record::MachineLeft { machine, at } => self.edit_member(machine, |member| member.left_at = Some(at)),
+            Record::MachineLeft { machine, at } => {
+                self.edit_member(machine, |member| member.left_at = Some(at))
+            }
             Record::MachineDrained { machine, drained } => {
                 self.edit_member(machine, |member| member.drained = drained);
             }
@@ -115,7 +117,8 @@ impl State {
 
     /// Takes the tests from every lease of the series, and returns those that had any of them.
     fn withdraw(&mut self, series: &Series, tests: &[Test]) -> Vec<LeaseId> {
-        let overlaps = |lease: &&Lease| lease.series == *series && lease.tests.iter().any(|test| tests.contains(test));
+        let overlaps =
+            |lease: &&Lease| lease.series == *series && lease.tests.iter().any(|test| tests.contains(test));
         let holders: Vec<_> = self.leases.values().filter(overlaps).map(|lease| lease.id).collect();
         for holder in &holders {
             if let Some(lease) = self.leases.edit(holder) {
@@ -126,7 +129,9 @@ impl State {
     }
 
     fn end_job(&mut self, id: LeaseId, ended_at: Timestamp, outcome: JobOutcome) {
-        let Some(Lease { sweep, worker, series, at: started_at, .. }) = self.leases.remove(&id) else { return };
+        let Some(Lease { sweep, worker, series, at: started_at, .. }) = self.leases.remove(&id) else {
+            return;
+        };
         let here = self.sweeps.get(&sweep).and_then(|entry| entry.here.clone());
         let member = || Some(self.members.get(&worker.machine)?.machine.name.clone());
         let machine = here.or_else(member).unwrap_or_else(|| worker.machine.to_string());
@@ -143,10 +148,17 @@ impl State {
         self.unfinished.insert(round.id, Unfinished { round, runs: 0, frames: vec![frame] });
     }
 
-    fn close_round(&mut self, journal: &Journal, id: RoundId, at: Timestamp, ending: Ending) -> Result<(), Error> {
+    fn close_round(
+        &mut self,
+        journal: &Journal,
+        id: RoundId,
+        at: Timestamp,
+        ending: Ending,
+    ) -> Result<(), Error> {
         let Some(Unfinished { round, frames, .. }) = self.unfinished.remove(&id) else { return Ok(()) };
         // The runs of a round that did not complete give no figure.
-        let samples = if ending == Ending::Completed { read_samples(journal, id, &frames)? } else { Vec::new() };
+        let samples =
+            if ending == Ending::Completed { read_samples(journal, id, &frames)? } else { Vec::new() };
         let result = SpeedResult { summary: summarize(&round, &samples), round, ending, closed_at: at };
         let head = head_of(&result);
         let SpeedResult { round, ending, summary, .. } = result;

@@ -1,0 +1,64 @@
+//! This machine as a place to measure: its identity, hardware, runtimes and settings.
+
+use crate::Error;
+use llmfleet_artifacts::Library;
+use llmfleet_common::{Endpoint, FileContext, FileError, Home, Machine, MachineId, RuntimeOffer};
+use llmfleet_runtimes::{AgentConfig, Runtimes};
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::Path;
+
+pub struct Station {
+    pub machine: Machine,
+    pub runtimes: Runtimes,
+    pub(crate) home: Home,
+    /// The variable that holds each host's key.
+    pub(crate) keys: BTreeMap<String, String>,
+}
+
+impl Station {
+    /// Looks at the machine as it is now. `name` takes the place of the configured one and the host's.
+    pub async fn survey(home: &Home, name: Option<String>) -> Result<Self, Error> {
+        let config = AgentConfig::read(home)?;
+        let hardware = tokio::task::spawn_blocking(llmfleet_hardware::detect).await.unwrap_or_default();
+        let runtimes = Runtimes::new(home, hardware.clone(), Library::new(home))?;
+        let host_name = sysinfo::System::host_name().ok();
+        let short_host_name = || Some(host_name.as_ref()?.split('.').next()?.to_owned());
+
+        let mut keys: BTreeMap<_, _> =
+            config.keys.into_iter().map(|(host, key)| (host.to_lowercase(), key)).collect();
+        keys.entry(Endpoint::OPENAI_HOST.into()).or_insert_with(|| Endpoint::OPENAI_KEY_VARIABLE.into());
+        keys.retain(|_, variable| std::env::var_os(variable).is_some_and(|key| !key.is_empty()));
+
+        // Installing a runtime does not make this another machine.
+        let settled = |offer| RuntimeOffer { download_bytes: 0, ..offer };
+        let machine = Machine {
+            id: own_id(&home.agent().join("machine-id"))?,
+            name: name.or(config.name).or_else(short_host_name).unwrap_or_else(|| "unnamed".into()),
+            labels: config.labels,
+            hardware,
+            runtimes: runtimes.offers().await.into_iter().map(settled).collect(),
+            host_name,
+            key_hosts: keys.keys().cloned().collect(),
+        };
+        Ok(Self { machine, runtimes, home: home.clone(), keys })
+    }
+}
+
+/// Made once, by whichever command gets there first.
+fn own_id(path: &Path) -> Result<MachineId, FileError> {
+    if !path.exists() {
+        let folder = path.parent().unwrap_or(path);
+        std::fs::create_dir_all(folder).on_file("create", folder)?;
+        let mut draft = tempfile::NamedTempFile::new_in(folder).on_file("write", folder)?;
+        writeln!(draft, "{}", MachineId::generate())
+            .and_then(|()| draft.as_file().sync_all())
+            .on_file("write", path)?;
+        draft.persist_noclobber(path).ok();
+    }
+    let text = std::fs::read_to_string(path).on_file("read", path)?;
+    text.trim()
+        .parse()
+        .map_err(|_| std::io::Error::other("it holds no id; delete it to get a new one"))
+        .on_file("read", path)
+}

@@ -1,0 +1,91 @@
+//! `coverage`: what has a result, and why the rest has none.
+
+use crate::connection::Connection;
+use crate::context::Context;
+use crate::failure::exit_code;
+use crate::output;
+use crate::scope::{Chosen, Scope};
+use crate::views;
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use llmfleet_analysis::coverage::{Coverage, Status};
+use llmfleet_analysis::status::Overview;
+use llmfleet_common::{Pinned, SweepRequest};
+use llmfleet_proto::Call;
+use std::process::ExitCode;
+use std::time::Duration;
+
+const WATCH_PERIOD: Duration = Duration::from_secs(2);
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  llmfleet coverage
+  llmfleet coverage night.yaml --strict
+  llmfleet coverage --machine vendor=nvidia --status failed,stale")]
+pub(crate) struct Args {
+    /// Exit with 1 if a cell that could be measured is not
+    #[arg(long)]
+    strict: bool,
+    /// Only the cells in these states
+    #[arg(long = "status", value_name = "STATE", value_delimiter = ',', ignore_case = true, value_parser = status())]
+    statuses: Vec<Status>,
+    /// Every row and every gap, however many there are
+    #[arg(long)]
+    all: bool,
+    /// Show it again whenever it changes, until Ctrl-C
+    #[arg(long, conflicts_with_all = ["strict", "json"])]
+    watch: bool,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+fn status() -> impl TypedValueParser<Value = Status> {
+    let names = ["measured", "marked", "missing", "stale", "queued", "running", "failed", "unsupported"];
+    PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.to_lowercase().into()))
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let chosen = args.scope.choose(context)?;
+    let command = |variants: &[&str]| args.scope.sweep_command(variants);
+    let mut shown = None;
+    loop {
+        // The home is let go between looks, so that a controller can start.
+        let mut coverage =
+            Connection::with(context, async |connection| look(&chosen, connection, context).await).await?;
+        let is_complete = coverage.required_gaps().next().is_none();
+        if !args.statuses.is_empty() {
+            coverage.lines.iter_mut().for_each(|line| {
+                line.verdicts.retain(|verdict| args.statuses.contains(&verdict.standing.status))
+            });
+            coverage.lines.retain(|line| !line.verdicts.is_empty());
+        }
+        if context.json {
+            output::json(&views::coverage::rows(&coverage, &command).collect::<Vec<_>>())?;
+        } else if shown.as_ref() != Some(&coverage.lines) {
+            if args.watch {
+                output::clear_screen()?;
+            }
+            views::coverage::show(&coverage, args.all, &command)?;
+        }
+        if !args.watch {
+            return Ok(exit_code(is_complete || !args.strict));
+        }
+        shown = Some(coverage.lines);
+        tokio::time::sleep(WATCH_PERIOD).await;
+    }
+}
+
+/// Of the fleet where the home has one, and otherwise of this machine. It uses no network.
+async fn look(chosen: &Chosen, connection: &mut Connection, context: &Context) -> Result<Coverage> {
+    let overview: Overview = connection.ask(&Call::Overview).await?;
+    let variants = chosen.variants(context, &overview.variants_with_results);
+    let mut request = SweepRequest::new(chosen.plan.clone(), variants, false);
+    let library = context.library();
+    for subject in &mut request.subjects {
+        subject.pinned = library.pinned(&subject.variant).map_or(Pinned::Nothing, Pinned::Weights);
+    }
+    if overview.machines == 0 {
+        request.here = Some(context.station(None).await?.machine);
+    }
+    connection.ask(&Call::Coverage(Box::new(request))).await
+}

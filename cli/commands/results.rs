@@ -1,0 +1,104 @@
+//! `results`: what is stored.
+
+use crate::connection::Connection;
+use crate::context::Context;
+use crate::failure::bad_input;
+use crate::output;
+use crate::scope::Filters;
+use crate::views;
+use anyhow::Result;
+use llmfleet_analysis::results::{Row, SpeedResult};
+use llmfleet_analysis::status::Overview;
+use llmfleet_common::Selection;
+use llmfleet_common::text::{name_matches, nearest};
+use llmfleet_proto::Call;
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  llmfleet results
+  llmfleet results --variant smollm2-135m-q8_0 --prompt 256 --detail")]
+pub(crate) struct Args {
+    /// Every figure with its spread, and what it ran on
+    #[arg(long)]
+    detail: bool,
+    #[command(flatten)]
+    wanted: Wanted,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Wanted {
+    /// Every result that a cell has had, newest first
+    #[arg(long)]
+    history: bool,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+impl Wanted {
+    pub(crate) async fn rows(&self, connection: &mut Connection, context: &Context) -> Result<Vec<Row>> {
+        let call = Call::Results { selection: self.filters.selection(), history: self.history };
+        let results: Vec<SpeedResult> = connection.ask(&call).await?;
+        let Filters { prompt, generate, variants, models, .. } = &self.filters;
+        if results.is_empty() && !models.is_empty() {
+            check_in_registry(Selection { models: models.clone(), ..Selection::default() }, context)?;
+        }
+        // A result outlives its entry in the registry, so either may know a name.
+        let has_result = |pattern: &&String| {
+            results.iter().any(|result| name_matches(pattern, &result.round.cell.variant_key))
+        };
+        for pattern in variants.iter().filter(|pattern| !has_result(pattern)) {
+            let measured = connection.ask::<Overview>(&Call::Overview).await?.variants_with_results;
+            let in_registry = || {
+                check_in_registry(
+                    Selection { variants: vec![pattern.clone()], ..Selection::default() },
+                    context,
+                )
+            };
+            if !measured.iter().any(|key| name_matches(pattern, key))
+                && let Err(error) = in_registry()
+            {
+                let near = nearest(pattern, measured.iter().map(String::as_str));
+                return Err(near.map_or(error, |key| {
+                    bad_input(format!("unknown variant `{pattern}`; did you mean `{key}`?"))
+                }));
+            }
+        }
+        let picks = |wanted: &[u32], tokens| wanted.is_empty() || wanted.contains(&tokens);
+        Ok(results
+            .into_iter()
+            .map(Row::of_result)
+            .filter(|row| picks(prompt, row.n_prompt) && picks(generate, row.n_gen))
+            .collect())
+    }
+}
+
+fn check_in_registry(selection: Selection, context: &Context) -> Result<()> {
+    context.registry()?.with_built_in().select(&selection).map(drop).map_err(bad_input)
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let rows =
+        Connection::with(context, async |connection| args.wanted.rows(connection, context).await).await?;
+    if context.json {
+        output::json(&rows)?;
+    } else if rows.is_empty() {
+        output::paragraph("No stored result matches.")?;
+        output::next_step(
+            "`llmfleet sweep` measures your variants, and `llmfleet sweep quick` a small model.",
+        )?;
+    } else if args.detail {
+        rows.iter().try_for_each(views::detail::show)?;
+        output::note(
+            "Next:",
+            "`llmfleet export --format json --samples` writes these with every run's timings.",
+        )?;
+    } else {
+        views::results::show(&rows)?;
+        output::note(
+            "Next:",
+            "`--detail` shows every figure and its stamp, and `llmfleet coverage` what is missing.",
+        )?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,195 @@
+//! `sweep list|show|logs|cancel|retry`.
+
+use super::{Launch, follow_and_report, report};
+use crate::connection::Connection;
+use crate::context::Context;
+use crate::failure::bad_input;
+use crate::output::{self, Column, Table, local_time, rough_duration};
+use crate::views::sweep_progress;
+use anyhow::Result;
+use jiff::Timestamp;
+use llmfleet_analysis::status::{JobEntry, Overview, SweepStatus};
+use llmfleet_common::{JobOutcome, SweepId, SweepRequest};
+use llmfleet_proto::Call;
+use std::process::ExitCode;
+
+const SWEEPS_LISTED: usize = 20;
+
+#[derive(clap::Subcommand)]
+pub(super) enum Action {
+    /// List sweeps, newest last
+    #[command(after_help = "Example:\n  llmfleet sweep list")]
+    List {
+        /// Not only the last 20
+        #[arg(long)]
+        all: bool,
+    },
+    /// Show a sweep's results and gaps
+    #[command(after_help = "Example:\n  llmfleet sweep show --follow")]
+    Show {
+        #[command(flatten)]
+        which: Which,
+        /// Wait for its end first
+        #[arg(long, short)]
+        follow: bool,
+    },
+    /// Show a sweep's jobs, with the end of the runtime's log for each that failed
+    #[command(after_help = "Example:\n  llmfleet sweep logs 5f3a9c21")]
+    Logs(Which),
+    /// Stop a sweep, keeping what it has measured
+    #[command(after_help = "Example:\n  llmfleet sweep cancel 5f3a9c21")]
+    Cancel(Which),
+    /// Measure what a sweep failed or left
+    #[command(after_help = "Example:\n  llmfleet sweep retry --until 07:00")]
+    Retry {
+        #[command(flatten)]
+        which: Which,
+        #[command(flatten)]
+        launch: Launch,
+    },
+}
+
+#[derive(clap::Args)]
+pub(super) struct Which {
+    /// An id from `sweep list`, or a plan's name [default: the newest]
+    #[arg(value_name = "SWEEP")]
+    sweep: Option<String>,
+}
+
+impl Which {
+    fn among<'a>(&self, sweeps: impl DoubleEndedIterator<Item = &'a SweepStatus>) -> Option<&'a SweepStatus> {
+        let is_meant = |status: &&SweepStatus, text: &str| {
+            let names = [Some(status.id.to_string()), Some(status.id.short()), status.name.clone()];
+            names.iter().flatten().any(|name| name.eq_ignore_ascii_case(text.trim()))
+        };
+        sweeps.rev().find(|status| self.sweep.as_deref().is_none_or(|text| is_meant(status, text)))
+    }
+
+    fn find<'a>(&self, sweeps: &'a [SweepStatus]) -> Result<&'a SweepStatus> {
+        self.among(sweeps.iter()).ok_or_else(|| match &self.sweep {
+            Some(text) => bad_input(format!("there is no sweep `{text}`; see `llmfleet sweep list`")),
+            None => bad_input("there has been no sweep yet; try `llmfleet sweep quick`"),
+        })
+    }
+}
+
+pub(super) async fn run(action: Action, context: &Context) -> Result<ExitCode> {
+    Connection::with(context, async |connection| {
+        let sweeps: Vec<SweepStatus> = connection.ask(&Call::Sweeps).await?;
+        let overview: Overview = connection.ask(&Call::Overview).await?;
+        let retry_command = |id: SweepId| format!("llmfleet sweep retry {}", id.short());
+        match action {
+            Action::List { all } => list(&sweeps, all, context.json)?,
+            Action::Show { which, follow } => {
+                let SweepStatus { id, end, .. } = *which.find(&sweeps)?;
+                if follow && end.is_none() && !connection.is_own() {
+                    return follow_and_report(id, &retry_command(id), connection, context).await;
+                }
+                return report(id, &retry_command(id), connection, context).await;
+            }
+            Action::Logs(which) => {
+                let status = which.find(&sweeps)?;
+                logs(status, &connection.ask::<Vec<_>>(&Call::SweepJobs(status.id)).await?, context.json)?;
+            }
+            Action::Cancel(which) => {
+                let running = || sweeps.iter().filter(|status| status.end.is_none());
+                if which.sweep.is_none() && running().count() > 1 {
+                    return Err(bad_input("several sweeps are running; name one from `llmfleet sweep list`"));
+                }
+                let id = which.among(running()).map_or_else(|| which.find(&sweeps), Ok)?.id;
+                let status: SweepStatus = connection.ask(&Call::Cancel(id)).await?;
+                if context.json {
+                    output::json(&status)?;
+                } else {
+                    output::paragraph(&format!(
+                        "Sweep {} has ended ({}): {}.",
+                        id.short(),
+                        state(&status),
+                        status.tally
+                    ))?;
+                    output::next_step(&format!("`{}` measures what it left.", retry_command(id)))?;
+                }
+            }
+            Action::Retry { which, launch } => {
+                let id = which.find(&sweeps)?.id;
+                let first: SweepRequest = connection.ask(&Call::SweepRequest(id)).await?;
+                let here = first.here.is_some();
+                return launch
+                    .start(retried(first), here, &overview, &retry_command(id), connection, context)
+                    .await;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    })
+    .await
+}
+
+/// What was too old for the first sweep is too old for this one, and what that one measured is not.
+fn retried(first: SweepRequest) -> SweepRequest {
+    let mut plan = first.plan;
+    let since_first = Timestamp::now().duration_since(first.started_at).as_secs().max(0).unsigned_abs() + 1;
+    plan.max_age_s =
+        if first.rerun { Some(0) } else { plan.max_age_s }.map(|age| age.saturating_add(since_first));
+    SweepRequest::new(plan, first.subjects.into_iter().map(|subject| subject.variant), false)
+}
+
+fn state(status: &SweepStatus) -> String {
+    match (status.end, &status.waiting) {
+        (Some(end), _) => end.to_string(),
+        (None, Some(_)) => "waiting".into(),
+        (None, None) => "running".into(),
+    }
+}
+
+fn list(sweeps: &[SweepStatus], all: bool, json: bool) -> Result<()> {
+    if json {
+        return output::json(&sweeps);
+    }
+    if sweeps.is_empty() {
+        output::paragraph("There has been no sweep yet.")?;
+        return output::next_step("`llmfleet sweep quick` measures a small model.");
+    }
+    let mut table = Table::new(["sweep", "plan", "started", "state", "cells"].map(Column::text));
+    let hidden = if all { 0 } else { sweeps.len().saturating_sub(SWEEPS_LISTED) };
+    for (_, status) in
+        sweeps.iter().enumerate().filter(|(number, status)| *number >= hidden || status.end.is_none())
+    {
+        let cells = if status.end.is_some() { status.tally.to_string() } else { sweep_progress(status) };
+        let name = status.name.clone().unwrap_or_else(|| "-".into());
+        table.row([status.id.short(), name, local_time(status.started_at), state(status), cells]);
+    }
+    output::print(table)?;
+    output::next_step(
+        "`llmfleet sweep show SWEEP` has its results, and `llmfleet sweep logs SWEEP` its jobs.",
+    )
+}
+
+fn logs(status: &SweepStatus, jobs: &[JobEntry], json: bool) -> Result<()> {
+    if json {
+        return output::json(&jobs);
+    }
+    for job in jobs {
+        let outcome = match &job.outcome {
+            JobOutcome::Done => "done".into(),
+            JobOutcome::Stopped => "stopped".into(),
+            JobOutcome::Failed(failure) => format!("failed: {}", failure.cause),
+            JobOutcome::Crashed(failure) => format!("crashed: {}", failure.cause),
+        };
+        let took =
+            rough_duration(job.ended_at.duration_since(job.started_at).as_secs().max(0).unsigned_abs());
+        output::note(
+            &local_time(job.started_at),
+            &format!("{}: {}, {took}, {outcome}", job.machine, job.series),
+        )?;
+        if let Some(tail) = job.outcome.failure().and_then(|failure| failure.log_tail.as_ref()) {
+            output::log_tail(tail)?;
+        }
+    }
+    for activity in &status.activities {
+        output::note("now", &format!("{}: {}", activity.machine, activity.progress.activity))?;
+    }
+    if jobs.is_empty() && status.activities.is_empty() {
+        output::paragraph(&format!("Sweep {} has run no job.", status.id.short()))?;
+    }
+    output::next_step("each machine keeps its runtimes' whole logs in the `logs` folder of its home.")
+}

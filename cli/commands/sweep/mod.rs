@@ -1,0 +1,257 @@
+//! `sweep`: measures what is missing.
+
+mod follow;
+mod manage;
+mod preview;
+mod until;
+
+use crate::connection::Connection;
+use crate::context::Context;
+use crate::failure::{bad_input, exit_code};
+use crate::output::{self, ProgressLine};
+use crate::scope::Scope;
+use crate::views;
+use anyhow::Result;
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use llmfleet_agent::Station;
+use llmfleet_analysis::coverage::{Coverage, Remedy};
+use llmfleet_analysis::results::Row;
+use llmfleet_analysis::status::{Overview, SweepReport, SweepStatus};
+use llmfleet_common::{Failure, Pinned, Source, Subject, SweepEnd, SweepId, SweepRequest, exit};
+use llmfleet_process::HostLock;
+use llmfleet_proto::Call;
+use std::process::ExitCode;
+
+const PINS_AT_ONCE: usize = 8;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  llmfleet sweep quick
+  llmfleet sweep --variant 'qwen3.5-4b-*' --prompt 256,4096 --gen 128 --dry-run
+  llmfleet sweep night.yaml --detach --until 07:00")]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Option<manage::Action>,
+    /// Measure again, even what is stored
+    #[arg(long)]
+    rerun: bool,
+    /// A higher one goes first where sweeps share a machine [default: 0]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    priority: Option<i32>,
+    /// Measure on this machine, even where a fleet's controller is running
+    #[arg(long, conflicts_with = "detach")]
+    here: bool,
+    #[command(flatten)]
+    launch: Launch,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+#[derive(clap::Args)]
+struct Launch {
+    /// Show the cells, the download and a time estimate, and measure nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Agree to a download of more than 2 GB
+    #[arg(long, short)]
+    yes: bool,
+    /// Hand the sweep to the fleet's controller and return
+    #[arg(long)]
+    detach: bool,
+    /// Start only what will end by then: 07:00, 8h or 2027-03-01T07:00
+    #[arg(long, value_name = "TIME", value_parser = until::parse)]
+    until: Option<Timestamp>,
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    if let Some(action) = args.action {
+        return manage::run(action, context).await;
+    }
+    let mut chosen = args.scope.choose(context)?;
+    chosen.plan.priority = args.priority.unwrap_or(chosen.plan.priority);
+    Connection::with(context, async |connection| {
+        let overview: Overview = connection.ask(&Call::Overview).await?;
+        let variants = chosen.variants(context, &overview.variants_with_results);
+        if variants.is_empty() {
+            return Err(bad_input(
+                "you have no variants of your own yet; try `llmfleet sweep quick`, or `llmfleet models add`",
+            ));
+        }
+        if !overview.serves_fleet && overview.machines > 0 && !args.here && !args.launch.detach {
+            output::warn("the fleet's controller is not running, so only this machine is measured");
+        }
+        let request = SweepRequest::new(chosen.plan, variants, args.rerun);
+        let again = args.scope.sweep_command(&[]);
+        args.launch.start(request, args.here, &overview, &again, connection, context).await
+    })
+    .await
+}
+
+impl Launch {
+    /// `again` is the command that measures what this sweep leaves.
+    async fn start(
+        &self,
+        mut request: SweepRequest,
+        here: bool,
+        overview: &Overview,
+        again: &str,
+        connection: &mut Connection,
+        context: &Context,
+    ) -> Result<ExitCode> {
+        if self.detach && !overview.serves_fleet {
+            return Err(bad_input(
+                "--detach needs a controller that stays; start `llmfleet controller --agent` first",
+            ));
+        }
+        request.until = self.until;
+        let mut station =
+            if here || !overview.serves_fleet { Some(survey(context, &mut request).await?) } else { None };
+        pin(&mut request.subjects, context).await?;
+        let mut coverage: Coverage = connection.ask(&Call::Coverage(Box::new(request.clone()))).await?;
+        let nobody_can_call = |coverage: &Coverage| {
+            let remedies = coverage.required_gaps().map(|(_, verdict)| &verdict.standing.remedy);
+            remedies
+                .map(|remedy| matches!(remedy, Some(Remedy::AllowEndpoint { .. })))
+                .reduce(|all, next| all && next)
+        };
+        if station.is_none() && !self.detach && nobody_can_call(&coverage) == Some(true) {
+            station = Some(survey(context, &mut request).await?);
+            coverage = connection.ask(&Call::Coverage(Box::new(request.clone()))).await?;
+        }
+        self.check_has_work(&request, &coverage)?;
+
+        let download = preview::download_bytes(&request, &coverage, station.as_ref(), context).await;
+        if self.dry_run {
+            preview::show(&coverage, download, again, context.json)?;
+            return Ok(exit_code(
+                request.subjects.iter().all(|subject| !matches!(subject.pinned, Pinned::Failed(_))),
+            ));
+        }
+        output::confirm_download(download, self.yes)?;
+        if self.detach {
+            return detach(&connection.ask(&Call::Submit(Box::new(request))).await?, context.json);
+        }
+        preview::announce(&coverage, download);
+        let id = request.id;
+        let was_interrupted = match station {
+            Some(station) => follow::measure_here(request, station, connection).await?,
+            None => {
+                connection.ask::<SweepStatus>(&Call::Submit(Box::new(request))).await?;
+                return follow_and_report(id, again, connection, context).await;
+            }
+        };
+        let code = report(id, again, connection, context).await?;
+        Ok(if was_interrupted { ExitCode::from(exit::INTERRUPTED) } else { code })
+    }
+
+    /// A detached sweep may wait for its machines to join.
+    fn check_has_work(&self, request: &SweepRequest, coverage: &Coverage) -> Result<()> {
+        let selection = &request.plan.selection;
+        if coverage.lines.is_empty() {
+            let runtimes = selection.runtimes.join(" or ");
+            return Err(bad_input(format!(
+                "none of these variants runs on {runtimes}; name another runtime, or none"
+            )));
+        }
+        if self.detach
+            || !coverage.verdicts().any(|(_, verdict)| verdict.standing.remedy == Some(Remedy::Invite))
+        {
+            return Ok(());
+        }
+        let asked = selection.machines.join(",");
+        Err(bad_input(match &request.here {
+            Some(machine) => format!("`{asked}` does not match this machine, which is `{}`", machine.name),
+            None if asked.is_empty() => {
+                "the fleet has no machine yet; see `llmfleet fleet invite`, or add --here".into()
+            }
+            None => format!("no machine matches `{asked}`; see `llmfleet fleet list`"),
+        }))
+    }
+}
+
+async fn survey(context: &Context, request: &mut SweepRequest) -> Result<Station> {
+    let station = context.station(None).await?;
+    station.machine.runtimes.iter().filter_map(|offer| offer.problem.as_ref()).for_each(output::warn);
+    request.here = Some(station.machine.clone());
+    Ok(station)
+}
+
+/// A variant that cannot be pinned goes on with its cause, to be stored as a failure.
+async fn pin(subjects: &mut [Subject], context: &Context) -> Result<()> {
+    let (library, progress) = (context.library(), ProgressLine::new());
+    let sink = progress.sink();
+    let unpinned: Vec<_> =
+        subjects.iter_mut().filter(|subject| subject.variant.endpoint().is_none()).collect();
+    let will_hash = |subject: &&mut Subject| {
+        matches!(subject.variant.source, Source::File { .. } | Source::Hub { path: Some(_), .. })
+            && library.pinned(&subject.variant).is_none()
+    };
+    let say_waiting = || progress.keep("Waiting for a speed measurement to end.");
+    let _hashing =
+        if unpinned.iter().any(will_hash) { Some(HostLock::shared(say_waiting).await?) } else { None };
+    let pin_one = async |subject: &mut Subject| {
+        let pinned = library.pin_with_progress(&subject.variant, &sink).await;
+        subject.pinned = pinned.map_or_else(|error| Pinned::Failed(Failure::new(error)), Pinned::Weights);
+    };
+    stream::iter(unpinned).for_each_concurrent(PINS_AT_ONCE, |subject| pin_one(subject)).await;
+    Ok(())
+}
+
+fn detach(status: &SweepStatus, json: bool) -> Result<ExitCode> {
+    if json {
+        output::json(status)?;
+    } else {
+        let id = status.id.short();
+        output::paragraph(&format!("Sweep {id} has started: {}.", views::sweep_progress(status)))?;
+        output::next_step(&format!(
+            "`llmfleet sweep show {id}` tells how it went, and `--follow` waits for its end."
+        ))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn follow_and_report(
+    id: SweepId,
+    again: &str,
+    connection: &mut Connection,
+    context: &Context,
+) -> Result<ExitCode> {
+    if follow::watch_fleet(id, connection).await? {
+        return report(id, again, connection, context).await;
+    }
+    output::say(format_args!("The sweep goes on. `llmfleet sweep cancel {}` stops it.", id.short()));
+    Ok(ExitCode::from(exit::INTERRUPTED))
+}
+
+async fn report(
+    id: SweepId,
+    again: &str,
+    connection: &mut Connection,
+    context: &Context,
+) -> Result<ExitCode> {
+    let SweepReport { status, results, rest } = connection.ask(&Call::SweepReport(id)).await?;
+    let rows: Vec<Row> =
+        results.into_iter().map(Row::of_result).chain(rest.lines.iter().flat_map(Row::of_line)).collect();
+    let has_figures = rows.iter().any(|row| row.status.is_covered());
+    let has_gaps = rows.iter().any(|row| row.status.is_gap());
+    if context.json {
+        output::json(&rows)?;
+    } else {
+        views::results::show(&rows)?;
+        let ending = match status.end {
+            Some(SweepEnd::Finished) => String::new(),
+            Some(end) => format!(" ({end})"),
+            None => format!(" (running{})", status.waiting.map(|why| format!("; {why}")).unwrap_or_default()),
+        };
+        output::paragraph(&format!("Sweep {}{ending}: {}.", id.short(), status.tally))?;
+        output::next_step(&match (status.end, has_gaps) {
+            (None, _) => format!("`llmfleet sweep show {} --follow` waits for its end.", id.short()),
+            (_, true) => format!("`{again}` measures what failed or is left."),
+            _ => "`llmfleet results --detail` shows every figure and its stamp, and `llmfleet models list` what else \
+                  could be measured."
+                .into(),
+        })?;
+    }
+    Ok(exit_code(status.end.is_none() || (has_figures && !has_gaps)))
+}

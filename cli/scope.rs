@@ -1,0 +1,192 @@
+//! The arguments that say which cells a command is about.
+
+use crate::context::{Context, read_input};
+use crate::failure::bad_input;
+use anyhow::Result;
+use clap::value_parser;
+use llmfleet_common::text::nearest;
+use llmfleet_common::{MachineSelector, Plan, Selection, SpeedMatrix, Variant};
+use llmfleet_registry::{Registry, built_in_plan, built_in_plan_names, parse_plan, runtime_name};
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Filters")]
+pub(crate) struct Filters {
+    /// Only these variants; `*` matches any text
+    #[arg(long = "variant", value_name = "KEY", value_delimiter = ',', value_parser = trimmed)]
+    pub variants: Vec<String>,
+    /// Only the variants of these models
+    #[arg(long = "model", value_name = "ID", value_delimiter = ',', value_parser = trimmed)]
+    pub models: Vec<String>,
+    /// llama.cpp, ollama or endpoint
+    #[arg(long = "runtime", value_name = "NAME", value_delimiter = ',', value_parser = runtime)]
+    runtimes: Vec<String>,
+    /// A name or profile, or label=, chip=, vendor=, memory>=; join conditions with +
+    #[arg(long = "machine", value_name = "SELECTOR", value_delimiter = ',', value_parser = selector)]
+    machines: Vec<String>,
+    /// Prompt lengths in tokens [a sweep's default: 256,1024,4096,8192]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = within(SpeedMatrix::MIN_PROMPT..=SpeedMatrix::MAX_PROMPT))]
+    pub prompt: Vec<u32>,
+    /// Generated tokens [a sweep's default: 128,512]
+    #[arg(long = "gen", value_name = "N", value_delimiter = ',', value_parser = within(SpeedMatrix::MIN_GENERATE..=SpeedMatrix::MAX_GENERATE))]
+    pub generate: Vec<u32>,
+}
+
+fn trimmed(text: &str) -> Result<String, String> {
+    Some(text.trim().to_owned()).filter(|name| !name.is_empty()).ok_or_else(|| "the name is empty".into())
+}
+
+fn runtime(text: &str) -> Result<String, String> {
+    runtime_name(text.trim()).map(str::to_owned).map_err(|error| error.to_string())
+}
+
+fn selector(text: &str) -> Result<String, String> {
+    text.parse::<MachineSelector>().and_then(|_| trimmed(text))
+}
+
+fn within(range: RangeInclusive<u32>) -> clap::builder::RangedI64ValueParser<u32> {
+    value_parser!(u32).range(i64::from(*range.start())..=i64::from(*range.end()))
+}
+
+impl Filters {
+    pub(crate) fn selection(&self) -> Selection {
+        let Self { variants, models, runtimes, machines, .. } = self.clone();
+        Selection { variants, models, runtimes, machines }
+    }
+}
+
+#[derive(Clone, Default, clap::Args)]
+pub(crate) struct Scope {
+    /// A plan file, or `quick` [default: your own variants, on the default matrix]
+    #[arg(value_name = "PLAN")]
+    plan: Option<PathBuf>,
+    /// Runs of each scenario [default: 3]
+    #[arg(long, value_name = "N", value_parser = within(1..=SpeedMatrix::MAX_RUNS))]
+    runs: Option<u32>,
+    /// Every machine, not one for each hardware profile
+    #[arg(long)]
+    each_machine: bool,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+/// A plan with the flags applied, and the variants that it may be about.
+pub(crate) struct Chosen {
+    pub plan: Plan,
+    registry: Registry,
+    keys: Vec<String>,
+    /// Whether the user named variants or models, which brings the catalogue in.
+    is_named: bool,
+}
+
+impl Scope {
+    /// Finds every mistake in the registry, the plan and the names, with no network.
+    pub(crate) fn choose(&self, context: &Context) -> Result<Chosen> {
+        let registry = context.registry()?.with_built_in();
+        let mut plan =
+            self.plan.as_deref().map(|plan| read_plan(plan, &registry)).transpose()?.unwrap_or_default();
+        let flags = self.filters.selection();
+        let flagged = registry.select(&flags).map_err(bad_input)?;
+        let mut variants = registry.select(&plan.selection).map_err(bad_input)?;
+        variants.retain(|variant| flagged.iter().any(|other| other.key == variant.key));
+        let names = |selection: &Selection| !selection.variants.is_empty() || !selection.models.is_empty();
+        let is_named = names(&flags) || names(&plan.selection);
+        if variants.is_empty() && is_named {
+            return Err(bad_input(
+                "none of the plan's variants passes the filters; leave out the plan or the filters",
+            ));
+        }
+
+        let replace = |own: &mut Vec<u32>, flagged: &[u32]| {
+            if !flagged.is_empty() {
+                *own = flagged.into();
+            }
+        };
+        replace(&mut plan.speed.prompt, &self.filters.prompt);
+        replace(&mut plan.speed.generate, &self.filters.generate);
+        plan.speed.runs = self.runs.unwrap_or(plan.speed.runs);
+        plan.each_machine |= self.each_machine;
+        if !flags.runtimes.is_empty() {
+            plan.selection.runtimes = flags.runtimes;
+        }
+        plan.selection.machines = both(plan.selection.machines, flags.machines);
+        let keys = variants.iter().map(|variant| variant.key.clone()).collect();
+        Ok(Chosen { plan, registry, keys, is_named })
+    }
+
+    /// The `sweep` command for the same cells, or for those of `variants` alone.
+    pub(crate) fn sweep_command(&self, variants: &[&str]) -> String {
+        let numbers = |numbers: &[u32]| numbers.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
+        let filters = &self.filters;
+        let flags = [
+            ("--variant", if variants.is_empty() { filters.variants.join(",") } else { variants.join(",") }),
+            ("--model", if variants.is_empty() { filters.models.join(",") } else { String::new() }),
+            ("--runtime", filters.runtimes.join(",")),
+            ("--machine", filters.machines.join(",")),
+            ("--prompt", numbers(&filters.prompt)),
+            ("--gen", numbers(&filters.generate)),
+            ("--runs", numbers(self.runs.as_slice())),
+        ];
+        let mut words = vec!["llmfleet sweep".to_owned()];
+        words.extend(self.plan.as_ref().map(|plan| shell_word(&plan.to_string_lossy())));
+        words.extend(
+            flags
+                .iter()
+                .filter(|(_, value)| !value.is_empty())
+                .map(|(flag, value)| format!("{flag} {}", shell_word(value))),
+        );
+        words.extend(self.each_machine.then(|| "--each-machine".into()));
+        words.join(" ")
+    }
+}
+
+impl Chosen {
+    /// Unless they were named, a catalogue's variants count only once they are held or measured.
+    pub(crate) fn variants(&self, context: &Context, measured: &BTreeSet<String>) -> Vec<Variant> {
+        let library = context.library();
+        let is_own = |variant: &&Variant| {
+            self.is_named
+                || !self.registry.is_built_in(&variant.key)
+                || measured.contains(&variant.key)
+                || library.holds(variant)
+        };
+        self.keys.iter().filter_map(|key| self.registry.get(key)).filter(is_own).cloned().collect()
+    }
+}
+
+/// A file of that name comes before a built-in plan.
+fn read_plan(path: &Path, registry: &Registry) -> Result<Plan> {
+    let name = path.to_string_lossy();
+    let text = match built_in_plan(&name) {
+        Some(text) if !path.is_file() => text.to_owned(),
+        _ if path.extension().is_none() && path.components().count() == 1 && !path.exists() => {
+            let hint = match registry.get(&name) {
+                Some(variant) => format!("--variant {}", variant.key),
+                None => nearest(&name, built_in_plan_names()).unwrap_or_default().into(),
+            };
+            return Err(bad_input(format!(
+                "`{name}` is neither a plan file nor a built-in plan; did you mean `{hint}`?"
+            )));
+        }
+        _ => read_input(path)?,
+    };
+    let mut plan = parse_plan(&text, path, registry).map_err(bad_input)?;
+    plan.name = plan.name.or_else(|| Some(path.file_stem()?.to_string_lossy().into()));
+    Ok(plan)
+}
+
+/// Selectors that pick the machines which both lists pick.
+fn both(planned: Vec<String>, flagged: Vec<String>) -> Vec<String> {
+    if planned.is_empty() || flagged.is_empty() {
+        return [planned, flagged].concat();
+    }
+    planned.iter().flat_map(|one| flagged.iter().map(move |other| format!("{one}+{other}"))).collect()
+}
+
+/// Safe to paste into a shell.
+pub(crate) fn shell_word(text: &str) -> String {
+    let is_plain = text.chars().all(|letter| letter.is_alphanumeric() || ",._-/=+:@".contains(letter));
+    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}

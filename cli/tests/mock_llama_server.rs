@@ -1,0 +1,3 @@
+fn main() {
+    llmfleet_mock::llama_server_main();
+}

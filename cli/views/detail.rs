@@ -1,0 +1,100 @@
+//! One result in full: every figure with its spread, and its stamp.
+
+use super::figure;
+use crate::output::{self, Column, Table, local_time};
+use anyhow::Result;
+use llmfleet_analysis::results::Row;
+use llmfleet_analysis::speed::SpeedSummary;
+
+/// Ends with an empty line.
+pub(crate) fn show(row: &Row) -> Result<()> {
+    let measured = row.ts.map(local_time).unwrap_or_default();
+    output::print(
+        console::style(output::plain(&format!("{} {}, {measured}", row.variant_key, row.scenario))).bold(),
+    )?;
+    if let Some(figures) = &row.figures {
+        output::paragraph(&super::results::heading(row))?;
+        output::print(spreads(figures))?;
+    }
+    let mut facts = Table::new([Column::text("status"), Column::text(row.status.to_string())]);
+    for (name, value) in facts_of(row) {
+        value.into_iter().filter(|value| !value.is_empty()).for_each(|value| facts.row([name.into(), value]));
+    }
+    output::print(facts)?;
+    row.log_tail.iter().try_for_each(|tail| output::log_tail(tail))?;
+    output::print("")
+}
+
+fn spreads(figures: &SpeedSummary) -> Table {
+    let titles = ["median", "sd", "min", "max", "n"].map(Column::number);
+    let mut table = Table::new([Column::text("")].into_iter().chain(titles));
+    let spreads = [
+        ("prefill, tok/s", figures.pp_tps),
+        ("decode, tok/s", figures.tg_tps),
+        ("first token, ms", figures.ttft_ms),
+        ("first answer token, ms", figures.first_answer_ms.filter(|answer| Some(*answer) != figures.ttft_ms)),
+        ("time per token, ms", figures.tpot_ms),
+        ("wall time, ms", figures.wall_ms),
+        ("prompt tokens", figures.prompt_tokens),
+        ("output tokens", figures.output_tokens),
+    ];
+    for (name, spread) in spreads.into_iter().filter_map(|(name, spread)| Some((name, spread?))) {
+        let sd = spread.sd.map_or("-".into(), figure);
+        table.row([
+            name.into(),
+            figure(spread.median),
+            sd,
+            figure(spread.min),
+            figure(spread.max),
+            spread.n.to_string(),
+        ]);
+    }
+    table
+}
+
+fn facts_of(row: &Row) -> Vec<(&'static str, Option<String>)> {
+    let (figures, stamp) = (row.figures.as_ref(), row.stamp.as_ref());
+    let engine = stamp.and_then(|stamp| stamp.engine.as_ref());
+    let percentiles = |gaps: llmfleet_common::stats::Percentiles| {
+        format!(
+            "p50 {}, p90 {}, p99 {} ms of {}",
+            figure(gaps.p50),
+            figure(gaps.p90),
+            figure(gaps.p99),
+            gaps.n
+        )
+    };
+    let memory = |gigabytes: f64| {
+        format!("{} GB at a context of {}", figure(gigabytes), row.context.unwrap_or_default())
+    };
+    let settings = engine.map(|engine| {
+        engine.settings.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>()
+    });
+    vec![
+        ("reason", row.reason.clone()),
+        ("each token", figures.and_then(|figures| figures.itl_ms).map(percentiles)),
+        (
+            "each chunk",
+            figures
+                .filter(|figures| figures.itl_ms.is_none())
+                .and_then(|figures| figures.chunk_gap_ms)
+                .map(percentiles),
+        ),
+        ("load time", row.load_s.map(|seconds| format!("{} s, from one load", figure(seconds)))),
+        ("peak RAM", row.peak_mem_gb.map(memory)),
+        ("GPU memory", row.peak_gpu_mem_gb.map(memory)),
+        ("cached", row.cached_tokens.map(|tokens| format!("{tokens} prompt tokens"))),
+        ("served as", figures.filter(|_| engine.is_none()).and_then(|figures| figures.served_model.clone())),
+        ("rejected", figures.map(|figures| figures.rejected_fields.join(" "))),
+        ("chip", row.chip.clone()),
+        ("OS", stamp.and_then(|stamp| stamp.basis.os.clone())),
+        ("driver", stamp.and_then(|stamp| stamp.basis.driver.clone())),
+        ("build", engine.and_then(|engine| engine.build.clone())),
+        (
+            "CPU features",
+            engine.and_then(|engine| engine.cpu_features.as_ref()).map(|features| features.join(" ")),
+        ),
+        ("settings", settings.map(|settings| settings.join(" "))),
+        ("sha256", row.sha256.as_ref().map(ToString::to_string)),
+    ]
+}

@@ -1,0 +1,66 @@
+//! The controller's answers, laid out for reading.
+
+pub(crate) mod coverage;
+pub(crate) mod detail;
+mod matrix;
+pub(crate) mod results;
+
+use crate::output::rough_duration;
+use llmfleet_analysis::status::SweepStatus;
+use llmfleet_common::{Series, Settings};
+
+/// Such as "3 of 24 cells, about 12 min left".
+pub(crate) fn sweep_progress(status: &SweepStatus) -> String {
+    let due = status.tally.total() - status.tally.reused;
+    let time_left = status
+        .seconds_left
+        .filter(|&seconds| seconds > 0)
+        .map(|seconds| format!(", about {} left", rough_duration(seconds)));
+    format!("{}/{due} cells{}", due - status.tally.left, time_left.unwrap_or_default())
+}
+
+pub(crate) fn runtime_label(series: &Series) -> String {
+    with_settings(&series.runtime, &series.settings)
+}
+
+fn with_settings(name: &str, settings: &Settings) -> String {
+    format!("{name} {settings}").trim_end().to_owned()
+}
+
+/// Three significant digits, and every digit before the point.
+fn figure(value: f64) -> String {
+    let decimals = match value.abs() {
+        99.95.. => 0,
+        9.995.. => 1,
+        _ => 2,
+    };
+    format!("{value:.decimals$}")
+}
+
+/// The first few, each once, and a count of the others.
+fn some_of<'a>(names: impl IntoIterator<Item = &'a str>, most: usize) -> String {
+    let mut seen = std::collections::HashSet::new();
+    let names: Vec<&str> = names.into_iter().filter(|name| seen.insert(*name)).collect();
+    match names.split_at_checked(most) {
+        Some((first, others)) if others.len() > 1 => {
+            format!("{} and {} more", first.join(", "), others.len())
+        }
+        _ => names.join(", "),
+    }
+}
+
+/// Keeps the order in which keys first appear.
+fn grouped<Item, Key: Eq + std::hash::Hash + Clone>(
+    items: impl IntoIterator<Item = Item>,
+    key_of: impl Fn(&Item) -> Key,
+) -> Vec<(Key, Vec<Item>)> {
+    let (mut groups, mut numbers) = (Vec::<(Key, Vec<Item>)>::new(), std::collections::HashMap::new());
+    for item in items {
+        let number = *numbers.entry(key_of(&item)).or_insert_with_key(|key| {
+            groups.push((key.clone(), Vec::new()));
+            groups.len() - 1
+        });
+        groups[number].1.push(item);
+    }
+    groups
+}

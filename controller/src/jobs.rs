@@ -1,0 +1,230 @@
+//! Handing out jobs, and taking in what agents report of them.
+
+use crate::core::Core;
+use crate::planning::{Line, Planned};
+use jiff::{SignedDuration, Timestamp};
+use llmfleet_common::{
+    Basis, Ending, Failure, Job, JobOutcome, Lease, LeaseId, Machine, MachineId, MachineStamp, News,
+    OpenRound, Order, Placement, Record, Report, Round, RoundId, RoundNews, Series, Stamp, SweepEnd, Test,
+    Worker,
+};
+use llmfleet_proto::to_json;
+use llmfleet_proto::wire::{self, to_agent::Message};
+use llmfleet_scheduler::Grant;
+use tonic::Status;
+
+/// Runs further apart than this were not made under the same conditions.
+const LONGEST_INTERRUPTION: SignedDuration = SignedDuration::from_hours(48);
+
+impl Core {
+    pub(crate) fn grant(&mut self, id: LeaseId, grant: &Grant<Series, Test>) {
+        let Grant { worker, sweep, group, tasks, .. } = grant.clone();
+        let Some((planned, line)) = self.line_of(grant) else { return };
+        let basis = self.basis(planned, line, worker).0;
+        let job = Job {
+            sweep,
+            subject: planned.subject(line).clone(),
+            series: group.clone(),
+            depths: planned.depths(line),
+            orders: tasks.iter().map(|&test| self.order(planned, line, test, &basis)).collect(),
+            basis,
+        };
+        let lease = Lease { id, sweep, worker, series: group, tests: tasks, at: Timestamp::now() };
+        match self.record(vec![Record::Leased(Box::new(lease))]) {
+            Ok(()) => self
+                .outgoing
+                .push((worker, Message::Grant(wire::Grant { lease: id.to_string(), json: to_json(&job) }))),
+            Err(status) => {
+                self.scheduler.job_ended(id, &JobOutcome::Stopped);
+                self.dismiss(worker, status);
+            }
+        }
+        if let Some(session) = self.sessions.get_mut(&worker) {
+            session.activity = None;
+        }
+        self.statuses_are_stale = true;
+    }
+
+    fn order(&self, planned: &Planned, line: &Line, test: Test, basis: &Basis) -> Order {
+        let runs = planned.request.plan.speed.runs;
+        let open = self
+            .store
+            .series()
+            .get(&line.series)
+            .and_then(|stored| self.store.unfinished(stored.cell(test)?.open?));
+        let oldest = planned.oldest_valid(line).max(planned.request.started_at - LONGEST_INTERRUPTION);
+        let interrupted = open.filter(|open| {
+            let is_recent = open.round.sweep == planned.request.id || open.round.opened_at >= oldest;
+            is_recent && open.runs < runs && open.round.stamp.basis == *basis
+        });
+        let interrupted = interrupted.map(|open| OpenRound {
+            id: open.round.id,
+            stamp: open.round.stamp.clone(),
+            runs_done: open.runs,
+        });
+        Order { test, runs, interrupted }
+    }
+
+    pub(crate) fn narrow(&mut self, worker: Worker, lease: LeaseId, keep: &[Test]) {
+        self.outgoing
+            .push((worker, Message::Narrow(wire::Narrow { lease: lease.to_string(), json: to_json(&keep) })));
+    }
+
+    pub(crate) fn restore(&mut self, lease: Lease) {
+        let Lease { id, sweep, worker, series, tests, .. } = lease;
+        self.scheduler.restore(
+            id,
+            Grant { worker, sweep, group: series, tasks: tests, preflight: false },
+            self.now(),
+        );
+    }
+
+    /// Tells an agent that has come back what is left of the job that it has.
+    pub(crate) fn reconcile(&mut self, worker: Worker, id: LeaseId) {
+        let was_stopped = |lease: &Lease| {
+            let end =
+                self.store.sweeps().get(&lease.sweep).and_then(|entry| entry.ended).map(|(_, end, _)| end);
+            end.is_some_and(|end| end != SweepEnd::NoMachine)
+        };
+        match self
+            .store
+            .leases()
+            .get(&id)
+            .filter(|lease| lease.worker == worker && !was_stopped(lease))
+            .cloned()
+        {
+            Some(lease) => {
+                if !lease.tests.is_empty() {
+                    self.narrow(worker, id, &lease.tests);
+                }
+                self.restore(lease);
+            }
+            None => self.narrow(worker, id, &[]),
+        }
+    }
+
+    /// For a lease that its worker turns out not to have.
+    pub(crate) fn drop_lease(&mut self, lease: Option<LeaseId>) {
+        let ended = |lease| Record::JobEnded { lease, at: Timestamp::now(), outcome: JobOutcome::Stopped };
+        self.record_when_possible(lease.map(ended).into_iter().collect());
+    }
+
+    pub(crate) fn deliver(&mut self, machine: MachineId, reports: Vec<Report>) -> Result<(), Status> {
+        for Report { lease, news } in reports {
+            let stored =
+                self.store.leases().get(&lease).filter(|lease| lease.worker.machine == machine).cloned();
+            match (news, stored) {
+                (News::Rounds(news), Some(lease)) => self.take_rounds(&lease, news)?,
+                (News::Ended(outcome), Some(lease)) => self.end_job(&lease, outcome)?,
+                (News::Rounds(_) | News::Ended(_), None) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn take_rounds(&mut self, lease: &Lease, news: Vec<RoundNews>) -> Result<(), Status> {
+        let accepted = self.store.accept(lease, news, Timestamp::now());
+        for test in self.note_write(accepted)? {
+            self.scheduler.task_finished(&lease.series, test, self.now());
+        }
+        self.update_series(&lease.series);
+        Ok(())
+    }
+
+    fn end_job(&mut self, lease: &Lease, outcome: JobOutcome) -> Result<(), Status> {
+        // Otherwise the same job would be handed out for ever.
+        let outcome = match outcome {
+            JobOutcome::Done if !lease.tests.is_empty() => {
+                JobOutcome::Crashed(Failure::new("the agent ended the job without these results"))
+            }
+            outcome => outcome,
+        };
+        let grant = self.scheduler.grant(lease.id).cloned();
+        let given_up = self.scheduler.job_ended(lease.id, &outcome);
+        let mut records = Vec::new();
+        if let Some((planned, line)) = grant.as_ref().and_then(|grant| self.line_of(grant)) {
+            let (basis, machine) = self.basis(planned, line, lease.worker);
+            let model = basis.model.clone();
+            for (test, failure) in given_up.iter().filter_map(|test| Some((*test, outcome.failure()?))) {
+                let ending = Ending::Failed(failure.clone());
+                records.extend(closed_round(
+                    planned,
+                    line,
+                    test,
+                    basis.clone(),
+                    machine.map(Machine::stamp),
+                    ending,
+                ));
+            }
+            if outcome == JobOutcome::Done {
+                self.scheduler.holds(lease.worker, &model);
+            }
+        }
+        if let Some(failure) = outcome.failure() {
+            tracing::info!("{} failed: {}", lease.series, failure.cause);
+        }
+        records.push(Record::JobEnded { lease: lease.id, at: Timestamp::now(), outcome });
+        self.record(records)?;
+        given_up.iter().for_each(|&test| self.scheduler.task_finished(&lease.series, test, self.now()));
+        self.update_series(&lease.series);
+        self.plans_are_stale = true;
+        Ok(())
+    }
+
+    fn line_of(&self, grant: &Grant<Series, Test>) -> Option<(&Planned, &Line)> {
+        let active = self.sweeps.get(&grant.sweep)?;
+        Some((&active.planned, &active.planned.lines[*active.line_numbers.get(&grant.group)?]))
+    }
+
+    /// The basis of a job, and the machine that its results carry.
+    fn basis<'a>(
+        &'a self,
+        planned: &'a Planned,
+        line: &Line,
+        worker: Worker,
+    ) -> (Basis, Option<&'a Machine>) {
+        let member = || Some(&self.store.members().get(&worker.machine)?.machine);
+        let machine = planned
+            .request
+            .here
+            .as_ref()
+            .or_else(member)
+            .filter(|_| line.series.placement != Placement::Once);
+        (Basis::on(machine, &line.series.runtime, line.model.clone().unwrap_or_default()), machine)
+    }
+
+    /// The machines that have loaded the line's weights before.
+    pub(crate) fn holders(&self, line: &Line) -> Vec<MachineId> {
+        let cells = self.store.series().get(&line.series).into_iter().flat_map(|stored| stored.cells());
+        let heads = cells.filter_map(|(_, cell)| cell.usable.as_ref());
+        let mut machines: Vec<_> = heads
+            .filter(|head| Some(&head.basis.model) == line.model.as_ref())
+            .filter_map(|head| head.machine)
+            .collect();
+        machines.dedup();
+        machines
+    }
+}
+
+/// A round in which nothing ran.
+pub(crate) fn closed_round(
+    planned: &Planned,
+    line: &Line,
+    test: Test,
+    basis: Basis,
+    machine: Option<MachineStamp>,
+    ending: Ending,
+) -> [Record; 2] {
+    let (id, at) = (RoundId::generate(), Timestamp::now());
+    let round = Round {
+        id,
+        sweep: planned.request.id,
+        cell: line.series.cell(test),
+        model: (&planned.subject(line).variant).into(),
+        stamp: Stamp { basis, machine, engine: None, sha256: None },
+        opened_at: at,
+        load_ms: None,
+        weight_bytes: None,
+    };
+    [Record::RoundOpened(Box::new(round)), Record::RoundClosed { round: id, at, ending }]
+}

@@ -1,0 +1,100 @@
+//! How long cells will take: from the series' own results, else from its profile's, else from a guess.
+//! Estimates order work and are shown as estimates. None becomes a result.
+
+use super::{Line, Planned};
+use llmfleet_common::{Hardware, Scenario, Test};
+use llmfleet_scheduler::Task;
+use llmfleet_store::{Pace, Store};
+
+/// The depth at which attention costs about as much as the weights do.
+const DOUBLING_DEPTH: f64 = 8192.0;
+const WARM_UP_TOKENS: f64 = 48.0;
+const UNKNOWN_WEIGHT_BYTES: u64 = 5_000_000_000;
+const ENDPOINT_GUESS: Pace = Pace {
+    n_prompt: 1000,
+    first_token_seconds: 0.5,
+    token_seconds: 0.02,
+    load_seconds: 0.0,
+    weight_bytes: None,
+};
+
+impl Planned {
+    /// The seconds that loading takes, and a task for each of `tests`, which are in order.
+    pub(crate) fn estimate(&self, line: &Line, tests: &[Test], store: &Store) -> (f64, Vec<Task<Test>>) {
+        let stored = store.series().get(&line.series);
+        let own_paces = || {
+            let cells = stored.into_iter().flat_map(|stored| stored.cells());
+            cells.filter_map(|(_, cell)| cell.usable.as_ref()?.pace)
+        };
+        let borrowed = self.borrowed_pace(line, store);
+        let pace_near = |n_prompt: u32| {
+            own_paces().min_by_key(|pace| pace.n_prompt.abs_diff(n_prompt)).unwrap_or(borrowed)
+        };
+
+        let task = |(index, &test): (usize, &Test)| {
+            let Test::Speed(scenario) = test;
+            let open = stored.and_then(|stored| store.unfinished(stored.cell(test)?.open?));
+            let runs = self.request.plan.speed.runs.saturating_sub(open.map_or(0, |open| open.runs)).max(1);
+            // A longer answer to the same prompt holds this one.
+            let is_held =
+                tests.get(index + 1).is_some_and(|Test::Speed(next)| next.n_prompt == scenario.n_prompt);
+            let seconds = if is_held {
+                0.0
+            } else {
+                f64::from(runs) * run_seconds(pace_near(scenario.n_prompt), scenario)
+            };
+            Task { id: test, bundle: scenario.n_prompt, seconds }
+        };
+        let pace = pace_near(0);
+        let warm_up =
+            f64::from(pace.first_token_seconds).min(5.0) + WARM_UP_TOKENS * f64::from(pace.token_seconds);
+        (f64::from(pace.load_seconds) + warm_up, tests.iter().enumerate().map(task).collect())
+    }
+
+    fn borrowed_pace(&self, line: &Line, store: &Store) -> Pace {
+        let Some(machine) = &line.pool.example else { return ENDPOINT_GUESS };
+        let subject = self.subject(line);
+        let variant = &subject.variant;
+        let stated = variant.approx_size_gb.map(|gigabytes| (gigabytes * 1e9) as u64);
+        let bytes = subject
+            .weights()
+            .map(|weights| weights.facts.weight_bytes)
+            .or(stated)
+            .unwrap_or(UNKNOWN_WEIGHT_BYTES);
+        let active_share =
+            variant.params_active_b.zip(variant.params_total_b).map_or(1.0, |(active, all)| active / all);
+
+        let pace = store.latest_pace(&machine.profile).unwrap_or_else(|| guess(&machine.hardware));
+        let size_ratio = pace.weight_bytes.map_or(1.0, |known| bytes as f32 / known.max(1) as f32);
+        let work_ratio = size_ratio * (active_share as f32).clamp(0.01, 1.0);
+        Pace {
+            first_token_seconds: pace.first_token_seconds * work_ratio,
+            token_seconds: pace.token_seconds * work_ratio,
+            load_seconds: 1.0 + bytes as f32 / 1e9,
+            ..pace
+        }
+    }
+}
+
+fn run_seconds(pace: Pace, scenario: Scenario) -> f64 {
+    let (known, wanted) = (f64::from(pace.n_prompt), f64::from(scenario.n_prompt));
+    let slowdown = (DOUBLING_DEPTH + wanted) / (DOUBLING_DEPTH + known);
+    let prefill = f64::from(pace.first_token_seconds) * wanted / known;
+    (prefill + f64::from(scenario.n_gen) * f64::from(pace.token_seconds)) * slowdown
+}
+
+/// Decoding reads the weights once a token, and prefill goes some times faster.
+fn guess(hardware: &Hardware) -> Pace {
+    let (gigabytes_per_second, prefill_lead) = match hardware.inference_gpus().next() {
+        Some(gpu) => (0.6 * gpu.bandwidth_gbps.unwrap_or(300.0) as f32, 15.0),
+        None => ((5.0 * hardware.compute_threads.unwrap_or(4) as f32).min(60.0), 5.0),
+    };
+    let token_seconds = 1.0 / gigabytes_per_second;
+    Pace {
+        n_prompt: 256,
+        first_token_seconds: 256.0 * token_seconds / prefill_lead,
+        token_seconds,
+        load_seconds: 0.0,
+        weight_bytes: Some(1_000_000_000),
+    }
+}

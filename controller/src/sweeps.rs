@@ -1,0 +1,339 @@
+//! Sweeps from their start to their end: keeping the scheduler told of what each still wants.
+
+use crate::Role;
+use crate::core::{Core, store_failure};
+use crate::jobs::closed_round;
+use crate::planning::{Action, Line, Planned};
+use jiff::Timestamp;
+use llmfleet_analysis::coverage::Status as CellStatus;
+use llmfleet_analysis::status::{Activity, SweepStatus};
+use llmfleet_common::{
+    Basis, Placement, Progress, Record, Series, SweepEnd, SweepId, SweepRequest, Tally, Worker,
+};
+use llmfleet_scheduler::{PATIENCE, Terms, Want};
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+use tokio::sync::watch;
+use tonic::Status;
+
+/// A shorter sweep shows its failures soon enough without a preflight.
+const PREFLIGHT_ABOVE_SECONDS: u64 = 20 * 60;
+const MOST_FAILURES_TOLD: usize = 20;
+const MOST_ACTIVITIES_TOLD: usize = 50;
+
+pub(crate) struct ActiveSweep {
+    pub planned: Planned,
+    pub line_numbers: HashMap<Series, usize>,
+    /// One for each line.
+    progress: Vec<LineProgress>,
+    watchers: watch::Sender<Option<SweepStatus>>,
+}
+
+#[derive(Clone, Default)]
+struct LineProgress {
+    tally: Tally,
+    seconds: f64,
+    failure: Option<String>,
+}
+
+/// Places work side by side, and the machines of one place share its work.
+pub(crate) fn makespan<'a>(planned: &Planned, lines: impl Iterator<Item = (&'a Line, f64)>) -> u64 {
+    let mut places: BTreeMap<&str, (f64, f64)> = BTreeMap::new();
+    for (line, seconds) in lines.filter(|(_, seconds)| *seconds > 0.0) {
+        let place = if planned.request.here.is_some() { "" } else { &line.pool.place };
+        let workers =
+            if line.series.placement == Placement::Once { 1 } else { line.pool.workers.len().max(1) };
+        let (shared, longest) = places.entry(place).or_default();
+        *shared += seconds / workers as f64;
+        *longest = longest.max(seconds / workers.min(planned.request.plan.speed.prompt.len()).max(1) as f64);
+    }
+    places.into_values().map(|(shared, longest)| shared.max(longest).ceil() as u64).max().unwrap_or(0)
+}
+
+impl Core {
+    pub(crate) fn plan(&self, request: SweepRequest) -> Result<Planned, Status> {
+        Planned::new(request, &self.store, self.host_name.as_deref()).map_err(Status::invalid_argument)
+    }
+
+    /// A sweep that the caller submits again, after its controller went away, carries on.
+    pub(crate) fn submit(&mut self, mut request: SweepRequest) -> Result<SweepStatus, Status> {
+        let id = request.id;
+        let known = self.store.sweeps().get(&id);
+        if self.sweeps.contains_key(&id) || known.is_some_and(|entry| entry.ended.is_some()) {
+            return self.sweep_status(id);
+        }
+        if request.here.is_none() && self.role != Role::Fleet {
+            return Err(Status::failed_precondition(
+                "the fleet's controller is not running; start `llmfleet controller`",
+            ));
+        }
+        request.started_at = known.map_or_else(Timestamp::now, |entry| entry.started_at);
+        let is_new = known.is_none();
+        let planned = self.plan(request)?;
+        if is_new {
+            self.record(vec![Record::SweepStarted(Box::new(planned.request.clone()))])?;
+        }
+        self.activate(planned, is_new);
+        self.sweep_status(id)
+    }
+
+    pub(crate) fn resume_sweeps(&mut self) -> Result<(), llmfleet_store::Error> {
+        let unfinished =
+            self.store.sweeps().iter().filter(|(_, entry)| entry.ended.is_none() && entry.here.is_none());
+        for sweep in unfinished.map(|(sweep, _)| *sweep).collect::<Vec<_>>() {
+            let Some(Ok(planned)) = self.store.sweep_request(sweep)?.map(|request| self.plan(request)) else {
+                continue;
+            };
+            self.activate(planned, false);
+            for (worker, job) in
+                self.store.jobs(sweep)?.iter().filter(|(_, job)| job.outcome.failure().is_some())
+            {
+                self.scheduler.count_setback(sweep, &job.series, *worker);
+            }
+        }
+        let leases = self.store.leases().values().filter(|lease| self.sweeps.contains_key(&lease.sweep));
+        for lease in leases.cloned().collect::<Vec<_>>() {
+            self.restore(lease);
+        }
+        Ok(())
+    }
+
+    fn activate(&mut self, planned: Planned, is_new: bool) {
+        let (request, now) = (&planned.request, self.now());
+        let sweep = request.id;
+        let time_left =
+            |until: Timestamp| Duration::try_from(until.duration_since(Timestamp::now())).unwrap_or_default();
+        let deadline = request.until.map(|until| now + time_left(until));
+        let has_machines = planned.lines.iter().any(|line| !line.pool.workers.is_empty());
+        let is_long = || self.seconds_to_cover(&planned) > PREFLIGHT_ABOVE_SECONDS;
+        let terms = Terms {
+            priority: request.plan.priority,
+            deadline,
+            preflight: is_new && request.subjects.len() > 1 && is_long(),
+            awaits_workers_until: if has_machines { now } else { deadline.unwrap_or(now + PATIENCE) },
+        };
+        self.scheduler.add_sweep(sweep, terms);
+        if let Some(machine) = &request.here {
+            self.scheduler.expect(Worker { machine: machine.id, sweep: Some(sweep) }, now);
+        }
+        self.adopt(planned, watch::Sender::new(None));
+    }
+
+    /// Takes the machines as they are now, and the durations that results have shown.
+    pub(crate) fn plan_again(&mut self) {
+        self.plans_are_stale = false;
+        for (sweep, active) in std::mem::take(&mut self.sweeps) {
+            let planned = self.plan(active.planned.request).expect("the request was planned once already");
+            self.adopt(planned, active.watchers);
+            for series in active
+                .line_numbers
+                .keys()
+                .filter(|series| !self.sweeps[&sweep].line_numbers.contains_key(series))
+            {
+                self.scheduler.set_want(sweep, series, None);
+            }
+        }
+    }
+
+    fn adopt(&mut self, planned: Planned, watchers: watch::Sender<Option<SweepStatus>>) {
+        let (sweep, lines) = (planned.request.id, planned.lines.len());
+        let line_numbers =
+            planned.lines.iter().enumerate().map(|(number, line)| (line.series.clone(), number)).collect();
+        for line in &planned.lines {
+            for machine in self.holders(line) {
+                self.scheduler
+                    .holds(Worker { machine, sweep: None }, line.model.as_deref().unwrap_or_default());
+            }
+        }
+        let progress = vec![LineProgress::default(); lines];
+        self.sweeps.insert(sweep, ActiveSweep { planned, line_numbers, progress, watchers });
+        (0..lines).for_each(|number| self.update_line(sweep, number));
+    }
+
+    /// Something was stored for the series.
+    pub(crate) fn update_series(&mut self, series: &Series) {
+        let lines = self
+            .sweeps
+            .iter()
+            .filter_map(|(sweep, active)| Some((*sweep, *active.line_numbers.get(series)?)));
+        for (sweep, number) in lines.collect::<Vec<_>>() {
+            self.update_line(sweep, number);
+        }
+    }
+
+    fn update_line(&mut self, sweep: SweepId, number: usize) {
+        let planned = &self.sweeps[&sweep].planned;
+        let line = &planned.lines[number];
+        let stored = self.store.series().get(&line.series);
+        let (mut progress, mut wanted, mut records) = (LineProgress::default(), Vec::new(), Vec::new());
+        for &test in &planned.tests {
+            let finding = planned.find(line, stored, test);
+            progress.tally = [progress.tally, planned.tally(&finding)].into_iter().sum();
+            if finding.standing.status == CellStatus::Failed && finding.action != Action::Measure {
+                progress.failure = finding.standing.reason;
+            }
+            match finding.action {
+                Action::None => {}
+                Action::Measure => wanted.push(test),
+                Action::Record(ending) => {
+                    let basis =
+                        Basis { model: line.model.clone().unwrap_or_default(), ..line.pool.bases[0].clone() };
+                    records.extend(closed_round(
+                        planned,
+                        line,
+                        test,
+                        basis,
+                        line.pool.example.clone(),
+                        ending,
+                    ));
+                }
+            }
+        }
+        let want = (!wanted.is_empty()).then(|| {
+            let (setup_seconds, tasks) = planned.estimate(line, &wanted, &self.store);
+            progress.seconds = setup_seconds + tasks.iter().map(|task| task.seconds).sum::<f64>();
+            Want {
+                tasks,
+                setup_seconds,
+                workers: line.pool.workers.clone(),
+                files: line.model.clone(),
+                claim: planned.subject(line).variant.endpoint().map(|endpoint| endpoint.host()),
+                position: line.position,
+            }
+        });
+        self.scheduler.set_want(sweep, &line.series, want);
+        if !records.is_empty() {
+            // The next look at this line finds the same, and tries again.
+            self.record(records).ok();
+        }
+        self.sweeps.get_mut(&sweep).expect("it was there above").progress[number] = progress;
+        self.statuses_are_stale = true;
+    }
+
+    /// A deadline is a time of day, and the scheduler's clock stands still while this machine sleeps.
+    pub(crate) fn enforce_deadlines(&mut self) {
+        for (sweep, active) in &self.sweeps {
+            if active.planned.request.until.is_some_and(|until| until <= Timestamp::now())
+                && active.tally().left > 0
+            {
+                self.scheduler.stop_sweep(*sweep, SweepEnd::OutOfTime);
+            }
+        }
+    }
+
+    pub(crate) fn cancel(&mut self, sweep: SweepId) -> Result<SweepStatus, Status> {
+        let status = self.sweep_status(sweep)?;
+        if status.ended_at.is_some() {
+            return Ok(status);
+        }
+        let (at, end) = (Timestamp::now(), SweepEnd::Cancelled);
+        self.record(vec![Record::SweepEnded { sweep, at, end, tally: status.tally }])?;
+        self.scheduler.stop_sweep(sweep, end);
+        Ok(SweepStatus { ended_at: Some(at), end: Some(end), ..status })
+    }
+
+    pub(crate) fn end_sweep(&mut self, sweep: SweepId, end: SweepEnd) {
+        let Ok(mut status) = self.sweep_status(sweep) else { return };
+        let Some(active) = self.sweeps.remove(&sweep) else { return };
+        if status.ended_at.is_none() {
+            let at = Timestamp::now();
+            self.record_when_possible(vec![Record::SweepEnded { sweep, at, end, tally: status.tally }]);
+            (status.ended_at, status.end) = (Some(at), Some(end));
+        }
+        tracing::info!("sweep {} ended ({end}): {}", sweep.short(), status.tally);
+        self.after_sync.push(Box::new(move || drop(active.watchers.send(Some(status)))));
+    }
+
+    pub(crate) fn watch(&mut self, sweep: SweepId) -> Result<watch::Receiver<Option<SweepStatus>>, Status> {
+        let status = Some(self.sweep_status(sweep)?);
+        let Some(active) = self.sweeps.get(&sweep) else { return Ok(watch::channel(status).1) };
+        active.watchers.send_replace(status);
+        Ok(active.watchers.subscribe())
+    }
+
+    pub(crate) fn publish_statuses(&mut self) {
+        self.statuses_are_stale = false;
+        for (sweep, active) in self.sweeps.iter().filter(|(_, active)| !active.watchers.is_closed()) {
+            let status = self.sweep_status(*sweep).ok();
+            active.watchers.send_if_modified(|shown| std::mem::replace(shown, status.clone()) != status);
+        }
+    }
+
+    pub(crate) fn stored_request(&self, sweep: SweepId) -> Result<SweepRequest, Status> {
+        self.store.sweep_request(sweep).map_err(store_failure)?.ok_or_else(|| no_such_sweep(sweep))
+    }
+
+    pub(crate) fn sweep_status(&self, id: SweepId) -> Result<SweepStatus, Status> {
+        let entry = self.store.sweeps().get(&id).ok_or_else(|| no_such_sweep(id))?;
+        let mut status = SweepStatus {
+            id,
+            name: entry.name.clone(),
+            started_at: entry.started_at,
+            ended_at: entry.ended.map(|(at, ..)| at),
+            end: entry.ended.map(|(_, end, _)| end),
+            tally: entry.ended.map(|(.., tally)| tally).unwrap_or_default(),
+            seconds_left: None,
+            activities: Vec::new(),
+            failures: Vec::new(),
+            waiting: None,
+        };
+        if let Some(active) = self.sweeps.get(&id) {
+            let lines = || active.planned.lines.iter().zip(&active.progress);
+            let failures = lines().filter_map(|(line, progress)| {
+                Some(format!("{}: {}", line.series, progress.failure.as_ref()?))
+            });
+            status.tally = active.tally();
+            status.seconds_left =
+                Some(makespan(&active.planned, lines().map(|(line, progress)| (line, progress.seconds))));
+            status.failures = failures.take(MOST_FAILURES_TOLD).collect();
+            status.activities = self.activities(active).take(MOST_ACTIVITIES_TOLD).collect();
+            let blocked = || {
+                lines().find(|(_, progress)| progress.tally.left > 0).filter(|_| status.activities.is_empty())
+            };
+            status.waiting = self
+                .write_error
+                .clone()
+                .or_else(|| self.hindrance(&blocked()?.0.pool).map(|(reason, _)| reason));
+        } else if entry.ended.is_none() {
+            let planned = self.plan(self.stored_request(id)?)?;
+            let tally_of = |line: &Line| {
+                let stored = self.store.series().get(&line.series);
+                planned
+                    .tests
+                    .iter()
+                    .map(|&test| planned.tally(&planned.find(line, stored, test)))
+                    .sum::<Tally>()
+            };
+            status.tally = planned.lines.iter().map(tally_of).sum();
+            match entry.here {
+                Some(_) => status.end = Some(SweepEnd::Interrupted),
+                None => status.waiting = Some("the fleet's controller is not running".into()),
+            }
+        }
+        Ok(status)
+    }
+
+    fn activities<'a>(&'a self, active: &'a ActiveSweep) -> impl Iterator<Item = Activity> + 'a {
+        self.sessions.iter().filter_map(|(worker, session)| {
+            let grant = self.scheduler.grant(self.scheduler.seat(*worker)?.lease?)?;
+            let progress = session
+                .activity
+                .clone()
+                .unwrap_or_else(|| Progress::step(format!("{}: starting", grant.group)));
+            active
+                .line_numbers
+                .contains_key(&grant.group)
+                .then(|| Activity { machine: session.name.clone(), progress })
+        })
+    }
+}
+
+impl ActiveSweep {
+    fn tally(&self) -> Tally {
+        self.progress.iter().map(|progress| progress.tally).sum()
+    }
+}
+
+fn no_such_sweep(sweep: SweepId) -> Status {
+    Status::not_found(format!("there is no sweep {}; see `llmfleet sweep list`", sweep.short()))
+}
