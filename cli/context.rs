@@ -60,6 +60,7 @@ impl Context {
     pub(crate) async fn station(&self, name: Option<String>) -> Result<Station> {
         Station::survey(&self.home, name).await.map_err(|error| match error {
             llmfleet_agent::Error::Runtimes(error) if error.is_bad_input() => bad_input(error),
+            llmfleet_agent::Error::Config(error) => bad_input(error),
             error => error.into(),
         })
     }

@@ -7,7 +7,7 @@ use crate::pause::unless_paused;
 use crate::rounds::{Load, Rounds};
 use llmfleet_artifacts::LocalWeights;
 use llmfleet_common::{
-    Ending, Endpoint, Failure, Job, JobOutcome, LeaseId, News, Order, Progress, ProgressSink, Report,
+    Ending, Endpoint, Failure, Job, JobOutcome, LeaseId, News, Order, Placement, Progress, ProgressSink, Report,
     RoundNews, Scenario, Shortfall, Stamp, Test,
 };
 use llmfleet_driver::{SpeedDriver, Step, Wanted};
@@ -81,7 +81,8 @@ impl Work<'_> {
         }
         let target = endpoint_target(&endpoint).map_err(outcome_of)?;
         let _alone = self.until_stopped(HostLock::exclusive(|| self.say_waiting())).await?.map_err(failed)?;
-        let stamp = Stamp { basis: self.job.basis.clone(), machine: None, engine: None, sha256: None };
+        let machine = (self.job.series.placement != Placement::Once).then(|| self.station.machine.stamp());
+        let stamp = Stamp { basis: self.job.basis.clone(), machine, engine: None, sha256: None };
         let load = Load { stamp, load_ms: None, weight_bytes: None };
         self.measure(target, None, &self.job.orders.iter().collect::<Vec<_>>(), load).await
     }

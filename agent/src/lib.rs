@@ -1,5 +1,6 @@
 //! The agent: it asks a controller for jobs, does them one at a time, and reports each run.
 
+mod config;
 mod job;
 mod link;
 mod logs;
@@ -34,6 +35,8 @@ const SURVEY_PERIOD: Duration = Duration::from_secs(300);
 pub enum Error {
     #[error(transparent)]
     File(#[from] FileError),
+    #[error(transparent)]
+    Config(#[from] llmfleet_registry::Invalid),
     #[error(transparent)]
     Runtimes(#[from] llmfleet_runtimes::Error),
     #[error(transparent)]

@@ -1,9 +1,10 @@
 //! This machine as a place to measure: its identity, hardware, runtimes and settings.
 
 use crate::Error;
+use crate::config::Config;
 use llmfleet_artifacts::Library;
 use llmfleet_common::{Endpoint, FileContext, FileError, Home, Machine, MachineId, RuntimeOffer};
-use llmfleet_runtimes::{AgentConfig, Runtimes};
+use llmfleet_runtimes::Runtimes;
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
@@ -19,14 +20,14 @@ pub struct Station {
 impl Station {
     /// Looks at the machine as it is now. `name` takes the place of the configured one and the host's.
     pub async fn survey(home: &Home, name: Option<String>) -> Result<Self, Error> {
-        let config = AgentConfig::read(home)?;
+        let config = Config::read(home)?;
         let hardware = tokio::task::spawn_blocking(llmfleet_hardware::detect).await.unwrap_or_default();
         let runtimes = Runtimes::new(home, hardware.clone(), Library::new(home))?;
         let host_name = sysinfo::System::host_name().ok();
         let short_host_name = || Some(host_name.as_ref()?.split('.').next()?.to_owned());
 
         let mut keys: BTreeMap<_, _> =
-            config.keys.into_iter().map(|(host, key)| (host.to_lowercase(), key)).collect();
+            config.keys.into_iter().map(|(host, key)| (host_of(&host), key)).collect();
         keys.entry(Endpoint::OPENAI_HOST.into()).or_insert_with(|| Endpoint::OPENAI_KEY_VARIABLE.into());
         keys.retain(|_, variable| std::env::var_os(variable).is_some_and(|key| !key.is_empty()));
 
@@ -39,10 +40,17 @@ impl Station {
             hardware,
             runtimes: runtimes.offers().await.into_iter().map(settled).collect(),
             host_name,
+            local_endpoints: config.local_endpoints.iter().map(|address| host_of(address)).collect(),
             key_hosts: keys.keys().cloned().collect(),
         };
         Ok(Self { machine, runtimes, home: home.clone(), keys })
     }
+}
+
+/// People write a host, or paste a URL.
+fn host_of(address: &str) -> String {
+    let url = if address.contains("://") { address.to_owned() } else { format!("https://{address}") };
+    Endpoint { url, model: String::new(), key_env: None }.host()
 }
 
 /// Made once, by whichever command gets there first.

@@ -7,6 +7,7 @@ mod hardware;
 mod models;
 mod results;
 mod runtimes;
+mod service;
 mod sweep;
 
 use crate::context::Context;
@@ -28,6 +29,8 @@ pub(crate) enum Command {
     Runtimes(runtimes::Args),
     /// Describe this machine
     Hardware(hardware::Args),
+    /// Run the controller or the agent as a service of the system
+    Service(service::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -39,6 +42,7 @@ impl Command {
             Self::Results(args) => results::run(args, context).await,
             Self::Coverage(args) => coverage::run(args, context).await,
             Self::Export(args) => export::run(args, context).await,
+            Self::Service(args) => service::run(args, context).await,
             Self::Completions(args) => completions::run(&args, context.json),
             Self::Models(args) => models::run(args, context).await,
             Self::Runtimes(args) => runtimes::run(args, context).await,

@@ -36,6 +36,7 @@ impl Sandbox {
         command.args(args).current_dir(self.0.path()).stdin(Stdio::null()).env_clear();
         command.env("PATH", self.path("bin")).env("HOME", self.path("user"));
         command.env("LLMFLEET_HOME", self.path("home")).env("LLMFLEET_HOST_LOCK", self.path("host.lock"));
+        command.env("LLMFLEET_SENSORS", self.path("sensors"));
         command
     }
 

@@ -62,6 +62,13 @@ pub enum Test {
 }
 
 impl Test {
+    /// The lengths of its requests.
+    pub fn scenario(self) -> Scenario {
+        match self {
+            Self::Speed(scenario) => scenario,
+        }
+    }
+
     /// The context that the model must have.
     pub fn tokens(self) -> u32 {
         match self {

@@ -54,6 +54,7 @@ impl Job {
 pub struct Order {
     pub test: Test,
     pub runs: u32,
+    pub max_runs: Option<u32>,
     pub interrupted: Option<OpenRound>,
 }
 
@@ -62,7 +63,9 @@ pub struct Order {
 pub struct OpenRound {
     pub id: RoundId,
     pub stamp: Stamp,
+    /// Spoiled ones included.
     pub runs_done: u32,
+    pub samples: Vec<Sample>,
 }
 
 /// What an agent has to say of a job. It is stored whole or not at all, and once however often it is sent.

@@ -23,22 +23,20 @@ pub mod text;
 mod variant;
 mod weights;
 
-pub use cell::{Cell, Placement, Scenario, Series, Test};
+pub use cell::*;
 pub use file_error::{FileContext, FileError};
 pub use hardware::*;
 pub use home::Home;
 pub use id::{LeaseId, MachineId, RoundId, SampleId, SweepId};
 pub use job::{Job, JobOutcome, Lease, News, OpenRound, Order, Report, RoundNews, Worker};
 pub use machine::{Machine, MachineSelector, Readiness};
-pub use plan::{Plan, Selection, SpeedMatrix};
+pub use plan::*;
 pub use progress::{Progress, ProgressSink};
 pub use record::{Ending, Failure, ModelLabel, Record, Round};
-pub use runtime::{
-    ENDPOINT, EngineStamp, GpuLayers, LLAMA_CPP, OLLAMA, ProgramOrigin, RuntimeOffer, Settings, Shortfall,
-};
-pub use sample::{EngineTimings, PeakMemory, Sample, SpeedRun, Timing};
+pub use runtime::*;
+pub use sample::*;
 pub use sha256::{Sha256, Sha256Hasher};
-pub use stamp::{Basis, METHOD_VERSION, MachineStamp, Stamp};
+pub use stamp::*;
 pub use sweep::{Pinned, Subject, SweepEnd, SweepRequest, Tally};
-pub use variant::{Endpoint, Format, Source, Variant};
-pub use weights::{ModelFacts, Origin, WeightFile, Weights};
+pub use variant::*;
+pub use weights::*;

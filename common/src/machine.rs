@@ -17,6 +17,9 @@ pub struct Machine {
     pub host_name: Option<String>,
     /// The hosts that its agent has a key for.
     pub key_hosts: BTreeSet<String>,
+    /// The hosts of endpoints that run on this very machine, so that their results carry its stamp.
+    #[serde(default)]
+    pub local_endpoints: BTreeSet<String>,
 }
 
 impl Machine {

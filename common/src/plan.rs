@@ -16,6 +16,21 @@ pub struct Plan {
     pub each_machine: bool,
     /// A higher one goes first where sweeps share a machine.
     pub priority: i32,
+    #[serde(default)]
+    pub schedule: Option<Schedule>,
+    /// The time of day by which a sweep of it must end, in the schedule's zone or else the caller's.
+    #[serde(default)]
+    pub until: Option<jiff::civil::Time>,
+    /// Called when a sweep of it ends: a URL, or `env:NAME` for one in the controller's environment.
+    #[serde(default)]
+    pub webhook: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Schedule {
+    pub cron: String,
+    /// An IANA name.
+    pub timezone: String,
 }
 
 /// An empty list does not narrow anything. `*` in a name matches any text.
@@ -32,6 +47,12 @@ pub struct SpeedMatrix {
     pub prompt: Vec<u32>,
     pub generate: Vec<u32>,
     pub runs: u32,
+    /// Runs are added up to this many while a result is noisy. `None` leaves the limit to the agent.
+    #[serde(default)]
+    pub max_runs: Option<u32>,
+    /// Adds a test of how speed holds up over this many seconds.
+    #[serde(default)]
+    pub sustained_s: Option<u32>,
 }
 
 impl SpeedMatrix {
@@ -55,6 +76,6 @@ impl SpeedMatrix {
 
 impl Default for SpeedMatrix {
     fn default() -> Self {
-        Self { prompt: vec![256, 1024, 4096, 8192], generate: vec![128, 512], runs: 3 }
+        Self { prompt: vec![256, 1024, 4096, 8192], generate: vec![128, 512], runs: 3, max_runs: None, sustained_s: None }
     }
 }

@@ -8,7 +8,7 @@ use llmfleet_common::{
     OpenRound, Order, Placement, Record, Report, Round, RoundId, RoundNews, Series, Stamp, SweepEnd, Test,
     Worker,
 };
-use llmfleet_proto::to_json;
+use llmfleet_proto::{MAX_AGENT_MESSAGE_BYTES, to_json};
 use llmfleet_proto::wire::{self, to_agent::Message};
 use llmfleet_scheduler::Grant;
 use tonic::Status;
@@ -55,14 +55,15 @@ impl Core {
         let oldest = planned.oldest_valid(line).max(planned.request.started_at - LONGEST_INTERRUPTION);
         let interrupted = open.filter(|open| {
             let is_recent = open.round.sweep == planned.request.id || open.round.opened_at >= oldest;
-            is_recent && open.runs < runs && open.round.stamp.basis == *basis
+            is_recent && open.round.stamp.basis == *basis
         });
-        let interrupted = interrupted.map(|open| OpenRound {
-            id: open.round.id,
-            stamp: open.round.stamp.clone(),
-            runs_done: open.runs,
+        let interrupted = interrupted.and_then(|open| {
+            let (id, stamp) = (open.round.id, open.round.stamp.clone());
+            let samples = self.store.samples(id).ok()?;
+            let fits = to_json(&samples).len() < MAX_AGENT_MESSAGE_BYTES / 2 / planned.tests.len();
+            fits.then_some(OpenRound { id, stamp, runs_done: open.runs, samples })
         });
-        Order { test, runs, interrupted }
+        Order { test, runs, max_runs: planned.request.plan.speed.max_runs, interrupted }
     }
 
     pub(crate) fn narrow(&mut self, worker: Worker, lease: LeaseId, keep: &[Test]) {

@@ -1,4 +1,4 @@
-//! `agent.yaml`: a machine's own settings, which no controller can change.
+//! The `runtimes` of `agent.yaml`. The agent reads and checks the rest.
 
 use crate::files::read_if_present;
 use crate::{Error, Kind};
@@ -8,15 +8,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct AgentConfig {
-    /// In place of the host's name.
-    pub name: Option<String>,
-    #[serde(deserialize_with = "empty_if_null")]
-    pub labels: Vec<String>,
-    /// For each host that a fleet's job may send a key to, the variable that holds that key.
-    #[serde(deserialize_with = "empty_if_null")]
-    pub keys: BTreeMap<String, String>,
     #[serde(deserialize_with = "empty_if_null")]
     pub runtimes: BTreeMap<Kind, RuntimeConfig>,
 }

@@ -78,6 +78,7 @@ pub fn parse_plan(text: &str, file: &Path, registry: &Registry) -> Result<Plan, 
         max_age_s: findings.keep(optional(&written.max_age, seconds)).flatten(),
         each_machine: findings.keep(optional(&written.each_machine, switch)).flatten().unwrap_or_default(),
         priority: findings.keep(optional(&written.priority, priority)).flatten().unwrap_or_default(),
+        ..Plan::default()
     };
     findings.finish(file)?;
     Ok(plan)
@@ -126,6 +127,7 @@ fn read_speed(speed: &Fields<SpeedEntry>, findings: &mut Findings) -> SpeedMatri
         prompt: read_values(&speed.prompt, prompt, findings).unwrap_or(default.prompt),
         generate: read_values(&speed.generate, generate, findings).unwrap_or(default.generate),
         runs: findings.keep(runs).flatten().unwrap_or(default.runs),
+        ..default
     }
 }
 

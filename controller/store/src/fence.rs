@@ -47,7 +47,7 @@ impl Store {
         let is_own = round.stamp.machine.as_ref().is_none_or(|machine| machine.id == lease.worker.machine);
         let is_next = match &news.sample {
             Some(sample) => sample.round == news.round && sample.unit == runs,
-            None => news.ending != Some(Ending::Completed),
+            None => news.ending != Some(Ending::Completed) || runs > 0,
         };
         Ok((is_leased && is_own && is_next).then_some(round.cell.test))
     }

@@ -183,7 +183,10 @@ impl Store {
     }
 
     pub fn samples(&self, round: RoundId) -> Result<Vec<Sample>, Error> {
-        state::read_samples(&self.journal, round, &self.closed(round)?.frames)
+        match self.unfinished(round) {
+            Some(unfinished) => state::read_samples(&self.journal, round, &unfinished.frames),
+            None => state::read_samples(&self.journal, round, &self.closed(round)?.frames),
+        }
     }
 
     fn closed(&self, round: RoundId) -> Result<Closed, Error> {

@@ -193,7 +193,7 @@ pub(crate) fn read_samples(journal: &Journal, round: RoundId, frames: &[u64]) ->
 
 fn head_of(result: &SpeedResult) -> Head {
     let SpeedResult { round, summary, .. } = result;
-    let Test::Speed(scenario) = round.cell.test;
+    let scenario = round.cell.test.scenario();
     let seconds = |ms: f64| (ms / 1e3) as f32;
     let pace = summary.ttft_ms.zip(summary.tpot_ms).map(|(first_token, token)| Pace {
         n_prompt: scenario.n_prompt,

@@ -1,0 +1,1 @@
+//! Watches heat, power and foreign load during samples.

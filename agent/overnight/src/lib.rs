@@ -1,0 +1,1 @@
+//! When an agent works, and what it sets aside meanwhile.

@@ -1,0 +1,40 @@
+//! `agent.yaml`: a machine's own settings, which no controller can change.
+
+use crate::Error;
+use llmfleet_common::{FileContext, Home};
+use serde::{Deserialize, Deserializer, de::IgnoredAny};
+use std::collections::BTreeMap;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    /// In place of the host's name.
+    pub name: Option<String>,
+    #[serde(deserialize_with = "empty_if_null")]
+    pub labels: Vec<String>,
+    /// For each host that a fleet's job may send a key to, the variable that holds that key.
+    #[serde(deserialize_with = "empty_if_null")]
+    pub keys: BTreeMap<String, String>,
+    /// Servers that run on this machine.
+    #[serde(deserialize_with = "empty_if_null")]
+    pub local_endpoints: Vec<String>,
+    /// `llmfleet-runtimes` reads it.
+    #[serde(rename = "runtimes")]
+    _runtimes: IgnoredAny,
+}
+
+impl Config {
+    /// A home without the file has the defaults.
+    pub(crate) fn read(home: &Home) -> Result<Self, Error> {
+        let file = home.agent_config();
+        if !file.exists() {
+            return Ok(Self::default());
+        }
+        Ok(llmfleet_registry::parse_yaml(&std::fs::read_to_string(&file).on_file("read", &file)?, &file)?)
+    }
+}
+
+/// A key whose entries are all commented out has no value.
+fn empty_if_null<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(yaml: D) -> Result<T, D::Error> {
+    Option::deserialize(yaml).map(Option::unwrap_or_default)
+}

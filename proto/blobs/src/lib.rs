@@ -1,0 +1,1 @@
+//! Moves weights and packages through the controller.
