@@ -49,7 +49,7 @@ impl fmt::Display for GpuLayers {
 }
 
 /// A runtime that a machine has or can install.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RuntimeOffer {
     pub name: String,
     pub version: Option<String>,
@@ -64,6 +64,15 @@ pub struct RuntimeOffer {
     pub shortfalls: Vec<Shortfall>,
     /// Why it cannot be used, such as a configured program that does not start.
     pub problem: Option<String>,
+    /// The built-in pin for this machine's flavour. A fleet takes the oldest of its machines'.
+    #[serde(default)]
+    pub default_version: Option<String>,
+    /// The names of the settings that it cannot honour.
+    #[serde(default)]
+    pub lacks: Vec<String>,
+    /// Whether it can keep in RAM the layers that do not fit on the GPU.
+    #[serde(default)]
+    pub offloads: bool,
 }
 
 impl RuntimeOffer {
@@ -72,11 +81,12 @@ impl RuntimeOffer {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ProgramOrigin {
     Configured,
     Path,
+    #[default]
     Pinned,
 }
 
@@ -104,7 +114,7 @@ impl fmt::Display for Shortfall {
 }
 
 /// What a runtime that we started reported once its model was loaded.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EngineStamp {
     pub version: Option<String>,
     /// The exact build: its commit or package.

@@ -37,7 +37,16 @@ impl Variant {
 pub enum Format {
     Gguf,
     Mlx,
+    /// A Transformers folder, as vLLM and SGLang load it.
+    Safetensors,
     Api,
+}
+
+impl Format {
+    /// Whether the weights are safetensors beside a `config.json`.
+    pub fn is_folder(self) -> bool {
+        matches!(self, Self::Mlx | Self::Safetensors)
+    }
 }
 
 impl fmt::Display for Format {
@@ -45,6 +54,7 @@ impl fmt::Display for Format {
         formatter.write_str(match self {
             Self::Gguf => "gguf",
             Self::Mlx => "mlx",
+            Self::Safetensors => "safetensors",
             Self::Api => "api",
         })
     }
@@ -53,7 +63,7 @@ impl fmt::Display for Format {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
-    /// An absolute path: a GGUF file, the first shard of one, or a folder of MLX weights.
+    /// An absolute path: a GGUF file, the first shard of one, or a folder of safetensors.
     File {
         path: PathBuf,
     },

@@ -20,6 +20,7 @@ mod service;
 mod shortfalls;
 #[cfg(test)]
 mod testing;
+mod traffic;
 mod vocabulary;
 mod weights;
 

@@ -37,6 +37,11 @@ impl Pin {
         BUILT_IN.get(&kind)?.iter().find(suits)
     }
 
+    pub(crate) fn for_machine(kind: Kind, hardware: &Hardware) -> Result<&'static Self, Error> {
+        let platform = format!("{OS}-{ARCH}");
+        Self::built_in(kind, &platform, hardware).ok_or(Error::NoPinnedBuild { kind, platform })
+    }
+
     pub(crate) fn conda_spec(&self, kind: Kind) -> String {
         format!("{kind}={}={}", self.version, self.build)
     }
@@ -69,16 +74,22 @@ pub(crate) fn plain_version(text: &str) -> Result<&str, Error> {
 /// One file for each flavour, since a version may exist for the CPU and not for CUDA.
 pub(crate) struct Pins {
     pub folder: PathBuf,
+    /// The versions of the fleet that this machine belongs to, by runtime.
+    pub fleet: Option<BTreeMap<String, String>>,
 }
 
 impl Pins {
     pub(crate) fn current(&self, kind: Kind, hardware: &Hardware) -> Result<Pin, Error> {
-        let platform = format!("{OS}-{ARCH}");
-        let pin = Pin::built_in(kind, &platform, hardware).ok_or(Error::NoPinnedBuild { kind, platform })?;
-        Ok(match read_if_present(&self.file(kind, pin))? {
-            Some(moved) => pin.at_version(plain_version(&moved)?),
-            None => pin.clone(),
+        let pin = Pin::for_machine(kind, hardware)?;
+        Ok(match self.fleet.as_ref().and_then(|versions| versions.get(kind.name())) {
+            Some(version) => pin.at_version(plain_version(version)?),
+            None => pin.at_version(self.moved(kind, hardware)?.as_ref().unwrap_or(&pin.version)),
         })
+    }
+
+    pub(crate) fn moved(&self, kind: Kind, hardware: &Hardware) -> Result<Option<String>, Error> {
+        let text = read_if_present(&self.file(kind, Pin::for_machine(kind, hardware)?))?;
+        text.map(|text| plain_version(&text).map(str::to_owned)).transpose()
     }
 
     pub(crate) fn keep(&self, kind: Kind, pin: &Pin) -> Result<(), Error> {
@@ -118,7 +129,7 @@ mod tests {
     #[test]
     fn a_home_remembers_a_moved_version() {
         let folder = tempfile::tempdir().unwrap();
-        let pins = Pins { folder: folder.path().join("pins") };
+        let pins = Pins { folder: folder.path().join("pins"), fleet: None };
         let current = |kind| pins.current(kind, &cpu_machine()).unwrap();
         let llama_cpp = current(Kind::LlamaCpp);
         pins.keep(Kind::Ollama, &current(Kind::Ollama).at_version("9.9")).unwrap();

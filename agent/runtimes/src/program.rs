@@ -13,13 +13,13 @@ pub(crate) enum Source {
 }
 
 /// The configured program, else the one on PATH.
-pub(crate) fn own_program(kind: Kind, config: &AgentConfig) -> Option<Source> {
+pub(crate) fn own_program(kind: Kind, config: &AgentConfig, may_use_path: bool) -> Option<Source> {
     let settings = config.runtimes.get(&kind).cloned().unwrap_or_default();
     if let Some(path) = settings.program {
         let program = if path.is_dir() { path.join(kind.program_name()) } else { path };
         return Some(Source::Own(program, ProgramOrigin::Configured));
     }
-    let folders = env::var_os("PATH").filter(|_| !settings.pinned)?;
+    let folders = env::var_os("PATH").filter(|_| may_use_path && !settings.pinned)?;
     // A relative entry would make the runtime depend on where a command is typed.
     let candidates = env::split_paths(&folders).filter(|folder| folder.is_absolute());
     let program =

@@ -8,8 +8,9 @@ use crate::server::Launch;
 use crate::shortfalls::{GpuShare, shortfalls};
 use crate::{AgentConfig, Error, Kind, Server, llama_cpp, ollama};
 use llmfleet_artifacts::{Library, LocalWeights};
-use llmfleet_common::{Format, Hardware, Home, ProgramOrigin, ProgressSink, RuntimeOffer, Settings};
+use llmfleet_common::{Format, Hardware, Home, ProgressSink, RuntimeOffer, Settings};
 use llmfleet_conda::Conda;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub struct Runtimes {
@@ -29,11 +30,28 @@ impl Runtimes {
             config: AgentConfig::read(home)?,
             hardware,
             conda: Conda::new(home.runtimes()),
-            pins: Pins { folder: home.runtimes().join("pins") },
+            pins: Pins { folder: home.runtimes().join("pins"), fleet: None },
             probes: Probes { folder: home.runtimes().join("probes") },
             library,
             built_weights: home.weights().join("built"),
         })
+    }
+
+    /// For a fleet, whose machines must run alike: PATH is ignored, and a pinned runtime takes the version
+    /// that `versions` gives for its name. A configured program still wins.
+    pub fn for_fleet(mut self, versions: &BTreeMap<String, String>) -> Self {
+        self.pins.fleet = Some(versions.clone());
+        self
+    }
+
+    pub fn with_conda(self, conda: Conda) -> Self {
+        Self { conda, ..self }
+    }
+
+    /// What `runtimes update` has pinned in this home, by runtime.
+    pub fn moved_versions(&self) -> BTreeMap<String, String> {
+        let moved = |kind: Kind| Some((kind.to_string(), self.pins.moved(kind, &self.hardware).ok()??));
+        Kind::ALL.into_iter().filter_map(moved).collect()
     }
 
     /// Uses no network and installs nothing.
@@ -106,7 +124,8 @@ impl Runtimes {
     }
 
     pub(crate) fn source(&self, kind: Kind) -> Result<Source, Error> {
-        own_program(kind, &self.config).map_or_else(|| self.pin(kind).map(Source::Pinned), Ok)
+        own_program(kind, &self.config, self.pins.fleet.is_none())
+            .map_or_else(|| self.pin(kind).map(Source::Pinned), Ok)
     }
 
     fn locate(&self, kind: Kind, source: &Source) -> Option<PathBuf> {
@@ -142,14 +161,11 @@ impl Runtimes {
     async fn offer(&self, kind: Kind) -> RuntimeOffer {
         let mut offer = RuntimeOffer {
             name: kind.to_string(),
-            version: None,
-            origin: ProgramOrigin::Pinned,
+            default_version: Pin::for_machine(kind, &self.hardware).ok().map(|pin| pin.version.clone()),
             build: "unknown".into(),
-            download_bytes: 0,
             formats: vec![Format::Gguf],
             reads_split_files: kind == Kind::LlamaCpp,
-            shortfalls: Vec::new(),
-            problem: None,
+            ..RuntimeOffer::default()
         };
         offer.problem = self.describe(kind, &mut offer).await.err().map(|error| error.to_string());
         offer

@@ -5,6 +5,7 @@ use crate::load_report::{Gpu, LoadReport};
 use crate::probe::Probe;
 use crate::service::Service;
 use crate::shortfalls::{GpuShare, shortfalls};
+use crate::traffic::{Traffic, joined_header};
 use crate::{Error, Fault};
 use llmfleet_artifacts::LocalWeights;
 use llmfleet_common::{EngineStamp, GpuLayers, Hardware, PeakMemory, Settings, Sha256};
@@ -58,6 +59,7 @@ pub struct Server {
     load_time: Duration,
     gpu_bytes: Option<u64>,
     runner_port: Option<u16>,
+    traffic: Option<Traffic>,
     _store: Option<tempfile::TempDir>,
 }
 
@@ -86,6 +88,7 @@ impl Server {
             load_time,
             gpu_bytes,
             runner_port: report.runner_port,
+            traffic: joined_header(&launch.weights.files).as_ref().and_then(Traffic::of_gguf),
             _store: store,
         })
     }
@@ -102,6 +105,17 @@ impl Server {
 
     pub fn stamp(&self) -> &EngineStamp {
         &self.stamp
+    }
+
+    /// The group of all its processes.
+    pub fn process_group(&self) -> u32 {
+        self.service.process_group()
+    }
+
+    /// The bytes that decoding one token reads once the context holds `depth` tokens. `None` where that
+    /// would be a guess.
+    pub fn bytes_per_token(&self, depth: u32) -> Option<u64> {
+        self.traffic.as_ref()?.bytes_per_token(depth, self.stamp.settings.get("kv_type")?)
     }
 
     /// From starting the program until it could answer.

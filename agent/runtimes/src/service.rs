@@ -3,6 +3,7 @@
 use crate::fault::diagnose;
 use crate::{Error, Fault, Kind};
 use llmfleet_process::{Guarded, Spec, log_tail};
+use rustix::process::{Pid, getpgid};
 use serde_json::Value;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -25,6 +26,7 @@ pub(crate) struct Service {
     pub started: Instant,
     limit: Duration,
     process: Mutex<Guarded>,
+    process_group: u32,
     log: PathBuf,
     /// Where the part of the log begins that can explain a failure.
     log_start: u64,
@@ -44,9 +46,20 @@ impl Service {
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
         let address = address.map_err(|cause| Error::Loopback(cause.to_string()))?;
         let started = Instant::now();
-        let process = Mutex::new(Guarded::spawn(&spec(address).log(log))?);
+        let process = Guarded::spawn(&spec(address).log(log))?;
+        let (process_group, process) = (group_of(&process), Mutex::new(process));
         let url = format!("http://{address}");
-        Ok(Self { kind, url, started, limit, process, log: log.to_owned(), log_start: 0, http })
+        Ok(Self {
+            kind,
+            url,
+            started,
+            limit,
+            process,
+            process_group,
+            log: log.to_owned(),
+            log_start: 0,
+            http,
+        })
     }
 
     /// Waits until `route` answers with success.
@@ -123,6 +136,10 @@ impl Service {
         self.process().exited()
     }
 
+    pub(crate) fn process_group(&self) -> u32 {
+        self.process_group
+    }
+
     pub(crate) fn peak_rss(&self) -> Option<u64> {
         self.process().peak_rss()
     }
@@ -156,4 +173,11 @@ impl Service {
     fn process(&self) -> MutexGuard<'_, Guarded> {
         self.process.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// A child that has not been waited for still has its group, even if it has exited.
+fn group_of(process: &Guarded) -> u32 {
+    let child = process.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+    let group = child.and_then(|child| getpgid(Some(child)).ok());
+    group.map_or(0, |group| group.as_raw_pid().cast_unsigned())
 }

@@ -2,6 +2,7 @@
 
 use crate::fields::{Fields, Hints, OneOrMany, Values, located};
 use crate::problem::{Fault, Findings, Invalid, Locate, Text, one_of, optional};
+use crate::schedule::{read_schedule, time_of_day, webhook};
 use crate::{Registry, parse_yaml, runtime_name};
 use jiff::{Span, SpanRelativeTo, Unit};
 use llmfleet_common::{GpuLayers, MachineSelector, Plan, Selection, Settings, SpeedMatrix};
@@ -14,6 +15,7 @@ const BUILT_IN_PLANS: &[(&str, &str)] = &[("quick", include_str!("../../../model
 const MAX_SETTINGS: usize = 1000;
 const MAX_VALUES: usize = 256;
 const MAX_THREADS: u32 = 4096;
+const MAX_SUSTAINED_S: u32 = 24 * 3600;
 const MAX_GPU_LAYERS: u32 = 9999;
 
 /// The text of the plan that ships under `name`.
@@ -37,6 +39,10 @@ struct PlanFile {
     max_age: Option<Text>,
     each_machine: Option<Text>,
     priority: Option<Text>,
+    schedule: Option<Text>,
+    timezone: Option<Text>,
+    until: Option<Text>,
+    webhook: Option<Text>,
 }
 
 #[derive(Deserialize)]
@@ -53,10 +59,12 @@ struct SpeedEntry {
     #[serde(rename = "gen")]
     generate: Option<Values>,
     runs: Option<Text>,
+    max_runs: Option<Text>,
+    sustained: Option<Text>,
 }
 
 const PLAN_HINTS: Hints = &[
-    (&["prompt", "gen", "runs"], "it belongs under `speed`"),
+    (&["prompt", "gen", "runs", "max_runs", "sustained"], "it belongs under `speed`"),
     (&["threads", "gpu_layers", "flash_attention", "kv_type"], "it belongs under `settings`"),
 ];
 
@@ -75,10 +83,12 @@ pub fn parse_plan(text: &str, file: &Path, registry: &Registry) -> Result<Plan, 
         selection: read_selection(&written, registry, &mut findings),
         settings: read_settings(written.settings.as_ref().map_or(&[], OneOrMany::items), &mut findings),
         speed: written.speed.as_ref().map(|speed| read_speed(speed, &mut findings)).unwrap_or_default(),
-        max_age_s: findings.keep(optional(&written.max_age, seconds)).flatten(),
+        max_age_s: findings.keep(optional(&written.max_age, |text| seconds("`max_age`", text))).flatten(),
         each_machine: findings.keep(optional(&written.each_machine, switch)).flatten().unwrap_or_default(),
         priority: findings.keep(optional(&written.priority, priority)).flatten().unwrap_or_default(),
-        ..Plan::default()
+        schedule: read_schedule(&written.schedule, &written.timezone, &mut findings),
+        until: findings.keep(optional(&written.until, time_of_day)).flatten(),
+        webhook: findings.keep(optional(&written.webhook, webhook)).flatten(),
     };
     findings.finish(file)?;
     Ok(plan)
@@ -123,11 +133,15 @@ fn read_speed(speed: &Fields<SpeedEntry>, findings: &mut Findings) -> SpeedMatri
     let prompt = |text: &str| whole("`prompt`", text, SpeedMatrix::MIN_PROMPT..=SpeedMatrix::MAX_PROMPT);
     let generate = |text: &str| whole("`gen`", text, SpeedMatrix::MIN_GENERATE..=SpeedMatrix::MAX_GENERATE);
     let runs = optional(&speed.runs, |text| whole("`runs`", text, 1..=SpeedMatrix::MAX_RUNS));
+    let runs = findings.keep(runs).flatten();
+    let least = runs.unwrap_or(default.runs);
+    let max_runs = optional(&speed.max_runs, |text| whole("`max_runs`", text, least..=SpeedMatrix::MAX_RUNS));
     SpeedMatrix {
         prompt: read_values(&speed.prompt, prompt, findings).unwrap_or(default.prompt),
         generate: read_values(&speed.generate, generate, findings).unwrap_or(default.generate),
-        runs: findings.keep(runs).flatten().unwrap_or(default.runs),
-        ..default
+        runs: least,
+        max_runs: findings.keep(max_runs).flatten().or(runs),
+        sustained_s: findings.keep(optional(&speed.sustained, sustained)).flatten(),
     }
 }
 
@@ -233,12 +247,17 @@ fn priority(text: &str) -> Result<i32, String> {
     text.parse().map_err(|_| format!("`priority` takes a whole number such as 10 or -1, not `{text}`"))
 }
 
-fn seconds(text: &str) -> Result<u64, String> {
+fn sustained(text: &str) -> Result<u32, String> {
+    let seconds = u32::try_from(seconds("`sustained`", text)?).ok().filter(|s| *s <= MAX_SUSTAINED_S);
+    seconds.ok_or_else(|| format!("`sustained` takes at most 24h, not `{text}`"))
+}
+
+fn seconds(field: &str, text: &str) -> Result<u64, String> {
     // `1M` could be a month, and in lower case would pass for a minute.
     let span = text.to_lowercase().parse::<Span>().ok().filter(|_| !text.ends_with('M'));
     let total = span.and_then(|span| span.total((Unit::Second, SpanRelativeTo::days_are_24_hours())).ok());
     total
         .filter(|seconds| *seconds >= 1.0)
         .map(|seconds| seconds as u64)
-        .ok_or_else(|| format!("`max_age` takes a time such as 30min, 12h, 7d or 2w, not `{text}`"))
+        .ok_or_else(|| format!("{field} takes a time such as 30min, 12h, 7d or 2w, not `{text}`"))
 }
