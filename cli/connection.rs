@@ -4,7 +4,8 @@ use crate::context::Context;
 use crate::failure::bad_input;
 use anyhow::{Result, anyhow};
 use llmfleet_common::Home;
-use llmfleet_controller::{Controller, Role};
+use llmfleet_controller::Controller;
+use llmfleet_proto::identity::Dialer;
 use llmfleet_proto::{Call, HomeSocket, Operator, root_cause};
 use serde::de::DeserializeOwned;
 use std::error::Error as _;
@@ -15,9 +16,24 @@ use tonic::{Code, Status, transport::Channel};
 const PATIENCE: Duration = Duration::from_secs(15);
 const RETRY_PERIOD: Duration = Duration::from_millis(20);
 
+enum Way {
+    Local(HomeSocket),
+    /// This home has joined a controller elsewhere as an operator.
+    Remote(Dialer),
+}
+
+impl Way {
+    fn channel(&self) -> Channel {
+        match self {
+            Self::Local(socket) => socket.channel(),
+            Self::Remote(dialer) => dialer.channel(),
+        }
+    }
+}
+
 pub(crate) struct Connection {
     home: Home,
-    socket: HomeSocket,
+    way: Way,
     pub operator: Operator,
     own: Option<Controller>,
 }
@@ -28,10 +44,12 @@ impl Connection {
         context: &Context,
         work: impl AsyncFnOnce(&mut Self) -> Result<Value>,
     ) -> Result<Value> {
-        let own = Controller::start(&context.home, Role::Command).await?;
-        let socket = HomeSocket::of(&context.home)?;
-        let mut connection =
-            Self { home: context.home.clone(), operator: Operator::new(socket.channel()), socket, own };
+        let home = context.home.clone();
+        let (own, way) = match Dialer::open(&home.operator_membership())? {
+            Some(dialer) => (None, dialer.renew_if_due().await.map(|()| Way::Remote(dialer))?),
+            None => (Controller::start(&home, None).await?, Way::Local(HomeSocket::of(&home)?)),
+        };
+        let mut connection = Self { home, operator: Operator::new(way.channel()), way, own };
         let outcome = work(&mut connection).await;
         // A failing store is the cause of whatever else went wrong.
         connection.stop_own().await.and(outcome)
@@ -41,10 +59,16 @@ impl Connection {
         let started = Instant::now();
         loop {
             match self.operator.ask(call).await {
-                Err(status) if is_lost(&status) && started.elapsed() < PATIENCE => self.take_over().await?,
+                Err(status) if is_lost(&status) && !self.is_remote() && started.elapsed() < PATIENCE => {
+                    self.take_over().await?
+                }
                 answer => return answer.map_err(explain),
             }
         }
+    }
+
+    pub(crate) fn is_remote(&self) -> bool {
+        matches!(self.way, Way::Remote(_))
     }
 
     /// Whether this command is the controller.
@@ -54,13 +78,13 @@ impl Connection {
 
     /// For an agent inside this command.
     pub(crate) fn channel(&self) -> Channel {
-        self.socket.channel()
+        self.way.channel()
     }
 
     /// The controller has gone, most likely with the command that started it.
-    pub(crate) async fn take_over(&mut self) -> Result<()> {
+    async fn take_over(&mut self) -> Result<()> {
         self.stop_own().await?;
-        self.own = Controller::start(&self.home, Role::Command).await?;
+        self.own = Controller::start(&self.home, None).await?;
         if self.own.is_none() {
             tokio::time::sleep(RETRY_PERIOD).await;
         }
@@ -82,7 +106,7 @@ pub(crate) fn is_lost(status: &Status) -> bool {
 
 pub(crate) fn explain(status: Status) -> anyhow::Error {
     match status.code() {
-        _ if is_lost(&status) => anyhow!("the controller does not answer ({})", root_cause(&status)),
+        _ if is_lost(&status) => anyhow!("the controller does not answer: {}", root_cause(&status)),
         Code::InvalidArgument | Code::NotFound => bad_input(status.message()),
         _ => anyhow!("{}", status.message()),
     }

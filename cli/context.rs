@@ -1,8 +1,8 @@
 //! What every command starts from: the home, the registry and the kind of output.
 
-use crate::failure::bad_input;
+use crate::failure::{agent_error, bad_input};
 use anyhow::Result;
-use llmfleet_agent::Station;
+use llmfleet_agent::{Overrides, Station};
 use llmfleet_artifacts::Library;
 use llmfleet_common::{FileContext, Home};
 use llmfleet_registry::{BUILT_IN_REGISTRY, Registry};
@@ -57,12 +57,8 @@ impl Context {
         Library::new(&self.home)
     }
 
-    pub(crate) async fn station(&self, name: Option<String>) -> Result<Station> {
-        Station::survey(&self.home, name).await.map_err(|error| match error {
-            llmfleet_agent::Error::Runtimes(error) if error.is_bad_input() => bad_input(error),
-            llmfleet_agent::Error::Config(error) => bad_input(error),
-            error => error.into(),
-        })
+    pub(crate) async fn station(&self) -> Result<Station> {
+        Station::survey(&self.home, &Overrides::default()).await.map_err(agent_error)
     }
 
     pub(crate) fn runtimes(&self) -> Result<Runtimes> {

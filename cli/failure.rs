@@ -14,6 +14,10 @@ pub(crate) fn bad_input(cause: impl ToString) -> anyhow::Error {
     BadInput(cause.to_string()).into()
 }
 
+pub(crate) fn agent_error(error: llmfleet_agent::Error) -> anyhow::Error {
+    if error.is_bad_input() { bad_input(error) } else { error.into() }
+}
+
 pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
     output::error(error);
     ExitCode::from(if error.is::<BadInput>() { exit::BAD_INPUT } else { exit::INCOMPLETE })

@@ -7,12 +7,12 @@ mod failure;
 mod output;
 mod scope;
 mod signals;
+mod telemetry;
 mod views;
 
 use clap::Parser;
 use context::{Context, GlobalArgs};
 use std::process::ExitCode;
-use tracing_subscriber::EnvFilter;
 
 #[derive(Parser)]
 #[command(
@@ -30,17 +30,16 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let filter = std::env::var("LLMFLEET_LOG").unwrap_or_else(|_| "llmfleet=warn".into());
-    let log = tracing_subscriber::fmt().with_env_filter(EnvFilter::new(filter)).with_writer(std::io::stderr);
-    log.with_target(false).without_time().init();
-    run(cli).unwrap_or_else(|error| failure::report(&error))
+    run(Cli::parse()).unwrap_or_else(|error| failure::report(&error))
 }
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     let context = Context::new(cli.global)?;
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let service = cli.command.service().map(|(name, _)| name);
+    let telemetry = runtime.block_on(async { telemetry::start(service) })?;
     let outcome = runtime.block_on(cli.command.run(&context));
+    drop(telemetry);
     // An interrupted command does not wait for a hash or an unpacking to end.
     runtime.shutdown_background();
     outcome

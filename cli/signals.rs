@@ -22,3 +22,14 @@ pub(crate) fn stop_signal() -> std::io::Result<CancellationToken> {
     });
     Ok(stop)
 }
+
+/// SIGUSR1 is what a cluster manager sends some minutes before a time limit.
+pub(crate) fn drain_on_signal(drain: CancellationToken) -> std::io::Result<()> {
+    let mut warning = signal(SignalKind::user_defined1())?;
+    tokio::spawn(async move {
+        warning.recv().await;
+        tracing::info!("draining: this agent exits once it has no job");
+        drain.cancel();
+    });
+    Ok(())
+}

@@ -2,7 +2,8 @@
 
 use crate::Error;
 use jiff::Timestamp;
-use llmfleet_common::{LeaseId, Machine, Progress, Readiness, SweepId, Test};
+use llmfleet_common::{AgentRun, LeaseId, Machine, Progress, Readiness, SweepId, Test};
+use llmfleet_proto::identity::Dialer;
 use llmfleet_proto::wire::{self, FromAgent, from_agent, to_agent, work_client::WorkClient};
 use llmfleet_proto::{MAX_AGENT_MESSAGE_BYTES, PROTOCOL, from_json, parse_id, to_json};
 use std::convert::Infallible;
@@ -24,15 +25,15 @@ pub(crate) struct Board {
     pub duty: watch::Sender<Option<Duty>>,
     pub activity: watch::Sender<Option<Progress>>,
     pub readiness: watch::Sender<Readiness>,
-    /// Whether the controller has any work left for this agent, as it last said.
-    pub has_work: watch::Sender<Option<bool>>,
+    /// What the controller last said, while it is connected.
+    pub pulse: watch::Sender<Option<wire::Pulse>>,
 }
 
 #[derive(Clone)]
 pub(crate) struct Duty {
     pub lease: LeaseId,
     /// `None` for a job from before a restart, which only has reports left.
-    pub job_json: Option<Vec<u8>>,
+    pub grant: Option<wire::Grant>,
     /// The tests that are still this agent's, once the controller has narrowed the job.
     pub keep: Option<Vec<Test>>,
 }
@@ -41,6 +42,9 @@ pub(crate) struct Link<'a> {
     pub board: &'a Board,
     pub channel: Channel,
     pub sweep: Option<SweepId>,
+    /// `None` on the home's own socket.
+    pub dialer: Option<&'a Dialer>,
+    pub run: AgentRun,
 }
 
 impl Link<'_> {
@@ -54,12 +58,13 @@ impl Link<'_> {
                     (backoff, told) = (Backoff::default(), None);
                 })
                 .await;
+            self.board.pulse.send_replace(None);
             if is_refusal(&status, self.sweep.is_none()) {
                 return Error::Refused(status.message().into());
             }
             let cause = llmfleet_proto::root_cause(&status);
-            if self.sweep.is_none() && told.replace(cause.clone()).as_ref() != Some(&cause) {
-                tracing::warn!("no connection to the controller ({cause}); trying again until there is");
+            if self.dialer.is_some() && told.replace(cause.clone()).as_ref() != Some(&cause) {
+                tracing::warn!("not connected, and trying again: {cause}");
             }
             backoff.wait().await;
         }
@@ -114,6 +119,8 @@ impl Link<'_> {
             sweep: self.sweep.map(|sweep| sweep.to_string()),
             lease: self.board.duty.borrow().as_ref().map(|duty| duty.lease.to_string()),
             clock_unix_ms: Timestamp::now().as_millisecond(),
+            run_count: self.run.count,
+            run_nonce: self.run.nonce,
             heartbeat: Some(self.board.readiness.borrow().clone().into()),
         })
     }
@@ -121,7 +128,7 @@ impl Link<'_> {
     fn take(&self, message: Option<to_agent::Message>) -> Result<(), Status> {
         match message {
             Some(to_agent::Message::Grant(grant)) => {
-                let new = Duty { lease: parse_id(&grant.lease)?, job_json: Some(grant.json), keep: None };
+                let new = Duty { lease: parse_id(&grant.lease)?, grant: Some(grant), keep: None };
                 self.board.duty.send_modify(|duty| _ = duty.get_or_insert(new));
             }
             Some(to_agent::Message::Narrow(narrow)) => {
@@ -134,7 +141,10 @@ impl Link<'_> {
                 });
             }
             Some(to_agent::Message::Pulse(pulse)) => {
-                _ = self.board.has_work.send_replace(Some(pulse.has_work))
+                if let Some(dialer) = self.dialer.filter(|_| !pulse.addresses.is_empty()) {
+                    dialer.welcomed(&pulse.addresses).unwrap_or_else(|error| tracing::warn!("{error}"));
+                }
+                self.board.pulse.send_if_modified(|last| last.replace(pulse.clone()) != Some(pulse));
             }
             // A newer controller may say things that this agent does not know.
             None => {}

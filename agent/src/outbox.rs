@@ -5,7 +5,7 @@
 
 use crate::Error;
 use crate::link::{Backoff, is_refusal};
-use llmfleet_common::{Failure, JobOutcome, LeaseId, MachineId, News, Report};
+use llmfleet_common::{Failure, JobOutcome, LeaseId, News, Report, Worker};
 use llmfleet_journal::{Journal, START};
 use llmfleet_proto::to_json;
 use llmfleet_proto::wire::{Delivery, work_client::WorkClient};
@@ -102,7 +102,7 @@ impl Outbox {
     }
 
     /// Runs until the controller refuses this agent for good.
-    pub(crate) async fn deliver(&self, channel: Channel, machine: MachineId) -> Error {
+    pub(crate) async fn deliver(&self, channel: Channel, worker: Worker) -> Error {
         let (mut client, mut backoff) = (WorkClient::new(channel), Backoff::default());
         let (mut waiting, mut room) = (self.waiting.subscribe(), BATCH_BYTES);
         loop {
@@ -111,7 +111,14 @@ impl Outbox {
                 room,
             );
             let count = json.len();
-            match client.deliver(Delivery { machine: machine.to_string(), json }).await {
+            match client
+                .deliver(Delivery {
+                    machine: worker.machine.to_string(),
+                    sweep: worker.sweep.map(|sweep| sweep.to_string()),
+                    json,
+                })
+                .await
+            {
                 Ok(_) => backoff = Backoff::default(),
                 // One report that can never be taken must not hold up the rest.
                 Err(status) if matches!(status.code(), Code::InvalidArgument | Code::OutOfRange) => {

@@ -17,12 +17,26 @@ pub struct Station {
     pub(crate) keys: BTreeMap<String, String>,
 }
 
+/// What a fleet has to say of a machine.
+#[derive(Default)]
+pub struct Overrides {
+    pub id: Option<MachineId>,
+    /// In place of the configured one and the host's.
+    pub name: Option<String>,
+    /// Beside the configured ones.
+    pub labels: Vec<String>,
+    pub fleet_versions: Option<BTreeMap<String, String>>,
+}
+
 impl Station {
-    /// Looks at the machine as it is now. `name` takes the place of the configured one and the host's.
-    pub async fn survey(home: &Home, name: Option<String>) -> Result<Self, Error> {
+    /// Looks at the machine as it is now.
+    pub async fn survey(home: &Home, overrides: &Overrides) -> Result<Self, Error> {
         let config = Config::read(home)?;
         let hardware = tokio::task::spawn_blocking(llmfleet_hardware::detect).await.unwrap_or_default();
-        let runtimes = Runtimes::new(home, hardware.clone(), Library::new(home))?;
+        let mut runtimes = Runtimes::new(home, hardware.clone(), Library::new(home))?;
+        if let Some(versions) = &overrides.fleet_versions {
+            runtimes = runtimes.for_fleet(versions);
+        }
         let host_name = sysinfo::System::host_name().ok();
         let short_host_name = || Some(host_name.as_ref()?.split('.').next()?.to_owned());
 
@@ -34,9 +48,14 @@ impl Station {
         // Installing a runtime does not make this another machine.
         let settled = |offer| RuntimeOffer { download_bytes: 0, ..offer };
         let machine = Machine {
-            id: own_id(&home.agent().join("machine-id"))?,
-            name: name.or(config.name).or_else(short_host_name).unwrap_or_else(|| "unnamed".into()),
-            labels: config.labels,
+            id: overrides.id.map_or_else(|| own_id(&home.agent().join("machine-id")), Ok)?,
+            name: overrides
+                .name
+                .clone()
+                .or(config.name)
+                .or_else(short_host_name)
+                .unwrap_or_else(|| "unnamed".into()),
+            labels: config.labels.into_iter().chain(overrides.labels.iter().cloned()).collect(),
             hardware,
             runtimes: runtimes.offers().await.into_iter().map(settled).collect(),
             host_name,

@@ -85,7 +85,7 @@ async fn look(chosen: &Chosen, connection: &mut Connection, context: &Context) -
         subject.pinned = library.pinned(&subject.variant).map_or(Pinned::Nothing, Pinned::Weights);
     }
     if overview.machines == 0 {
-        request.here = Some(context.station(None).await?.machine);
+        request.here = Some(context.station().await?.machine);
     }
     connection.ask(&Call::Coverage(Box::new(request))).await
 }

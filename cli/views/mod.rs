@@ -2,11 +2,12 @@
 
 pub(crate) mod coverage;
 pub(crate) mod detail;
+pub(crate) mod machines;
 mod matrix;
 pub(crate) mod results;
 
-use crate::output::rough_duration;
-use llmfleet_analysis::status::SweepStatus;
+use crate::output::{local_time, rough_duration};
+use llmfleet_analysis::status::{Recurring, SweepStatus};
 use llmfleet_common::{Series, Settings};
 
 /// Such as "3 of 24 cells, about 12 min left".
@@ -17,6 +18,13 @@ pub(crate) fn sweep_progress(status: &SweepStatus) -> String {
         .filter(|&seconds| seconds > 0)
         .map(|seconds| format!(", about {} left", rough_duration(seconds)));
     format!("{}/{due} cells{}", due - status.tally.left, time_left.unwrap_or_default())
+}
+
+pub(crate) fn recurrence(recurring: &Recurring) -> String {
+    let Recurring { name, schedule, next } = recurring;
+    let next = next
+        .map_or("it has no further turn".into(), |next| format!("its next turn is at {}", local_time(next)));
+    format!("{name} recurs at `{}` in {}; {next}.", schedule.cron, schedule.timezone)
 }
 
 pub(crate) fn runtime_label(series: &Series) -> String {

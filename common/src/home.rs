@@ -49,6 +49,21 @@ impl Home {
         self.0.join("exports")
     }
 
+    /// What lets this home's agent into its fleet.
+    pub fn agent_membership(&self) -> PathBuf {
+        self.agent().join("membership.json")
+    }
+
+    /// What lets this home's commands use a controller on another machine.
+    pub fn operator_membership(&self) -> PathBuf {
+        self.0.join("operator.json")
+    }
+
+    /// One file for each sweep of the fleet that has ended.
+    pub fn summaries(&self) -> PathBuf {
+        self.0.join("summaries")
+    }
+
     pub fn logs(&self) -> PathBuf {
         self.0.join("logs")
     }

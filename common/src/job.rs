@@ -104,6 +104,15 @@ pub enum JobOutcome {
 }
 
 impl JobOutcome {
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Done => "done",
+            Self::Stopped => "stopped",
+            Self::Failed(_) => "failed",
+            Self::Crashed(_) => "crashed",
+        }
+    }
+
     pub fn failure(&self) -> Option<&Failure> {
         match self {
             Self::Failed(failure) | Self::Crashed(failure) => Some(failure),

@@ -2,7 +2,9 @@
 //!
 //! Whatever a [`Record`] holds is stored data: add fields with a default, and never rename or remove one.
 
+mod access;
 mod cell;
+mod clock;
 pub mod exit;
 mod file_error;
 mod hardware;
@@ -23,7 +25,9 @@ pub mod text;
 mod variant;
 mod weights;
 
+pub use access::{AgentRun, Invitation, Pass, PassKind};
 pub use cell::*;
+pub use clock::next_time_of_day;
 pub use file_error::{FileContext, FileError};
 pub use hardware::*;
 pub use home::Home;

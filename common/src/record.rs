@@ -1,8 +1,8 @@
 //! What the journal holds.
 
 use crate::{
-    Cell, JobOutcome, Lease, LeaseId, Machine, MachineId, RoundId, Sample, Stamp, SweepEnd, SweepId,
-    SweepRequest, Tally, Variant,
+    Cell, Invitation, JobOutcome, Lease, LeaseId, Machine, MachineId, Pass, RoundId, Sample, Stamp, SweepEnd,
+    SweepId, SweepRequest, Tally, Variant,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,31 @@ pub enum Record {
     MachineDrained {
         machine: MachineId,
         drained: bool,
+    },
+    /// Its pass is revoked and it leaves the fleet. Its results stay.
+    MachineRemoved {
+        machine: MachineId,
+    },
+    /// Replaces what was known of the invitation.
+    Invitation(Invitation),
+    /// Replaces what was known of the pass.
+    Pass(Pass),
+    /// Takes the place of any recurring plan of that name. Its times count from the request's start.
+    Scheduled {
+        name: String,
+        request: Box<SweepRequest>,
+    },
+    Unscheduled {
+        name: String,
+    },
+    /// The recurring plan's turn at `due` has been started, or reported as missed.
+    TurnTaken {
+        name: String,
+        due: Timestamp,
+    },
+    /// The sweep's webhook has been called, or given up on.
+    SweepTold {
+        sweep: SweepId,
     },
     SweepStarted(Box<SweepRequest>),
     SweepEnded {

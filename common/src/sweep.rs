@@ -74,6 +74,8 @@ pub enum SweepEnd {
     Cancelled,
     /// The command that was measuring on its own machine went away.
     Interrupted,
+    /// The controller was not running when a recurring plan was due.
+    Missed,
 }
 
 impl fmt::Display for SweepEnd {
@@ -84,6 +86,7 @@ impl fmt::Display for SweepEnd {
             Self::NoMachine => "machines away",
             Self::Cancelled => "cancelled",
             Self::Interrupted => "interrupted",
+            Self::Missed => "missed",
         })
     }
 }

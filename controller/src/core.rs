@@ -3,17 +3,21 @@
 //! It takes every request that is waiting, syncs the journal once, and only then answers them and tells the
 //! agents, so nothing is ever acknowledged that is not on disk.
 
-use crate::Role;
+use crate::access::Gate;
+use crate::addresses::Addresses;
 use crate::fleet::Session;
+use crate::metrics::Counters;
 use crate::sweeps::ActiveSweep;
-use llmfleet_common::{LeaseId, Record, Series, SweepId, Test, Worker};
+use crate::{Stopped, backup};
+use llmfleet_common::{Home, LeaseId, Record, Series, Sha256, SweepId, Test, Worker};
 use llmfleet_proto::wire::to_agent;
 use llmfleet_scheduler::{Decision, Scheduler, Time};
 use llmfleet_store::Store;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use tonic::Status;
 
 const TICK: Duration = Duration::from_secs(1);
@@ -56,8 +60,26 @@ impl Handle {
     }
 }
 
+/// What only a fleet's controller has.
+pub(crate) struct Fleet {
+    pub addresses: Addresses,
+    /// The CA's fingerprint.
+    pub authority: Sha256,
+    pub chosen_versions: Arc<dyn Fn() -> BTreeMap<String, String> + Send + Sync>,
+}
+
 pub(crate) struct Core {
-    pub role: Role,
+    pub home: Home,
+    pub handle: Handle,
+    pub fleet: Option<Fleet>,
+    pub gate: Gate,
+    pub runtime_versions: BTreeMap<String, String>,
+    pub counters: Counters,
+    /// Each lives as long as its job.
+    pub job_spans: BTreeMap<LeaseId, tracing::Span>,
+    /// Webhooks that are being called.
+    pub open_calls: usize,
+    pub is_sweeping: watch::Sender<bool>,
     pub host_name: Option<String>,
     pub store: Store,
     pub scheduler: Scheduler<Series, Test>,
@@ -76,6 +98,7 @@ pub(crate) struct Core {
     started: Instant,
     next_plan: Instant,
     next_status: Instant,
+    next_tick: Instant,
     next_checkpoint: Instant,
 }
 
@@ -84,10 +107,23 @@ pub(crate) fn store_failure(error: llmfleet_store::Error) -> Status {
 }
 
 impl Core {
-    pub(crate) fn new(store: Store, role: Role) -> Result<Self, llmfleet_store::Error> {
+    pub(crate) fn new(
+        store: Store,
+        home: Home,
+        handle: Handle,
+        fleet: Option<Fleet>,
+    ) -> Result<Self, llmfleet_store::Error> {
         let started = Instant::now();
         let mut core = Self {
-            role,
+            home,
+            handle,
+            fleet,
+            gate: Gate::default(),
+            runtime_versions: BTreeMap::new(),
+            counters: Counters::default(),
+            job_spans: BTreeMap::new(),
+            open_calls: 0,
+            is_sweeping: watch::Sender::new(false),
             host_name: sysinfo::System::host_name().ok(),
             store,
             scheduler: Scheduler::default(),
@@ -102,13 +138,24 @@ impl Core {
             started,
             next_plan: started,
             next_status: started,
+            next_tick: started,
             next_checkpoint: started + CHECKPOINT_PERIOD,
         };
-        if role == Role::Fleet {
+        if core.fleet.is_some() {
+            core.store.passes().values().for_each(|pass| core.gate.update(pass));
             core.await_members();
+            core.agree_on_versions();
             core.resume_sweeps()?;
+            core.tell_untold();
         }
         Ok(core)
+    }
+
+    pub(crate) fn fleet(&self) -> Result<&Fleet, Status> {
+        let absent = || {
+            Status::failed_precondition("the fleet's controller is not running; start `llmfleet controller`")
+        };
+        self.fleet.as_ref().ok_or_else(absent)
     }
 
     /// Time that the controller spent asleep does not count, so waking expires no lease.
@@ -119,9 +166,9 @@ impl Core {
     pub(crate) fn run(
         mut self,
         requests: &mpsc::Receiver<Option<Request>>,
-    ) -> Result<(), llmfleet_store::Error> {
-        let mut is_stopping = false;
-        while !is_stopping {
+    ) -> Result<Stopped, llmfleet_store::Error> {
+        let mut stopped = None;
+        loop {
             let wait = if self.statuses_are_stale || self.plans_are_stale { STATUS_PERIOD } else { TICK };
             let first = match requests.recv_timeout(wait) {
                 Ok(request) => Some(request),
@@ -134,12 +181,28 @@ impl Core {
                         let reply = request(&mut self);
                         self.after_sync.push(reply);
                     }
-                    None => is_stopping = true,
+                    None => stopped = Some(Stopped::AsAsked),
                 }
             }
-            self.settle(is_stopping)?;
+            if Instant::now() >= self.next_tick {
+                self.next_tick = Instant::now() + TICK;
+                stopped = stopped.or(backup::staged(&self.home).exists().then_some(Stopped::ToRestore));
+                self.tick();
+            }
+            self.settle(stopped.is_some())?;
+            // A fleet's controller calls them at its next start, and a command has none.
+            if let Some(stopped) = stopped.filter(|_| self.open_calls == 0 || self.fleet.is_some()) {
+                return Ok(stopped);
+            }
         }
-        Ok(())
+    }
+
+    fn tick(&mut self) {
+        if self.fleet.is_some() {
+            self.agree_on_versions();
+            self.take_turns().ok();
+        }
+        self.job_spans.retain(|lease, _| self.store.leases().contains_key(lease));
     }
 
     fn settle(&mut self, is_stopping: bool) -> Result<(), llmfleet_store::Error> {
@@ -160,6 +223,8 @@ impl Core {
         }
         self.store.sync()?;
         self.send_outgoing();
+        let is_sweeping = !self.sweeps.is_empty();
+        self.is_sweeping.send_if_modified(|told| std::mem::replace(told, is_sweeping) != is_sweeping);
         self.after_sync.drain(..).for_each(|reply| reply());
         if self.statuses_are_stale && Instant::now() >= self.next_status {
             self.publish_statuses();
@@ -187,7 +252,7 @@ impl Core {
     ) -> Result<Value, Status> {
         let error = outcome.as_ref().err().map(ToString::to_string);
         if error != self.write_error {
-            error.iter().filter(|_| self.role == Role::Fleet).for_each(|error| tracing::error!("{error}"));
+            error.iter().filter(|_| self.fleet.is_some()).for_each(|error| tracing::error!("{error}"));
             (self.write_error, self.statuses_are_stale) = (error, true);
         }
         outcome.map_err(store_failure)

@@ -1,6 +1,5 @@
 //! The agents that are connected, and the state of each machine.
 
-use crate::Role;
 use crate::core::Core;
 use crate::planning::Pool;
 use jiff::{Timestamp, ZonedDateTime};
@@ -8,10 +7,13 @@ use llmfleet_analysis::coverage::Remedy;
 use llmfleet_analysis::status::{MachineState, MachineStatus};
 use llmfleet_common::text::nearest;
 use llmfleet_common::{
-    LeaseId, Machine, MachineId, MachineSelector, Progress, Readiness, Record, SweepEnd, SweepId, Worker,
+    AgentRun, LeaseId, Machine, MachineId, MachineSelector, Progress, Readiness, Record, SweepEnd, SweepId,
+    Worker,
 };
 use llmfleet_proto::wire::{self, ToAgent, to_agent::Message};
+use llmfleet_scheduler::Time;
 use llmfleet_store::Member;
+use std::collections::BTreeMap;
 use tokio::sync::mpsc;
 use tonic::Status;
 
@@ -24,9 +26,13 @@ pub(crate) struct Greeting {
     pub readiness: Readiness,
     pub version: String,
     pub clock_skew_s: i64,
+    /// `None` on the home's socket, where no pass is needed.
+    pub run: Option<AgentRun>,
 }
 
 pub(crate) struct Session {
+    /// When another agent first came with the same pass.
+    pub contested_at: Option<Time>,
     pub name: String,
     pub activity: Option<Progress>,
     sender: ToAgentSender,
@@ -48,24 +54,29 @@ impl Core {
     }
 
     pub(crate) fn greet(&mut self, greeting: Greeting, sender: ToAgentSender) -> Result<Worker, Status> {
-        let Greeting { machine, sweep, lease, readiness, version, clock_skew_s } = greeting;
+        let Greeting { machine, sweep, lease, readiness, version, clock_skew_s, run } = greeting;
         let (worker, name) = (Worker { machine: machine.id, sweep }, machine.name.clone());
         if sweep.is_none() {
+            run.into_iter().try_for_each(|run| self.check_run(worker, run, &name))?;
             self.enlist(machine)?;
             tracing::info!("{name} is online");
         }
         self.dismiss(worker, Status::aborted("another agent has connected as this machine"));
-        self.sessions.insert(worker, Session { name, activity: None, sender, version, clock_skew_s });
+        self.sessions.insert(
+            worker,
+            Session { name, contested_at: None, activity: None, sender, version, clock_skew_s },
+        );
         if let Some(lease) = lease {
             self.reconcile(worker, lease);
         }
-        self.heartbeat(worker, readiness);
+        self.scheduler.heard(worker, readiness, self.now());
+        self.pulse(worker, self.fleet.as_ref().map(|fleet| fleet.addresses.now()).unwrap_or_default());
         self.statuses_are_stale = true;
         Ok(worker)
     }
 
     pub(crate) fn enlist(&mut self, machine: Machine) -> Result<(), Status> {
-        if self.role != Role::Fleet {
+        if self.fleet.is_none() {
             return Err(Status::unavailable("the fleet's controller is not running"));
         }
         let known = self.store.members().get(&machine.id);
@@ -89,13 +100,47 @@ impl Core {
 
     pub(crate) fn heartbeat(&mut self, worker: Worker, readiness: Readiness) {
         self.scheduler.heard(worker, readiness, self.now());
-        let has_work = self.plans_are_stale || self.scheduler.has_work_for(worker);
-        self.outgoing.push((worker, Message::Pulse(wire::Pulse { has_work })));
+        self.pulse(worker, Vec::new());
+    }
+
+    fn pulse(&mut self, worker: Worker, addresses: Vec<String>) {
+        let is_busy = self.scheduler.seat(worker).is_some_and(|seat| seat.lease.is_some());
+        let is_unplanned = self.plans_are_stale && !self.sweeps.is_empty();
+        let has_work = is_busy || is_unplanned || self.scheduler.has_work_for(worker);
+        let runtime_versions = self.runtime_versions.clone().into_iter().collect();
+        self.outgoing.push((worker, Message::Pulse(wire::Pulse { has_work, runtime_versions, addresses })));
+    }
+
+    /// One version of each runtime for every machine: the operator's choice, or else the oldest that any
+    /// machine would install, since builds for GPUs lag behind.
+    pub(crate) fn agree_on_versions(&mut self) {
+        let numbers =
+            |version: &str| version.split('.').map(|part| part.parse().unwrap_or(0)).collect::<Vec<u64>>();
+        let mut versions = BTreeMap::<&str, &str>::new();
+        for offer in self.store.members().values().flat_map(|member| &member.machine.runtimes) {
+            let Some(version) = &offer.default_version else { continue };
+            let oldest = versions.entry(&offer.name).or_insert(version);
+            if oldest != version && numbers(version) < numbers(oldest) {
+                *oldest = version;
+            }
+        }
+        let mut versions: BTreeMap<_, _> =
+            versions.into_iter().map(|(name, version)| (name.into(), version.into())).collect();
+        versions.extend(self.fleet.iter().flat_map(|fleet| (fleet.chosen_versions)()));
+        if std::mem::replace(&mut self.runtime_versions, versions) != self.runtime_versions {
+            self.sessions
+                .keys()
+                .copied()
+                .collect::<Vec<_>>()
+                .into_iter()
+                .for_each(|worker| self.pulse(worker, Vec::new()));
+        }
     }
 
     pub(crate) fn ready(&mut self, worker: Worker) {
         let lost = self.scheduler.ready(worker);
         self.drop_lease(lost);
+        self.pulse(worker, Vec::new());
         self.statuses_are_stale = true;
     }
 
@@ -204,7 +249,7 @@ impl Core {
         }
     }
 
-    fn state_of(&self, member: &Member) -> (MachineState, Option<String>) {
+    pub(crate) fn state_of(&self, member: &Member) -> (MachineState, Option<String>) {
         let worker = fleet_worker(member.machine.id);
         let Some((session, seat)) = self.sessions.get(&worker).zip(self.scheduler.seat(worker)) else {
             let state = if member.drained { MachineState::Drained } else { MachineState::Offline };

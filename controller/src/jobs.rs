@@ -8,10 +8,11 @@ use llmfleet_common::{
     OpenRound, Order, Placement, Record, Report, Round, RoundId, RoundNews, Series, Stamp, SweepEnd, Test,
     Worker,
 };
-use llmfleet_proto::{MAX_AGENT_MESSAGE_BYTES, to_json};
 use llmfleet_proto::wire::{self, to_agent::Message};
+use llmfleet_proto::{MAX_AGENT_MESSAGE_BYTES, to_json, trace};
 use llmfleet_scheduler::Grant;
 use tonic::Status;
+use tracing::field::Empty;
 
 /// Runs further apart than this were not made under the same conditions.
 const LONGEST_INTERRUPTION: SignedDuration = SignedDuration::from_hours(48);
@@ -29,11 +30,16 @@ impl Core {
             orders: tasks.iter().map(|&test| self.order(planned, line, test, &basis)).collect(),
             basis,
         };
+        let machine = self.sessions.get(&worker).map(|session| session.name.as_str());
+        let span = tracing::info_span!(parent: None, "job", series = %group, machine, %sweep, lease = %id, outcome = Empty);
+        let trace = trace::context_of(&span);
+        self.job_spans.insert(id, span);
         let lease = Lease { id, sweep, worker, series: group, tests: tasks, at: Timestamp::now() };
         match self.record(vec![Record::Leased(Box::new(lease))]) {
-            Ok(()) => self
-                .outgoing
-                .push((worker, Message::Grant(wire::Grant { lease: id.to_string(), json: to_json(&job) }))),
+            Ok(()) => self.outgoing.push((
+                worker,
+                Message::Grant(wire::Grant { lease: id.to_string(), json: to_json(&job), trace }),
+            )),
             Err(status) => {
                 self.scheduler.job_ended(id, &JobOutcome::Stopped);
                 self.dismiss(worker, status);
@@ -110,22 +116,24 @@ impl Core {
         self.record_when_possible(lease.map(ended).into_iter().collect());
     }
 
-    pub(crate) fn deliver(&mut self, machine: MachineId, reports: Vec<Report>) -> Result<(), Status> {
+    pub(crate) fn deliver(&mut self, worker: Worker, reports: Vec<Report>) -> Result<(), Status> {
         for Report { lease, news } in reports {
-            let stored =
-                self.store.leases().get(&lease).filter(|lease| lease.worker.machine == machine).cloned();
+            let stored = self.store.leases().get(&lease).filter(|lease| lease.worker == worker).cloned();
             match (news, stored) {
                 (News::Rounds(news), Some(lease)) => self.take_rounds(&lease, news)?,
                 (News::Ended(outcome), Some(lease)) => self.end_job(&lease, outcome)?,
-                (News::Rounds(_) | News::Ended(_), None) => {}
+                (News::Rounds(_) | News::Ended(_), None) => self.counters.refused_reports += 1,
             }
         }
         Ok(())
     }
 
     fn take_rounds(&mut self, lease: &Lease, news: Vec<RoundNews>) -> Result<(), Status> {
+        let samples = news.iter().filter(|news| news.sample.is_some()).count();
         let accepted = self.store.accept(lease, news, Timestamp::now());
-        for test in self.note_write(accepted)? {
+        let finished = self.note_write(accepted)?;
+        self.counters.samples += samples as u64;
+        for test in finished {
             self.scheduler.task_finished(&lease.series, test, self.now());
         }
         self.update_series(&lease.series);
@@ -163,6 +171,10 @@ impl Core {
         }
         if let Some(failure) = outcome.failure() {
             tracing::info!("{} failed: {}", lease.series, failure.cause);
+        }
+        self.counters.count_job(&outcome);
+        if let Some(span) = self.job_spans.remove(&lease.id) {
+            span.record("outcome", outcome.word());
         }
         records.push(Record::JobEnded { lease: lease.id, at: Timestamp::now(), outcome });
         self.record(records)?;

@@ -1,6 +1,5 @@
 //! Answers that change nothing.
 
-use crate::Role;
 use crate::core::{Core, store_failure};
 use crate::planning::{Action, Line, Planned};
 use crate::sweeps::makespan;
@@ -19,7 +18,7 @@ impl Core {
     pub(crate) fn overview(&self) -> Overview {
         let keys: BTreeSet<&String> = self.store.series().keys().map(|series| &series.variant_key).collect();
         Overview {
-            serves_fleet: self.role == Role::Fleet,
+            serves_fleet: self.fleet.is_some(),
             machines: self.store.members().len(),
             variants_with_results: keys.into_iter().cloned().collect(),
         }

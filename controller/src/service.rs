@@ -1,22 +1,29 @@
 //! The gRPC services: each call is decoded here, and done by the core.
 
+use crate::access::{Caller, only};
 use crate::core::{Core, Handle, store_failure};
 use crate::fleet::Greeting;
 use futures::stream::{self, BoxStream, StreamExt};
 use jiff::Timestamp;
-use llmfleet_common::Worker;
+use llmfleet_common::{AgentRun, MachineId, Worker};
+use llmfleet_proto::identity::Authority;
 use llmfleet_proto::wire::control_server::{Control, ControlServer};
+use llmfleet_proto::wire::door_server::{Door, DoorServer};
 use llmfleet_proto::wire::work_server::{Work, WorkServer};
 use llmfleet_proto::wire::{self, from_agent::Message};
 use llmfleet_proto::{
     Call, MAX_AGENT_MESSAGE_BYTES, MAX_QUESTION_BYTES, check_protocol, from_json, parse_id, to_json,
 };
 use serde::Serialize;
+use std::sync::Arc;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::{ReceiverStream, WatchStream};
 use tonic::service::Routes;
+use tonic::service::interceptor::InterceptedService;
 use tonic::{Request, Response, Status, Streaming};
 
+const MAX_APPLICATION_BYTES: usize = 16 << 10;
+const MAX_MACHINE_BYTES: usize = 256 << 10;
 const PIECE_BYTES: usize = 1 << 20;
 /// Messages that an agent may leave unread.
 const SESSION_BACKLOG: usize = 64;
@@ -30,8 +37,49 @@ struct Service(Handle);
 
 pub(crate) fn routes(core: &Handle) -> Routes {
     let service = Service(core.clone());
-    Routes::new(ControlServer::new(service.clone()).max_decoding_message_size(MAX_QUESTION_BYTES))
-        .add_service(WorkServer::new(service).max_decoding_message_size(MAX_AGENT_MESSAGE_BYTES))
+    let control = ControlServer::new(service.clone()).max_decoding_message_size(MAX_QUESTION_BYTES);
+    let work = WorkServer::new(service).max_decoding_message_size(MAX_AGENT_MESSAGE_BYTES);
+    Routes::new(InterceptedService::new(control, only(Caller::operates)))
+        .add_service(InterceptedService::new(work, only(Caller::is_member)))
+}
+
+pub(crate) struct Doorman {
+    core: Handle,
+    authority: Arc<Authority>,
+}
+
+pub(crate) fn door(core: &Handle, authority: Arc<Authority>) -> DoorServer<Doorman> {
+    DoorServer::new(Doorman { core: core.clone(), authority })
+        .max_decoding_message_size(MAX_APPLICATION_BYTES)
+}
+
+#[tonic::async_trait]
+impl Door for Doorman {
+    async fn enrol(&self, request: Request<wire::Application>) -> Result<Response<wire::Admission>, Status> {
+        let wire::Application { protocol, certificate_request, secret, name } = request.into_inner();
+        check_protocol(protocol)?;
+        let issued = self
+            .authority
+            .issue(&certificate_request)
+            .map_err(|error| Status::invalid_argument(error.to_string()))?;
+        let pass = self.core.call(move |core| core.enrol(issued.key, secret.as_deref(), &name)).await?;
+        Ok(Response::new(wire::Admission {
+            certificate: issued.certificate.to_vec(),
+            machine: pass.machine.to_string(),
+            name: pass.name,
+            renew_after_s: issued.renew_after_s,
+        }))
+    }
+}
+
+/// An agent speaks for its own machine, and an operator for the agent inside a command.
+fn check_speaks_for(caller: Caller, machine: MachineId, is_in_command: bool) -> Result<(), Status> {
+    match caller {
+        Caller::Owner => Ok(()),
+        Caller::Operator if is_in_command => Ok(()),
+        Caller::Agent(own) if own == machine && !is_in_command => Ok(()),
+        _ => Err(caller.refusal()),
+    }
 }
 
 fn answer(core: &mut Core, call: Call) -> Result<Answer, Status> {
@@ -62,6 +110,14 @@ fn answer(core: &mut Core, call: Call) -> Result<Answer, Status> {
                 .collect::<Vec<_>>(),
         ),
         Call::Cancel(sweep) => later(core.cancel(sweep)?),
+        Call::Remove(selectors) => later(core.remove(&selectors)?),
+        Call::Invite { kind, uses, seconds } => later(core.invite(kind, uses, seconds)?),
+        Call::RevokeInvitations => later(core.revoke_invitations()?),
+        Call::Operators => later(core.operators()),
+        Call::Schedule(request) => later(core.schedule(*request)?),
+        Call::Schedules => later(core.schedules()),
+        Call::Unschedule(name) => later(core.unschedule(&name)?),
+        Call::JournalEnd => later(core.store.journal_bytes()),
         Call::Machines => later(core.machines()),
         Call::Drain { selectors, drained } => later(core.drain(&selectors, drained)?),
     })
@@ -101,11 +157,13 @@ impl Work for Service {
         &self,
         request: Request<Streaming<wire::FromAgent>>,
     ) -> Result<Response<Self::AttendStream>, Status> {
-        let mut incoming = request.into_inner();
+        let (caller, mut incoming) = (Caller::of(&request), request.into_inner());
         let Some(Message::Hello(hello)) = incoming.message().await?.and_then(|first| first.message) else {
             return Err(Status::invalid_argument("an agent must say hello first"));
         };
-        let greeting = read_hello(hello)?;
+        let mut greeting = read_hello(hello)?;
+        check_speaks_for(caller, greeting.machine.id, greeting.sweep.is_some())?;
+        greeting.run.take_if(|_| caller == Caller::Owner);
         let (sender, outgoing) = mpsc::channel(SESSION_BACKLOG);
         let session = sender.downgrade();
         let worker = self.0.call(move |core| core.greet(greeting, sender)).await?;
@@ -114,22 +172,32 @@ impl Work for Service {
     }
 
     async fn deliver(&self, request: Request<wire::Delivery>) -> Result<Response<wire::Receipt>, Status> {
-        let delivery = request.into_inner();
-        let machine = parse_id(&delivery.machine)?;
+        let (caller, delivery) = (Caller::of(&request), request.into_inner());
+        let worker = Worker {
+            machine: parse_id(&delivery.machine)?,
+            sweep: delivery.sweep.as_deref().map(parse_id).transpose()?,
+        };
+        check_speaks_for(caller, worker.machine, worker.sweep.is_some())?;
         let reports = delivery.json.iter().map(|json| from_json(json)).collect::<Result<_, _>>()?;
-        self.0.call(move |core| core.deliver(machine, reports)).await?;
+        self.0.call(move |core| core.deliver(worker, reports)).await?;
         Ok(Response::new(wire::Receipt {}))
     }
 }
 
 fn read_hello(hello: wire::Hello) -> Result<Greeting, Status> {
     check_protocol(hello.protocol)?;
+    if hello.json.len() > MAX_MACHINE_BYTES {
+        return Err(Status::failed_precondition(
+            "this machine's description is over 256 kB; shorten agent.yaml",
+        ));
+    }
     Ok(Greeting {
         machine: from_json(&hello.json)?,
         sweep: hello.sweep.as_deref().map(parse_id).transpose()?,
         lease: hello.lease.as_deref().map(parse_id).transpose()?,
         readiness: hello.heartbeat.unwrap_or_default().into(),
         version: hello.version,
+        run: Some(AgentRun { count: hello.run_count, nonce: hello.run_nonce }),
         clock_skew_s: hello.clock_unix_ms.saturating_sub(Timestamp::now().as_millisecond()) / 1000,
     })
 }

@@ -1,6 +1,5 @@
 //! Sweeps from their start to their end: keeping the scheduler told of what each still wants.
 
-use crate::Role;
 use crate::core::{Core, store_failure};
 use crate::jobs::closed_round;
 use crate::planning::{Action, Line, Planned};
@@ -62,10 +61,8 @@ impl Core {
         if self.sweeps.contains_key(&id) || known.is_some_and(|entry| entry.ended.is_some()) {
             return self.sweep_status(id);
         }
-        if request.here.is_none() && self.role != Role::Fleet {
-            return Err(Status::failed_precondition(
-                "the fleet's controller is not running; start `llmfleet controller`",
-            ));
+        if request.here.is_none() {
+            self.fleet()?;
         }
         request.started_at = known.map_or_else(Timestamp::now, |entry| entry.started_at);
         let is_new = known.is_none();
@@ -98,9 +95,10 @@ impl Core {
         Ok(())
     }
 
-    fn activate(&mut self, planned: Planned, is_new: bool) {
+    pub(crate) fn activate(&mut self, planned: Planned, is_new: bool) {
         let (request, now) = (&planned.request, self.now());
         let sweep = request.id;
+        tracing::info!("sweep {} is running", sweep.short());
         let time_left =
             |until: Timestamp| Duration::try_from(until.duration_since(Timestamp::now())).unwrap_or_default();
         let deadline = request.until.map(|until| now + time_left(until));
@@ -241,6 +239,7 @@ impl Core {
             (status.ended_at, status.end) = (Some(at), Some(end));
         }
         tracing::info!("sweep {} ended ({end}): {}", sweep.short(), status.tally);
+        self.tell(sweep);
         self.after_sync.push(Box::new(move || drop(active.watchers.send(Some(status)))));
     }
 
@@ -295,22 +294,21 @@ impl Core {
                 .clone()
                 .or_else(|| self.hindrance(&blocked()?.0.pool).map(|(reason, _)| reason));
         } else if entry.ended.is_none() {
-            let planned = self.plan(self.stored_request(id)?)?;
-            let tally_of = |line: &Line| {
-                let stored = self.store.series().get(&line.series);
-                planned
-                    .tests
-                    .iter()
-                    .map(|&test| planned.tally(&planned.find(line, stored, test)))
-                    .sum::<Tally>()
-            };
-            status.tally = planned.lines.iter().map(tally_of).sum();
+            status.tally = self.tally_of(&self.plan(self.stored_request(id)?)?);
             match entry.here {
                 Some(_) => status.end = Some(SweepEnd::Interrupted),
                 None => status.waiting = Some("the fleet's controller is not running".into()),
             }
         }
         Ok(status)
+    }
+
+    pub(crate) fn tally_of(&self, planned: &Planned) -> Tally {
+        let tally_of_line = |line: &Line| {
+            let stored = self.store.series().get(&line.series);
+            planned.tests.iter().map(|&test| planned.tally(&planned.find(line, stored, test))).sum::<Tally>()
+        };
+        planned.lines.iter().map(tally_of_line).sum()
     }
 
     fn activities<'a>(&'a self, active: &'a ActiveSweep) -> impl Iterator<Item = Activity> + 'a {
@@ -329,7 +327,7 @@ impl Core {
 }
 
 impl ActiveSweep {
-    fn tally(&self) -> Tally {
+    pub(crate) fn tally(&self) -> Tally {
         self.progress.iter().map(|progress| progress.tally).sum()
     }
 }

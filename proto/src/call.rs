@@ -2,7 +2,7 @@
 
 use crate::wire::{self, control_client::ControlClient};
 use crate::{PROTOCOL, from_json, to_json};
-use llmfleet_common::{RoundId, Selection, SweepId, SweepRequest};
+use llmfleet_common::{PassKind, RoundId, Selection, SweepId, SweepRequest};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tonic::{Status, Streaming, transport::Channel};
 
@@ -34,6 +34,22 @@ pub enum Call {
     Machines,
     /// `Vec<MachineStatus>`: those that the selectors pick.
     Drain { selectors: Vec<String>, drained: bool },
+    /// `Vec<String>`: the names of the machines and operators that were cut off.
+    Remove(Vec<String>),
+    /// `Invited`. Each call makes another token.
+    Invite { kind: PassKind, uses: u32, seconds: u64 },
+    /// `usize`: how many tokens could still have been used.
+    RevokeInvitations,
+    /// `Vec<Pass>`.
+    Operators,
+    /// `Recurring`.
+    Schedule(Box<SweepRequest>),
+    /// `Vec<Recurring>`.
+    Schedules,
+    /// `Recurring`.
+    Unschedule(String),
+    /// `u64`: how much of the journal is durable.
+    JournalEnd,
 }
 
 /// The CLI's end of a connection.

@@ -2,11 +2,15 @@
 
 mod call;
 mod convert;
+pub mod identity;
 mod socket;
+pub mod trace;
 
 pub use call::{Call, Operator};
 pub use convert::{from_json, parse_id, root_cause, to_json};
 pub use socket::HomeSocket;
+
+use std::time::Duration;
 
 #[expect(clippy::allow_attributes, reason = "generated code")]
 pub mod wire {
@@ -15,6 +19,18 @@ pub mod wire {
 
 /// Raised only by a change that old peers cannot ignore.
 pub const PROTOCOL: u32 = 1;
+
+pub const DEFAULT_PORT: u16 = 7411;
+
+/// A connection that is silent for the period is pinged, and dropped if the timeout passes too.
+pub const KEEPALIVE_PERIOD: Duration = Duration::from_secs(15);
+pub const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(15);
+/// Enough in flight for weights to fill a fast link.
+pub const WINDOW_BYTES: u32 = 4 << 20;
+
+/// What a copy of an agent's home is told.
+pub const COPIED_HOME: &str =
+    "this home is a copy of another agent's; join again with a token from `llmfleet fleet invite`";
 
 /// The largest message from an agent. A sample of 131,072 tokens takes under 2 MB.
 pub const MAX_AGENT_MESSAGE_BYTES: usize = 16 << 20;

@@ -5,7 +5,7 @@ use crate::output::ProgressLine;
 use crate::signals::stop_signal;
 use crate::views::sweep_progress;
 use anyhow::Result;
-use llmfleet_agent::{Agent, Station};
+use llmfleet_agent::{Station, serve_sweep};
 use llmfleet_analysis::status::SweepStatus;
 use llmfleet_common::{Progress, SweepId, SweepRequest};
 use llmfleet_proto::{Call, Operator, from_json};
@@ -23,7 +23,7 @@ pub(super) async fn measure_here(
     connection: &mut Connection,
 ) -> Result<bool> {
     let (id, interrupt, done) = (request.id, stop_signal()?, CancellationToken::new());
-    let agent = Agent::for_sweep(station, id).run(connection.channel(), done.clone());
+    let agent = serve_sweep(station, id, connection.channel(), done.clone());
     let submit = Call::Submit(Box::new(request));
     let follow = async {
         let mut display = Display::new(false);

@@ -1,15 +1,15 @@
-//! `sweep list|show|logs|cancel|retry`.
+//! The subcommands of `sweep`.
 
 use super::{Launch, follow_and_report, report};
 use crate::connection::Connection;
 use crate::context::Context;
 use crate::failure::bad_input;
 use crate::output::{self, Column, Table, local_time, rough_duration};
-use crate::views::sweep_progress;
+use crate::views::{recurrence, sweep_progress};
 use anyhow::Result;
 use jiff::Timestamp;
-use llmfleet_analysis::status::{JobEntry, Overview, SweepStatus};
-use llmfleet_common::{JobOutcome, SweepId, SweepRequest};
+use llmfleet_analysis::status::{JobEntry, Overview, Recurring, SweepStatus};
+use llmfleet_common::{Plan, SweepId, SweepRequest};
 use llmfleet_proto::Call;
 use std::process::ExitCode;
 
@@ -39,6 +39,15 @@ pub(super) enum Action {
     /// Stop a sweep, keeping what it has measured
     #[command(after_help = "Example:\n  llmfleet sweep cancel 5f3a9c21")]
     Cancel(Which),
+    /// List the plans that recur
+    #[command(after_help = "Example:\n  llmfleet sweep schedules")]
+    Schedules,
+    /// Stop a plan from recurring
+    #[command(after_help = "Example:\n  llmfleet sweep unschedule night")]
+    Unschedule {
+        /// The plan's name
+        name: String,
+    },
     /// Measure what a sweep failed or left
     #[command(after_help = "Example:\n  llmfleet sweep retry --until 07:00")]
     Retry {
@@ -110,6 +119,18 @@ pub(super) async fn run(action: Action, context: &Context) -> Result<ExitCode> {
                     output::next_step(&format!("`{}` measures what it left.", retry_command(id)))?;
                 }
             }
+            Action::Schedules => schedules(&connection.ask::<Vec<_>>(&Call::Schedules).await?, context.json)?,
+            Action::Unschedule { name } => {
+                let removed: Recurring = connection.ask(&Call::Unschedule(name)).await?;
+                if context.json {
+                    output::json(&removed)?;
+                } else {
+                    output::paragraph(&format!(
+                        "{} recurs no more. A sweep of it that is running goes on.",
+                        removed.name
+                    ))?;
+                }
+            }
             Action::Retry { which, launch } => {
                 let id = which.find(&sweeps)?.id;
                 let first: SweepRequest = connection.ask(&Call::SweepRequest(id)).await?;
@@ -126,7 +147,7 @@ pub(super) async fn run(action: Action, context: &Context) -> Result<ExitCode> {
 
 /// What was too old for the first sweep is too old for this one, and what that one measured is not.
 fn retried(first: SweepRequest) -> SweepRequest {
-    let mut plan = first.plan;
+    let mut plan = Plan { schedule: None, until: None, ..first.plan };
     let since_first = Timestamp::now().duration_since(first.started_at).as_secs().max(0).unsigned_abs() + 1;
     plan.max_age_s =
         if first.rerun { Some(0) } else { plan.max_age_s }.map(|age| age.saturating_add(since_first));
@@ -164,17 +185,26 @@ fn list(sweeps: &[SweepStatus], all: bool, json: bool) -> Result<()> {
     )
 }
 
+fn schedules(schedules: &[Recurring], json: bool) -> Result<()> {
+    if json {
+        return output::json(&schedules);
+    }
+    schedules.iter().try_for_each(|recurring| output::paragraph(&recurrence(recurring)))?;
+    if schedules.is_empty() {
+        output::paragraph("No plan recurs.")?;
+    }
+    output::next_step(
+        "`llmfleet sweep PLAN` makes a plan with a `schedule` recur, or replaces the one of its name.",
+    )
+}
+
 fn logs(status: &SweepStatus, jobs: &[JobEntry], json: bool) -> Result<()> {
     if json {
         return output::json(&jobs);
     }
     for job in jobs {
-        let outcome = match &job.outcome {
-            JobOutcome::Done => "done".into(),
-            JobOutcome::Stopped => "stopped".into(),
-            JobOutcome::Failed(failure) => format!("failed: {}", failure.cause),
-            JobOutcome::Crashed(failure) => format!("crashed: {}", failure.cause),
-        };
+        let cause = job.outcome.failure().map(|failure| format!(": {}", failure.cause)).unwrap_or_default();
+        let outcome = format!("{}{cause}", job.outcome.word());
         let took =
             rough_duration(job.ended_at.duration_since(job.started_at).as_secs().max(0).unsigned_abs());
         output::note(

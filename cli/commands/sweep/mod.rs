@@ -9,7 +9,7 @@ use crate::connection::Connection;
 use crate::context::Context;
 use crate::failure::{bad_input, exit_code};
 use crate::output::{self, ProgressLine};
-use crate::scope::Scope;
+use crate::scope::{Scope, shell_word};
 use crate::views;
 use anyhow::Result;
 use futures::{StreamExt, stream};
@@ -17,7 +17,7 @@ use jiff::Timestamp;
 use llmfleet_agent::Station;
 use llmfleet_analysis::coverage::{Coverage, Remedy};
 use llmfleet_analysis::results::Row;
-use llmfleet_analysis::status::{Overview, SweepReport, SweepStatus};
+use llmfleet_analysis::status::{Overview, Recurring, SweepReport, SweepStatus};
 use llmfleet_common::{Failure, Pinned, Source, Subject, SweepEnd, SweepId, SweepRequest, exit};
 use llmfleet_process::HostLock;
 use llmfleet_proto::Call;
@@ -42,6 +42,9 @@ pub(crate) struct Args {
     /// Measure on this machine, even where a fleet's controller is running
     #[arg(long, conflicts_with = "detach")]
     here: bool,
+    /// Run a plan that has a `schedule` now, and do not make it recur
+    #[arg(long)]
+    once: bool,
     #[command(flatten)]
     launch: Launch,
     #[command(flatten)]
@@ -70,6 +73,12 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     }
     let mut chosen = args.scope.choose(context)?;
     chosen.plan.priority = args.priority.unwrap_or(chosen.plan.priority);
+    chosen.plan.schedule.take_if(|_| args.once);
+    if chosen.plan.schedule.is_some() && (args.here || args.launch.until.is_some()) {
+        return Err(bad_input(
+            "this plan recurs on the fleet; add --once to run it now, or give it an `until` of its own",
+        ));
+    }
     Connection::with(context, async |connection| {
         let overview: Overview = connection.ask(&Call::Overview).await?;
         let variants = chosen.variants(context, &overview.variants_with_results);
@@ -104,7 +113,15 @@ impl Launch {
                 "--detach needs a controller that stays; start `llmfleet controller --agent` first",
             ));
         }
-        request.until = self.until;
+        let recurs = request.plan.schedule.is_some();
+        if recurs && !overview.serves_fleet && !self.dry_run {
+            return Err(bad_input(
+                "a plan with a `schedule` needs `llmfleet controller` running; add --once to run it now",
+            ));
+        }
+        let is_unattended = self.detach || recurs;
+        request.rerun |= recurs && request.plan.max_age_s.is_none();
+        request.until = self.until.or_else(|| until::of_plan(&request.plan));
         let mut station =
             if here || !overview.serves_fleet { Some(survey(context, &mut request).await?) } else { None };
         pin(&mut request.subjects, context).await?;
@@ -115,11 +132,11 @@ impl Launch {
                 .map(|remedy| matches!(remedy, Some(Remedy::AllowEndpoint { .. })))
                 .reduce(|all, next| all && next)
         };
-        if station.is_none() && !self.detach && nobody_can_call(&coverage) == Some(true) {
+        if station.is_none() && !is_unattended && nobody_can_call(&coverage) == Some(true) {
             station = Some(survey(context, &mut request).await?);
             coverage = connection.ask(&Call::Coverage(Box::new(request.clone()))).await?;
         }
-        self.check_has_work(&request, &coverage)?;
+        check_has_work(&request, &coverage, is_unattended)?;
 
         let download = preview::download_bytes(&request, &coverage, station.as_ref(), context).await;
         if self.dry_run {
@@ -129,6 +146,9 @@ impl Launch {
             ));
         }
         output::confirm_download(download, self.yes)?;
+        if recurs {
+            return schedule(request, connection, context.json).await;
+        }
         if self.detach {
             return detach(&connection.ask(&Call::Submit(Box::new(request))).await?, context.json);
         }
@@ -144,34 +164,58 @@ impl Launch {
         let code = report(id, again, connection, context).await?;
         Ok(if was_interrupted { ExitCode::from(exit::INTERRUPTED) } else { code })
     }
+}
 
-    /// A detached sweep may wait for its machines to join.
-    fn check_has_work(&self, request: &SweepRequest, coverage: &Coverage) -> Result<()> {
-        let selection = &request.plan.selection;
-        if coverage.lines.is_empty() {
-            let runtimes = selection.runtimes.join(" or ");
-            return Err(bad_input(format!(
-                "none of these variants runs on {runtimes}; name another runtime, or none"
-            )));
-        }
-        if self.detach
-            || !coverage.verdicts().any(|(_, verdict)| verdict.standing.remedy == Some(Remedy::Invite))
-        {
-            return Ok(());
-        }
-        let asked = selection.machines.join(",");
-        Err(bad_input(match &request.here {
-            Some(machine) => format!("`{asked}` does not match this machine, which is `{}`", machine.name),
-            None if asked.is_empty() => {
-                "the fleet has no machine yet; see `llmfleet fleet invite`, or add --here".into()
-            }
-            None => format!("no machine matches `{asked}`; see `llmfleet fleet list`"),
-        }))
+/// An unattended sweep may wait for its machines to join.
+fn check_has_work(request: &SweepRequest, coverage: &Coverage, is_unattended: bool) -> Result<()> {
+    let selection = &request.plan.selection;
+    if coverage.lines.is_empty() {
+        let runtimes = selection.runtimes.join(" or ");
+        return Err(bad_input(format!(
+            "none of these variants runs on {runtimes}; name another runtime, or none"
+        )));
     }
+    if is_unattended
+        || !coverage.verdicts().any(|(_, verdict)| verdict.standing.remedy == Some(Remedy::Invite))
+    {
+        return Ok(());
+    }
+    let asked = selection.machines.join(",");
+    Err(bad_input(match &request.here {
+        Some(machine) => format!("`{asked}` does not match this machine, which is `{}`", machine.name),
+        None if asked.is_empty() => {
+            "the fleet has no machine yet; see `llmfleet fleet invite`, or add --here".into()
+        }
+        None => format!("no machine matches `{asked}`; see `llmfleet fleet list`"),
+    }))
+}
+
+/// A variant that cannot be found now would fail every night.
+async fn schedule(request: SweepRequest, connection: &mut Connection, json: bool) -> Result<ExitCode> {
+    for subject in &request.subjects {
+        if let Pinned::Failed(failure) = &subject.pinned {
+            anyhow::bail!(
+                "the plan was not scheduled, since {} fails: {}",
+                subject.variant.key,
+                failure.cause
+            );
+        }
+    }
+    let recurring: Recurring = connection.ask(&Call::Schedule(Box::new(request))).await?;
+    if json {
+        output::json(&recurring)?;
+    } else {
+        output::paragraph(&views::recurrence(&recurring))?;
+        let name = shell_word(&recurring.name);
+        output::next_step(&format!(
+            "`--once` runs it now, and `llmfleet sweep unschedule {name}` ends its turns."
+        ))?;
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 async fn survey(context: &Context, request: &mut SweepRequest) -> Result<Station> {
-    let station = context.station(None).await?;
+    let station = context.station().await?;
     station.machine.runtimes.iter().filter_map(|offer| offer.problem.as_ref()).for_each(output::warn);
     request.here = Some(station.machine.clone());
     Ok(station)

@@ -1,19 +1,23 @@
 //! Reading `--until`.
 
 use jiff::civil::{DateTime, Time};
-use jiff::{Span, Timestamp, ZonedDateTime};
+use jiff::{Span, Timestamp, ZonedDateTime, tz::TimeZone};
+use llmfleet_common::{Plan, next_time_of_day};
 
 pub(super) fn parse(text: &str) -> Result<Timestamp, String> {
     after(&ZonedDateTime::now(), text.trim())
 }
 
+/// When a sweep of the plan that starts now must end.
+pub(super) fn of_plan(plan: &Plan) -> Option<Timestamp> {
+    let named = plan.schedule.as_ref().and_then(|schedule| TimeZone::get(&schedule.timezone).ok());
+    next_time_of_day(plan.until?, &named.unwrap_or_else(TimeZone::system), Timestamp::now())
+}
+
 /// A time of day means its next occurrence.
 fn after(now: &ZonedDateTime, text: &str) -> Result<Timestamp, String> {
     let local = |moment: DateTime| now.time_zone().to_timestamp(moment).ok();
-    let next = |time: Time| {
-        let days = [Some(now.date()), now.date().tomorrow().ok()].into_iter().flatten();
-        days.filter_map(|day| local(day.to_datetime(time))).find(|moment| *moment > now.timestamp())
-    };
+    let next = |time| next_time_of_day(time, now.time_zone(), now.timestamp());
     let spelled = text.to_uppercase().replace(' ', "");
     let time_of_day =
         ["%H:%M", "%H:%M:%S", "%I%p", "%I:%M%p"].iter().find_map(|form| Time::strptime(form, &spelled).ok());
@@ -29,7 +33,6 @@ fn after(now: &ZonedDateTime, text: &str) -> Result<Timestamp, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use jiff::tz::TimeZone;
 
     #[test]
     fn times_are_local_and_always_ahead() {

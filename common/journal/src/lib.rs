@@ -64,15 +64,22 @@ impl Journal {
         let mut options = File::options();
         let file =
             options.read(true).write(true).create(true).mode(0o600).open(path).on_file("open", path)?;
-        let mut first_line = Vec::new();
-        (&file).take(START).read_to_end(&mut first_line).on_file("read", path)?;
-        let ours = format!("{MAGIC}{FORMAT_VERSION:04}\n");
-        if first_line.len() < ours.len() && ours.as_bytes().starts_with(&first_line) {
+        let (found, ours) = (first_line(&file, path)?, own_first_line());
+        if found.len() < ours.len() && ours.starts_with(&found) {
             file.write_all_at(ours.as_bytes(), 0).and_then(|()| file.sync_all()).on_file("write", path)?;
             let folder = path.parent().unwrap_or(path);
             File::open(folder).and_then(|folder| folder.sync_all()).on_file("write", folder)?;
-        } else if first_line != ours.as_bytes() {
-            let line = String::from_utf8_lossy(&first_line);
+        }
+        Self::checked(file, path)
+    }
+
+    pub fn open_to_read(path: &Path) -> Result<Self, Error> {
+        Self::checked(File::open(path).on_file("read", path)?, path)
+    }
+
+    fn checked(file: File, path: &Path) -> Result<Self, Error> {
+        let line = first_line(&file, path)?;
+        if line != own_first_line() {
             return Err(match line.strip_prefix(MAGIC).and_then(|version| version.trim().parse().ok()) {
                 Some(version) if version > FORMAT_VERSION => Error::Newer { path: path.into(), version },
                 _ => Error::Foreign { path: path.into() },
@@ -114,6 +121,16 @@ impl Journal {
         // What a killed process wrote may still be in memory only, and is about to be acknowledged.
         self.unsynced |= from < self.end;
         Ok(self.sync()?)
+    }
+
+    /// The payloads of the frames before `end`. It changes nothing, so another process may be appending.
+    pub fn payloads(&self, end: u64) -> impl Iterator<Item = Result<Vec<u8>, Error>> {
+        let mut offset = START;
+        std::iter::from_fn(move || {
+            let payload = (offset < end).then(|| self.read(offset))?;
+            offset = payload.as_ref().map_or(end, |payload| offset + HEAD_BYTES + payload.len() as u64);
+            Some(payload)
+        })
     }
 
     /// The payload of the frame at `offset`.
@@ -211,6 +228,16 @@ impl Journal {
         };
         all_zeros().map_err(|cause| self.unreadable(cause))
     }
+}
+
+fn own_first_line() -> String {
+    format!("{MAGIC}{FORMAT_VERSION:04}\n")
+}
+
+fn first_line(mut file: &File, path: &Path) -> Result<String, FileError> {
+    let mut bytes = Vec::new();
+    file.rewind().and_then(|()| file.take(START).read_to_end(&mut bytes)).on_file("read", path)?;
+    Ok(String::from_utf8_lossy(&bytes).into())
 }
 
 #[cfg(test)]

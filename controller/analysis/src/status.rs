@@ -3,7 +3,7 @@
 use crate::coverage::Coverage;
 use crate::results::SpeedResult;
 use jiff::Timestamp;
-use llmfleet_common::{JobOutcome, Machine, Progress, Series, SweepEnd, SweepId, Tally};
+use llmfleet_common::{JobOutcome, Machine, Progress, Schedule, Series, SweepEnd, SweepId, Tally};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::fmt;
@@ -84,8 +84,38 @@ pub enum MachineState {
     Offline,
 }
 
+impl MachineState {
+    pub const ALL: [Self; 8] = [
+        Self::Idle,
+        Self::Busy,
+        Self::Resting,
+        Self::Draining,
+        Self::Drained,
+        Self::SetAside,
+        Self::Suspect,
+        Self::Offline,
+    ];
+}
+
 impl fmt::Display for MachineState {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(formatter)
     }
+}
+
+/// It has no `Debug`, so that the token reaches no log.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Invited {
+    pub token: String,
+    pub addresses: Vec<String>,
+    pub uses: u32,
+    pub expires_at: Timestamp,
+}
+
+/// A plan that runs by itself.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Recurring {
+    pub name: String,
+    pub schedule: Schedule,
+    pub next: Option<Timestamp>,
 }

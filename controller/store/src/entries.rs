@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 use llmfleet_analysis::coverage::Standing;
 use llmfleet_analysis::speed::SpeedSummary;
-use llmfleet_common::{Basis, Ending, Machine, MachineId, Round, RoundId, SweepEnd, SweepId, Tally, Test};
+use llmfleet_common::{
+    Basis, Ending, Machine, MachineId, Round, RoundId, SweepEnd, SweepId, SweepRequest, Tally, Test,
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -21,7 +23,16 @@ pub struct SweepEntry {
     /// The name of the caller's machine, for a sweep that ran there.
     pub here: Option<String>,
     pub ended: Option<(Timestamp, SweepEnd, Tally)>,
+    /// Whether it has a webhook that is still to be called.
+    pub is_untold: bool,
     pub(crate) frame: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ScheduleEntry {
+    pub request: SweepRequest,
+    /// The last turn that was taken, or when the plan was scheduled.
+    pub last_turn: Timestamp,
 }
 
 /// The cells of one series, in the order of their tests.

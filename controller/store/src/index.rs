@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 /// Raise the last part whenever what the index holds, or how a summary is derived, changes.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
 const MARK_KEY: &[u8] = b"!";
 
 /// The journal as it was when the index was last written.
@@ -162,6 +162,10 @@ impl<Key: Ord + Clone, Value> Table<Key, Value> {
     pub(crate) fn edit(&mut self, key: &Key) -> Option<&mut Value> {
         self.changed.insert(key.clone());
         self.entries.get_mut(key)
+    }
+
+    pub(crate) fn change(&mut self, key: &Key, change: impl FnOnce(&mut Value)) {
+        self.edit(key).map(change);
     }
 
     pub(crate) fn edit_or_default(&mut self, key: Key) -> &mut Value

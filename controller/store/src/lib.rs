@@ -5,15 +5,15 @@ mod fence;
 mod index;
 mod state;
 
-pub use entries::{CellState, Head, Member, Pace, SeriesState, SweepEntry, Unfinished};
+pub use entries::{CellState, Head, Member, Pace, ScheduleEntry, SeriesState, SweepEntry, Unfinished};
 
 use entries::Closed;
 use index::{Index, Mark};
 use llmfleet_analysis::results::SpeedResult;
 use llmfleet_analysis::status::JobEntry;
 use llmfleet_common::{
-    FileContext, FileError, Lease, LeaseId, MachineId, Record, RoundId, Sample, Series, Subject, SweepId,
-    SweepRequest, Worker,
+    FileContext, FileError, Invitation, Lease, LeaseId, MachineId, Pass, Record, RoundId, Sample, Series,
+    Sha256, Subject, SweepId, SweepRequest, Worker,
 };
 use llmfleet_journal::{Journal, START};
 use state::State;
@@ -130,6 +130,22 @@ impl Store {
 
     pub fn members(&self) -> &BTreeMap<MachineId, Member> {
         &self.state.members
+    }
+
+    pub fn invitations(&self) -> &BTreeMap<Sha256, Invitation> {
+        &self.state.invitations
+    }
+
+    pub fn passes(&self) -> &BTreeMap<MachineId, Pass> {
+        &self.state.passes
+    }
+
+    pub fn schedules(&self) -> &BTreeMap<String, ScheduleEntry> {
+        &self.state.schedules
+    }
+
+    pub fn journal_bytes(&self) -> u64 {
+        self.journal.end()
     }
 
     pub fn sweeps(&self) -> &BTreeMap<SweepId, SweepEntry> {

@@ -1,6 +1,6 @@
 //! How each record changes what is known. Live writes and replays both come through here.
 
-use crate::entries::{Closed, Head, Member, Pace, SeriesState, SweepEntry, Unfinished};
+use crate::entries::{Closed, Head, Member, Pace, ScheduleEntry, SeriesState, SweepEntry, Unfinished};
 use crate::index::{Index, Table};
 use crate::{Error, read_frame};
 use jiff::Timestamp;
@@ -8,14 +8,17 @@ use llmfleet_analysis::results::SpeedResult;
 use llmfleet_analysis::speed::summarize;
 use llmfleet_analysis::status::JobEntry;
 use llmfleet_common::{
-    Ending, JobOutcome, Lease, LeaseId, MachineId, Record, Round, RoundId, Sample, Series, Subject, SweepId,
-    SweepRequest, Test,
+    Ending, Invitation, JobOutcome, Lease, LeaseId, MachineId, Pass, Record, Round, RoundId, Sample, Series,
+    Sha256, Subject, SweepId, SweepRequest, Test,
 };
 use llmfleet_journal::Journal;
 
 pub(crate) struct State {
     pub index: Index,
     pub members: Table<MachineId, Member>,
+    pub invitations: Table<Sha256, Invitation>,
+    pub passes: Table<MachineId, Pass>,
+    pub schedules: Table<String, ScheduleEntry>,
     pub sweeps: Table<SweepId, SweepEntry>,
     /// Each variant as it was last pinned.
     pub subjects: Table<String, Subject>,
@@ -39,6 +42,9 @@ impl State {
     pub(crate) fn load(index: Index) -> Result<Self, Error> {
         Ok(Self {
             members: index.load(b'm')?,
+            invitations: index.load(b'i')?,
+            passes: index.load(b'k')?,
+            schedules: index.load(b'n')?,
             sweeps: index.load(b's')?,
             subjects: index.load(b'v')?,
             leases: index.load(b'l')?,
@@ -51,6 +57,9 @@ impl State {
 
     pub(crate) fn save(&mut self) {
         self.index.save(&mut self.members);
+        self.index.save(&mut self.invitations);
+        self.index.save(&mut self.passes);
+        self.index.save(&mut self.schedules);
         self.index.save(&mut self.sweeps);
         self.index.save(&mut self.subjects);
         self.index.save(&mut self.leases);
@@ -67,11 +76,24 @@ impl State {
                 self.members.insert(machine.id, Member { machine: *machine, drained, left_at: None });
             }
             Record::MachineLeft { machine, at } => {
-                self.edit_member(machine, |member| member.left_at = Some(at))
+                self.members.change(&machine, |member| member.left_at = Some(at))
             }
             Record::MachineDrained { machine, drained } => {
-                self.edit_member(machine, |member| member.drained = drained);
+                self.members.change(&machine, |member| member.drained = drained);
             }
+            Record::MachineRemoved { machine } => {
+                self.members.remove(&machine);
+                self.passes.change(&machine, |pass| pass.is_revoked = true);
+            }
+            Record::Invitation(invitation) => self.invitations.insert(invitation.id.clone(), invitation),
+            Record::Pass(pass) => self.passes.insert(pass.machine, pass),
+            Record::Scheduled { name, request } => {
+                self.schedules
+                    .insert(name, ScheduleEntry { last_turn: request.started_at, request: *request });
+            }
+            Record::Unscheduled { name } => drop(self.schedules.remove(&name)),
+            Record::TurnTaken { name, due } => self.schedules.change(&name, |entry| entry.last_turn = due),
+            Record::SweepTold { sweep } => self.sweeps.change(&sweep, |entry| entry.is_untold = false),
             Record::SweepStarted(request) => self.start_sweep(*request, frame),
             Record::SweepEnded { sweep, at, end, tally } => {
                 if let Some(entry) = self.sweeps.edit(&sweep) {
@@ -93,14 +115,20 @@ impl State {
         Ok(())
     }
 
-    fn edit_member(&mut self, machine: MachineId, change: impl FnOnce(&mut Member)) {
-        self.members.edit(&machine).map(change);
-    }
-
     fn start_sweep(&mut self, request: SweepRequest, frame: u64) {
         let SweepRequest { id, started_at, plan, subjects, here, .. } = request;
         let here = here.map(|machine| machine.name);
-        self.sweeps.insert(id, SweepEntry { name: plan.name, started_at, here, ended: None, frame });
+        self.sweeps.insert(
+            id,
+            SweepEntry {
+                name: plan.name,
+                started_at,
+                here,
+                ended: None,
+                is_untold: plan.webhook.is_some(),
+                frame,
+            },
+        );
         for subject in subjects.into_iter().filter(|subject| subject.weights().is_some()) {
             self.subjects.insert(subject.variant.key.clone(), subject);
         }

@@ -1,0 +1,125 @@
+//! `controller`: serves a fleet until it is stopped.
+
+use crate::context::Context;
+use crate::failure::{agent_error, bad_input};
+use crate::signals::stop_signal;
+use anyhow::Result;
+use llmfleet_agent::FleetAgent;
+use llmfleet_analysis::status::Overview;
+use llmfleet_controller::{Controller, FleetOptions, Ports, Stopped};
+use llmfleet_proto::identity::check_address;
+use llmfleet_proto::{Call, DEFAULT_PORT, HomeSocket, Operator};
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio_util::sync::CancellationToken;
+
+const DEFAULT_METRICS: SocketAddr =
+    SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), DEFAULT_PORT + 1);
+const RETRY_PERIOD: Duration = Duration::from_millis(200);
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  llmfleet controller --agent
+  llmfleet controller --listen 0.0.0.0:9000 --advertise fleet.example.org:9000
+
+Then `llmfleet fleet invite` prints the line that lets a machine join.")]
+pub(crate) struct Args {
+    /// Where agents connect, by TCP and UDP
+    #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:7411", value_parser = listening)]
+    listen: SocketAddr,
+    /// The addresses that tokens name [default: this machine's own]
+    #[arg(long, value_name = "HOST:PORT", value_delimiter = ',', value_parser = check_address)]
+    advertise: Vec<String>,
+    /// Measure on this machine too
+    #[arg(long)]
+    agent: bool,
+    /// Where /metrics and /healthz are served, to anyone who can reach it [default: 127.0.0.1:7412]
+    #[arg(long, value_name = "ADDR", value_parser = listening)]
+    metrics: Option<SocketAddr>,
+    #[command(flatten)]
+    pub env: super::EnvFile,
+}
+
+/// `HOST:PORT`, a host alone, or a port alone.
+fn listening(text: &str) -> Result<SocketAddr, String> {
+    if let Ok(port) = text.trim().trim_start_matches(':').parse() {
+        return Ok((Ipv4Addr::UNSPECIFIED, port).into());
+    }
+    let found = check_address(text)?
+        .to_socket_addrs()
+        .ok()
+        .and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or_else(|| format!("`{text}` is not an address of this machine"))
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let (stop, socket) = (stop_signal()?, HomeSocket::of(&context.home)?);
+    refuse_a_second(&socket, context).await?;
+    let mut ports = Ports::bind(args.listen)?;
+    match ports.bind_metrics(args.metrics.unwrap_or(DEFAULT_METRICS)) {
+        Ok(address) => tracing::info!("metrics are at http://{address}/metrics"),
+        Err(error) if args.metrics.is_none() => tracing::warn!("there are no metrics: {error}"),
+        Err(error) => return Err(error.into()),
+    }
+    let runtimes = context.runtimes()?;
+    let options = FleetOptions {
+        ports,
+        advertised: args.advertise,
+        chosen_versions: Arc::new(move || runtimes.moved_versions()),
+    };
+    let agent = args.agent.then(|| FleetAgent::claim(&context.home, stop.child_token())).transpose()?;
+
+    // The agent goes first, so that it can still deliver the end of its job.
+    let agent_has_ended = CancellationToken::new();
+    let measure = async {
+        let _ended = agent_has_ended.clone().drop_guard();
+        let Some(agent) = &agent else { return Ok(()) };
+        match agent.serve_beside_controller(socket.channel()).await {
+            Err(llmfleet_agent::Error::Refused(why)) => {
+                tracing::warn!("this machine measures no more: {why}")
+            }
+            outcome => outcome.map_err(agent_error)?,
+        }
+        anyhow::Ok(())
+    };
+    let control = async {
+        while let Some(controller) = stop.run_until_cancelled(start(&options, &socket, context)).await {
+            let controller = controller?;
+            tracing::info!("listening on {}; `llmfleet fleet invite` adds a machine", options.ports.address);
+            let end = async { _ = tokio::join!(stop.cancelled(), agent_has_ended.cancelled()) };
+            if controller.run_until(end).await? == Stopped::ToRestore {
+                tracing::info!("starting again from a backup");
+            }
+        }
+        anyhow::Ok(())
+    };
+    tokio::try_join!(control, measure)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Waits for a command that holds the home to end.
+async fn start(options: &FleetOptions, socket: &HomeSocket, context: &Context) -> Result<Controller> {
+    for attempt in 0.. {
+        if let Some(controller) = Controller::start(&context.home, Some(options)).await? {
+            return Ok(controller);
+        }
+        refuse_a_second(socket, context).await?;
+        if attempt == 5 {
+            tracing::info!("waiting for another llmfleet command in this home to end");
+        }
+        tokio::time::sleep(RETRY_PERIOD).await;
+    }
+    unreachable!("the attempts never end")
+}
+
+async fn refuse_a_second(socket: &HomeSocket, context: &Context) -> Result<()> {
+    match Operator::new(socket.channel()).ask::<Overview>(&Call::Overview).await {
+        Ok(overview) if overview.serves_fleet => Err(bad_input(format!(
+            "a controller is already running in {}; use that one, or another --home",
+            context.home.root().display()
+        ))),
+        _ => Ok(()),
+    }
+}

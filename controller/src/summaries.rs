@@ -1,0 +1,130 @@
+//! What a sweep leaves when it ends: a summary in the home, and a call to its webhook.
+
+use crate::core::Core;
+use jiff::tz::TimeZone;
+use llmfleet_analysis::coverage::Status as CellStatus;
+use llmfleet_analysis::status::SweepStatus;
+use llmfleet_common::text::count;
+use llmfleet_common::{FileContext, Record, SweepEnd, SweepId};
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+use std::time::Duration;
+use tonic::Status;
+
+const MOST_GAPS: usize = 20;
+const CALL_TIME: Duration = Duration::from_secs(10);
+/// The waits between a fleet's attempts. A command makes one.
+const RETRY_SECONDS: [u64; 5] = [2, 10, 60, 300, 1800];
+
+impl Core {
+    /// Calls the webhooks that the last controller did not get to.
+    pub(crate) fn tell_untold(&mut self) {
+        let untold = self.store.sweeps().iter().filter(|(_, entry)| entry.is_untold && entry.ended.is_some());
+        untold.map(|(sweep, _)| *sweep).collect::<Vec<_>>().into_iter().for_each(|sweep| self.tell(sweep));
+    }
+
+    pub(crate) fn tell(&mut self, sweep: SweepId) {
+        let is_due =
+            self.store.sweeps().get(&sweep).is_some_and(|entry| entry.here.is_none() || entry.is_untold);
+        if is_due && let Err(status) = self.try_to_tell(sweep) {
+            tracing::warn!("sweep {} has no summary: {}", sweep.short(), status.message());
+        }
+    }
+
+    fn try_to_tell(&mut self, sweep: SweepId) -> Result<(), Status> {
+        let (status, request) = (self.sweep_status(sweep)?, self.stored_request(sweep)?);
+        let webhook = request.plan.webhook.clone();
+        let mut gaps: BTreeMap<_, (usize, Vec<String>)> = BTreeMap::new();
+        let planned = self.plan(request)?;
+        for line in planned.lines.iter().filter(|_| status.end != Some(SweepEnd::Missed)) {
+            let stored = self.store.series().get(&line.series);
+            let findings = planned.tests.iter().map(|&test| planned.find(line, stored, test).standing);
+            for standing in findings.filter(|standing| standing.status.is_gap()) {
+                let left = || self.hindrance(&line.pool).map_or("not reached".into(), |(why, _)| why);
+                let is_failure = standing.status == CellStatus::Failed;
+                let reason = if is_failure {
+                    format!("failed: {}", standing.reason.unwrap_or_default())
+                } else {
+                    left()
+                };
+                let (cells, variants) =
+                    gaps.entry((!is_failure, line.pool.place.clone(), reason)).or_default();
+                *cells += 1;
+                variants.extend(
+                    (variants.last() != Some(&line.series.variant_key))
+                        .then(|| line.series.variant_key.clone()),
+                );
+            }
+        }
+        let mut lines = vec![headline(&status)];
+        lines.extend(gaps.iter().take(MOST_GAPS).map(|((_, place, reason), (cells, variants))| {
+            let named =
+                if variants.len() > 3 { count(variants.len(), "variant") } else { variants.join(", ") };
+            format!("- {} of {named} on {place}: {reason}", count(*cells, "cell"))
+        }));
+        lines.push(format!("`llmfleet sweep show {}` has its results and every gap.\n", sweep.short()));
+        let text = lines.join("\n");
+
+        let day = status.started_at.to_zoned_datetime(TimeZone::system()).strftime("%F-%H%M").to_string();
+        let path = self.home.summaries().join(format!("{day}-{}.txt", sweep.short()));
+        let written =
+            std::fs::create_dir_all(self.home.summaries()).and_then(|()| std::fs::write(&path, &text));
+        written.on_file("write", path).unwrap_or_else(|error| tracing::warn!("{error}"));
+        if let Some(webhook) = webhook {
+            // Chat services read these three as markup, such as a mention of everyone.
+            let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+            self.call_webhook(sweep, webhook, json!({"text": text, "sweep": status}));
+        }
+        Ok(())
+    }
+
+    fn call_webhook(&mut self, sweep: SweepId, webhook: String, body: Value) {
+        let (core, retries) =
+            (self.handle.clone(), if self.fleet.is_some() { &RETRY_SECONDS[..] } else { &[] });
+        self.open_calls += 1;
+        self.after_sync.push(Box::new(move || {
+            tokio::spawn(async move {
+                let mut waits = retries.iter();
+                while let Err(cause) = post(&webhook, &body).await {
+                    tracing::warn!("the webhook of sweep {} failed: {cause}", sweep.short());
+                    let Some(&seconds) = waits.next() else { break };
+                    tokio::time::sleep(Duration::from_secs(seconds)).await;
+                }
+                let told = core.call(move |core| {
+                    core.open_calls -= 1;
+                    core.record(vec![Record::SweepTold { sweep }])
+                });
+                told.await.ok();
+            });
+        }));
+    }
+}
+
+fn headline(status: &SweepStatus) -> String {
+    let name = status.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+    let started = status.started_at.to_zoned_datetime(TimeZone::system()).strftime("%F %H:%M").to_string();
+    let sweep = format!("Sweep {}{name} of {started}", status.id.short());
+    match status.end {
+        Some(SweepEnd::Missed) => format!("{sweep} was missed, since the controller was off or asleep."),
+        end => format!("{sweep}, {}: {}.", end.unwrap_or(SweepEnd::Finished), status.tally),
+    }
+}
+
+/// The URL may be a secret, so no error has it.
+async fn post(webhook: &str, body: &Value) -> Result<(), String> {
+    let url = match webhook.strip_prefix("env:") {
+        Some(variable) => {
+            std::env::var(variable).map_err(|_| format!("{variable} is not set for the controller"))?
+        }
+        None => webhook.to_owned(),
+    };
+    let send = async {
+        let client = reqwest::Client::builder()
+            .timeout(CALL_TIME)
+            .redirect(reqwest::redirect::Policy::none())
+            .build()?;
+        client.post(url.trim()).json(body).send().await
+    };
+    let status = send.await.map_err(|error| error.without_url().to_string())?.status();
+    if status.is_success() { Ok(()) } else { Err(format!("it answered {status}")) }
+}
