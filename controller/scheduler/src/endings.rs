@@ -1,19 +1,41 @@
 //! How leases, jobs and sweeps end.
 
-use crate::dispatch::first_that_fit;
-use crate::want::Queue;
+use crate::queue::{Offer, Queue};
+use crate::want::first_that_fit;
 use crate::{Decision, Grant, LEASE_TIME, MAX_ATTEMPTS, PATIENCE, Scheduler, Time};
 use llmfleet_common::{SweepEnd, SweepId, Worker};
 
 impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
     pub(crate) fn expire_leases(&mut self, now: Time) {
-        let silent = self.seats.values().filter(|seat| seat.silence(now) >= LEASE_TIME);
-        let silent: Vec<_> = silent.filter_map(|seat| seat.lease).collect();
-        for lease in silent {
-            if self.leases.get_mut(&lease).is_some_and(|held| !std::mem::replace(&mut held.expired, true)) {
-                self.offer_to_others(lease);
+        if now < self.next_lapse {
+            return;
+        }
+        self.next_lapse = now + LEASE_TIME;
+        let (mut silent, mut any_lapsed) = (Vec::new(), false);
+        for seat in self.seats.values_mut() {
+            let lapses_at = seat.last_heard + LEASE_TIME;
+            if now < lapses_at {
+                self.next_lapse = self.next_lapse.min(lapses_at);
+            } else {
+                any_lapsed |= !std::mem::replace(&mut seat.lapsed, true);
+                silent.extend(seat.lease.map(|lease| (lease, seat.silence(now))));
             }
         }
+        for (lease, silence) in silent {
+            // A job that takes its machines down would otherwise move on before each crash is reported.
+            let is_last_attempt = self.grant(lease).is_some_and(|grant| self.attempts(grant) >= MAX_ATTEMPTS);
+            if !is_last_attempt || silence >= PATIENCE {
+                self.expire(lease);
+            }
+        }
+        if any_lapsed {
+            self.wake_those_that_failed();
+        }
+    }
+
+    pub(crate) fn attempts(&self, grant: &Grant<Group, TaskId>) -> u32 {
+        let setback = self.queues.get(&grant.sweep).and_then(|queue| queue.setbacks.get(&grant.group));
+        setback.map_or(0, |setback| setback.attempts)
     }
 
     /// A completed job clears its worker, and counts against each other worker that failed it.
@@ -29,31 +51,32 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
 
     pub(crate) fn reopen_preflight(&mut self, grant: &Grant<Group, TaskId>) {
         if let Some(queue) = self.queues.get_mut(&grant.sweep).filter(|_| grant.preflight)
-            && let Some(want) = queue.wants.get(&grant.group)
+            && let Some(want) = queue.want(&grant.group)
         {
-            queue.tried.remove(&want.position);
+            let position = want.position;
+            queue.tried.remove(&position);
         }
     }
 
     /// A crash may be chance. A plain failure is tried again only on another worker.
     pub(crate) fn tasks_to_give_up(&self, grant: Grant<Group, TaskId>, is_certain: bool) -> Vec<TaskId> {
         let Some(queue) = self.queues.get(&grant.sweep) else { return Vec::new() };
-        let attempts = queue.setbacks.get(&grant.group).map_or(0, |setback| setback.attempts);
+        let attempts = self.attempts(&grant);
         if attempts < MAX_ATTEMPTS && (!is_certain || self.has_untried_worker(queue, &grant.group)) {
             return Vec::new();
         }
         if !grant.preflight {
             return grant.tasks;
         }
-        let wanted = queue.wants.get(&grant.group).into_iter().flat_map(|want| &want.tasks);
+        let wanted = queue.want(&grant.group).into_iter().flat_map(|want| &want.tasks);
         wanted.map(|task| task.id).filter(|&task| self.worker_on(&grant.group, task).is_none()).collect()
     }
 
     pub(crate) fn end_sweeps(&mut self, now: Time) {
         for sweep in self.queues.keys().copied().collect::<Vec<_>>() {
             let queue = &self.queues[&sweep];
-            let is_running = || self.leases.values().any(|held| !held.expired && held.grant.sweep == sweep);
-            if !queue.wants.is_empty() && queue.terms.deadline.is_some_and(|deadline| now >= deadline) {
+            let is_running = || self.leases.is_running(sweep);
+            if !queue.pools.is_empty() && queue.terms.deadline.is_some_and(|deadline| now >= deadline) {
                 self.stop_sweep(sweep, SweepEnd::OutOfTime);
             } else if let Some(end) = (!is_running()).then(|| self.reason_to_end(queue, now)).flatten() {
                 self.end_sweep(sweep, end);
@@ -70,13 +93,17 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
         };
         let time_left = deadline.map_or(f64::INFINITY, |deadline| deadline.saturating_sub(now).as_secs_f64());
         let mut end = SweepEnd::Finished;
-        for (group, want) in &queue.wants {
-            if self.live_leases(group).next().is_some() {
+        for pool in queue.pools.values() {
+            if !pool.busy.is_empty() {
                 return None;
-            } else if first_that_fit(&want.tasks, time_left - want.setup_seconds).is_empty() {
+            }
+            let fits = |offer: &Offer<TaskId>| {
+                !first_that_fit(&offer.tasks, time_left - offer.want.setup_seconds).is_empty()
+            };
+            if !pool.offers.values().any(fits) {
                 end = SweepEnd::OutOfTime;
-            } else if want.workers.iter().any(may_come)
-                || (want.workers.is_empty() && now < queue.terms.awaits_workers_until)
+            } else if pool.workers.iter().any(may_come)
+                || (pool.workers.is_empty() && now < queue.terms.awaits_workers_until)
             {
                 return None;
             } else if end == SweepEnd::Finished {

@@ -6,16 +6,22 @@
 
 mod dispatch;
 mod endings;
+mod leases;
+mod queue;
 mod seat;
+mod takeover;
+#[cfg(test)]
+mod tests;
 mod want;
 
 pub use seat::{LEASE_TIME, PATIENCE, SUSPECT_AFTER, Seat};
 pub use want::{Task, Terms, Want};
 
+use leases::{Held, Leases};
 use llmfleet_common::{JobOutcome, LeaseId, Readiness, SweepEnd, SweepId, Worker};
+use queue::Queue;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
-use want::Queue;
 
 /// Time since any fixed moment, on a clock that never steps.
 pub type Time = Duration;
@@ -49,24 +55,15 @@ pub struct Grant<Group, TaskId> {
     pub preflight: bool,
 }
 
-struct Held<Group, TaskId> {
-    grant: Grant<Group, TaskId>,
-    claim: Option<String>,
-    /// When it was granted, or last finished a task.
-    since: Time,
-    is_set_up: bool,
-    /// Its tasks are free for others, but stay its own until one takes them.
-    expired: bool,
-}
-
 pub struct Scheduler<Group, TaskId> {
     queues: BTreeMap<SweepId, Queue<Group, TaskId>>,
     seats: BTreeMap<Worker, Seat>,
-    leases: BTreeMap<LeaseId, Held<Group, TaskId>>,
-    leases_by_group: BTreeMap<Group, BTreeSet<LeaseId>>,
+    leases: Leases<Group, TaskId>,
     holders: BTreeMap<String, BTreeSet<Worker>>,
     /// Those for whom there may be work that there was not at the last look.
     to_serve: BTreeSet<Worker>,
+    /// No worker's silence matters before this.
+    next_lapse: Time,
     decisions: Vec<Decision<Group, TaskId>>,
 }
 
@@ -75,8 +72,8 @@ impl<Group, TaskId> Default for Scheduler<Group, TaskId> {
         Self {
             queues: BTreeMap::new(),
             seats: BTreeMap::new(),
-            leases: BTreeMap::new(),
-            leases_by_group: BTreeMap::new(),
+            leases: Leases::default(),
+            next_lapse: Time::ZERO,
             holders: BTreeMap::new(),
             to_serve: BTreeSet::new(),
             decisions: Vec::new(),
@@ -88,18 +85,17 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
     /// Each new sweep gives the workers that were set aside another chance.
     pub fn add_sweep(&mut self, sweep: SweepId, terms: Terms) {
         self.queues.insert(sweep, Queue::new(terms));
-        self.seats.values_mut().for_each(Seat::forgive);
+        let struck = self.seats.iter().filter(|(_, seat)| seat.strikes > 0).map(|(worker, _)| *worker);
+        for worker in struck.collect::<Vec<_>>() {
+            self.change_seat(worker, Seat::forgive);
+        }
     }
 
     /// Replaces what the sweep still wants of a group.
     pub fn set_want(&mut self, sweep: SweepId, group: &Group, want: Option<Want<TaskId>>) {
         let Some(queue) = self.queues.get_mut(&sweep) else { return };
-        let old = queue.wants.remove(group);
-        let Some(want) = want.filter(|want| !want.tasks.is_empty()) else { return };
-        if !old.is_some_and(|old| old.includes(&want)) {
-            self.to_serve.extend(want.workers.iter());
-        }
-        queue.wants.insert(group.clone(), want);
+        queue.set_want(group, want.filter(|want| !want.tasks.is_empty()));
+        queue.refresh(group, &self.leases);
     }
 
     /// Ends a sweep and stops its jobs.
@@ -125,11 +121,16 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
     /// A worker connected, or sent a heartbeat. Its lease lives again, with the tasks that nobody took.
     pub fn heard(&mut self, worker: Worker, readiness: Readiness, now: Time) {
         let seat = self.seats.entry(worker).or_insert_with(|| Seat::new(now));
-        if seat.hear(readiness, now) {
+        let was_working = seat.is_working();
+        let has_improved = seat.hear(readiness, now);
+        if has_improved {
             self.to_serve.insert(worker);
         }
-        if let Some(held) = seat.lease.and_then(|lease| self.leases.get_mut(&lease)) {
-            held.expired = false;
+        if let Some(lease) = seat.lease.filter(|_| has_improved) {
+            self.revive(lease);
+        }
+        if was_working != self.seats[&worker].is_working() {
+            self.wake_those_that_failed();
         }
     }
 
@@ -139,17 +140,20 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
         seat.asking = true;
         self.to_serve.insert(worker);
         let lost = seat.lease?;
-        self.release(lost);
+        self.job_ended(lost, &JobOutcome::Stopped);
         Some(lost)
     }
 
     /// Its lease stands until it expires, since the worker may be working on.
     pub fn disconnected(&mut self, worker: Worker) {
-        self.change_seat(worker, |seat| (seat.connected, seat.asking) = (false, false));
+        if let Some(seat) = self.seats.get_mut(&worker) {
+            (seat.connected, seat.asking) = (false, false);
+        }
     }
 
     /// The worker will not come back. Returns the lease that it held.
     pub fn forget(&mut self, worker: Worker) -> Option<LeaseId> {
+        self.wake_those_that_failed();
         let lease = self.seats.remove(&worker)?.lease?;
         self.release(lease);
         Some(lease)
@@ -170,20 +174,18 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
     /// Takes up a lease from before a restart, with a full term to come.
     pub fn restore(&mut self, lease: LeaseId, grant: Grant<Group, TaskId>, now: Time) {
         self.expect(grant.worker, now);
-        if !self.leases.contains_key(&lease) {
-            self.hold(lease, grant, now);
+        self.next_lapse = Time::ZERO;
+        if self.leases.get(lease).is_none() {
+            let claim = self.want(grant.sweep, &grant.group).and_then(|want| want.claim.clone());
+            self.leases.insert(lease, Held::new(grant.clone(), claim, now));
         }
+        self.assign(grant.worker, lease);
     }
 
     /// A task has its result, good or bad.
     pub fn task_finished(&mut self, group: &Group, task: TaskId, now: Time) {
-        for lease in self.leases_by_group.get(group).into_iter().flatten() {
-            let held = self.leases.get_mut(lease).expect("the index lists only held leases");
-            if held.grant.tasks.contains(&task) {
-                held.grant.tasks.retain(|other| *other != task);
-                (held.since, held.is_set_up) = (now, true);
-            }
-        }
+        self.leases.withdraw(group, &[task], |_, held| (held.since, held.is_set_up) = (now, true));
+        self.refresh(group);
     }
 
     /// Returns the tasks to record as failed, where the job is not to be tried again.
@@ -223,72 +225,92 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
     }
 
     pub fn grant(&self, lease: LeaseId) -> Option<&Grant<Group, TaskId>> {
-        self.leases.get(&lease).map(|held| &held.grant)
+        self.leases.get(lease).map(|held| &held.grant)
     }
 
     /// The worker that has the task under a lease that has not expired.
     pub fn worker_on(&self, group: &Group, task: TaskId) -> Option<Worker> {
-        self.live_leases(group).find(|held| held.grant.tasks.contains(&task)).map(|held| held.grant.worker)
+        self.leases.live(group).find(|held| held.grant.tasks.contains(&task)).map(|held| held.grant.worker)
     }
 
     /// Whether any sweep has work left that the worker may come to do.
     pub fn has_work_for(&self, worker: Worker) -> bool {
-        self.queues.values().flat_map(|queue| queue.wants.values()).any(|want| want.suits(worker))
+        self.queues.values().any(|queue| queue.pools_of(worker).next().is_some())
     }
 
     /// What the sweeps want of a group.
     pub fn wants_of(&self, group: &Group) -> impl Iterator<Item = &Want<TaskId>> {
-        self.queues.values().filter_map(|queue| queue.wants.get(group))
+        self.queues.values().filter_map(|queue| queue.want(group))
     }
 
     fn want(&self, sweep: SweepId, group: &Group) -> Option<&Want<TaskId>> {
-        self.queues.get(&sweep)?.wants.get(group)
-    }
-
-    fn live_leases(&self, group: &Group) -> impl Iterator<Item = &Held<Group, TaskId>> {
-        let leases = self.leases_by_group.get(group).into_iter().flatten();
-        leases.map(|lease| &self.leases[lease]).filter(|held| !held.expired)
+        self.queues.get(&sweep)?.want(group)
     }
 
     fn change_seat(&mut self, worker: Worker, change: impl FnOnce(&mut Seat)) {
-        self.seats.get_mut(&worker).map(change);
+        let Some(seat) = self.seats.get_mut(&worker) else { return };
+        let was_working = seat.is_working();
+        change(seat);
         self.to_serve.insert(worker);
-        // A job that failed on others may have been waiting for this worker.
+        if was_working != seat.is_working() {
+            self.wake_those_that_failed();
+        }
+    }
+
+    /// A job that failed on them may have been waiting for a worker that has now gone.
+    fn wake_those_that_failed(&mut self) {
         let setbacks = self.queues.values().flat_map(|queue| queue.setbacks.values());
         self.to_serve.extend(setbacks.flat_map(|setback| &setback.workers));
     }
 
-    fn hold(&mut self, lease: LeaseId, grant: Grant<Group, TaskId>, now: Time) {
-        let claim = self.want(grant.sweep, &grant.group).and_then(|want| want.claim.clone());
-        if let Some(seat) = self.seats.get_mut(&grant.worker) {
-            (seat.lease, seat.asking) = (Some(lease), false);
+    /// A worker does one job, so any earlier lease of its own expires.
+    fn assign(&mut self, worker: Worker, lease: LeaseId) {
+        let Some(seat) = self.seats.get_mut(&worker) else { return };
+        seat.asking = false;
+        if let Some(earlier) = seat.lease.replace(lease).filter(|earlier| *earlier != lease) {
+            self.expire(earlier);
         }
-        self.leases_by_group.entry(grant.group.clone()).or_default().insert(lease);
-        self.leases.insert(lease, Held { grant, claim, since: now, is_set_up: false, expired: false });
+        self.revive(lease);
+    }
+
+    /// Makes a lease live, unless another job has taken what it claims.
+    fn revive(&mut self, lease: LeaseId) {
+        let Some(held) = self.leases.get(lease) else { return };
+        if held.expired && self.leases.is_claimed(held.claim.as_deref()) {
+            return self.stop_job(lease);
+        }
+        let group = held.grant.group.clone();
+        self.leases.set_expired(lease, false);
+        self.refresh(&group);
+        // Idle workers may now take some of it over.
+        for queue in self.queues.values_mut() {
+            queue.fresh.extend(queue.wants.get(&group).map(|(pool, _)| *pool));
+        }
+    }
+
+    fn expire(&mut self, lease: LeaseId) {
+        let Some(held) = self.leases.get(lease).filter(|held| !held.expired) else { return };
+        if held.claim.is_some() {
+            self.to_serve.extend(self.seats.iter().filter(|(_, seat)| seat.asking).map(|(worker, _)| worker));
+        }
+        let group = held.grant.group.clone();
+        self.leases.set_expired(lease, true);
+        self.refresh(&group);
     }
 
     fn release(&mut self, lease: LeaseId) -> Option<Held<Group, TaskId>> {
-        self.offer_to_others(lease);
-        let held = self.leases.remove(&lease)?;
-        let siblings = self.leases_by_group.get_mut(&held.grant.group)?;
-        siblings.remove(&lease);
-        if siblings.is_empty() {
-            self.leases_by_group.remove(&held.grant.group);
-        }
+        self.expire(lease);
+        let held = self.leases.remove(lease)?;
         if let Some(seat) = self.seats.get_mut(&held.grant.worker) {
             seat.lease.take_if(|own| *own == lease);
         }
         Some(held)
     }
 
-    /// Wakes the workers that could take what a lease is about to let go.
-    fn offer_to_others(&mut self, lease: LeaseId) {
-        let Some(held) = self.leases.get(&lease) else { return };
-        if held.claim.is_some() {
-            self.to_serve.extend(self.seats.keys());
-        } else if held.grant.preflight || !held.grant.tasks.is_empty() {
-            let wants = self.queues.values().filter_map(|queue| queue.wants.get(&held.grant.group));
-            self.to_serve.extend(wants.flat_map(|want| want.workers.iter()));
+    /// The group's leases have changed.
+    fn refresh(&mut self, group: &Group) {
+        for queue in self.queues.values_mut() {
+            queue.refresh(group, &self.leases);
         }
     }
 }

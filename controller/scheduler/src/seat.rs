@@ -22,6 +22,8 @@ pub struct Seat {
     pub drained: bool,
     pub(crate) connected: bool,
     pub(crate) asking: bool,
+    /// It has been silent for a lease's time.
+    pub(crate) lapsed: bool,
     pub(crate) strikes: u32,
 }
 
@@ -34,6 +36,7 @@ impl Seat {
             drained: false,
             connected: false,
             asking: false,
+            lapsed: false,
             strikes: 0,
         }
     }
@@ -51,8 +54,13 @@ impl Seat {
         !self.drained && !self.is_set_aside()
     }
 
+    /// Whether work may be left for it. A short break in its connection does not count.
     pub(crate) fn is_working(&self) -> bool {
-        self.connected && self.is_willing() && self.readiness.resting.is_none()
+        !self.lapsed && self.is_willing() && self.readiness.resting.is_none()
+    }
+
+    pub(crate) fn is_idle(&self, now: Time) -> bool {
+        self.asking && self.is_working() && self.is_online(now)
     }
 
     pub(crate) fn silence(&self, now: Time) -> Duration {
@@ -70,6 +78,7 @@ impl Seat {
             || self.readiness.resting != readiness.resting
             || time_left(&readiness) > time_left(&self.readiness);
         (self.connected, self.last_heard, self.readiness) = (true, now, readiness);
+        self.lapsed = false;
         improved
     }
 

@@ -2,7 +2,6 @@
 
 use crate::Time;
 use llmfleet_common::Worker;
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -18,7 +17,7 @@ pub struct Terms {
 }
 
 /// One sweep's unfinished tasks in one group.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Want<TaskId> {
     /// In the order in which a worker runs them.
     pub tasks: Vec<Task<TaskId>>,
@@ -33,7 +32,7 @@ pub struct Want<TaskId> {
     pub position: usize,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Task<TaskId> {
     pub id: TaskId,
     /// Neighbours with the same number share their work, so they are never parted.
@@ -45,13 +44,6 @@ impl<TaskId: Eq> Want<TaskId> {
     pub fn suits(&self, worker: Worker) -> bool {
         self.workers.binary_search(&worker).is_ok()
     }
-
-    /// Whether `other` gives no worker anything new to do.
-    pub(crate) fn includes(&self, other: &Self) -> bool {
-        let is_known = |task: &Task<TaskId>| self.tasks.iter().any(|known| known.id == task.id);
-        let same_workers = Arc::ptr_eq(&self.workers, &other.workers) || self.workers == other.workers;
-        same_workers && other.tasks.iter().all(is_known)
-    }
 }
 
 pub(crate) fn bundles<TaskId>(tasks: &[Task<TaskId>]) -> impl Iterator<Item = &[Task<TaskId>]> {
@@ -62,22 +54,23 @@ pub(crate) fn seconds<TaskId>(tasks: &[Task<TaskId>]) -> f64 {
     tasks.iter().map(|task| task.seconds).sum()
 }
 
-pub(crate) struct Queue<Group, TaskId> {
-    pub terms: Terms,
-    pub wants: BTreeMap<Group, Want<TaskId>>,
-    pub setbacks: BTreeMap<Group, Setback>,
-    /// The positions whose preflight has started.
-    pub tried: BTreeSet<usize>,
+/// The whole bundles, from the first on, that fit in `budget` seconds.
+pub(crate) fn first_that_fit<TaskId>(tasks: &[Task<TaskId>], mut budget: f64) -> &[Task<TaskId>] {
+    let fitting = bundles(tasks).take_while(|bundle| {
+        budget -= seconds(bundle);
+        budget >= 0.0
+    });
+    &tasks[..fitting.map(<[_]>::len).sum()]
 }
 
-impl<Group, TaskId> Queue<Group, TaskId> {
-    pub(crate) fn new(terms: Terms) -> Self {
-        Self { terms, wants: BTreeMap::new(), setbacks: BTreeMap::new(), tried: BTreeSet::new() }
-    }
+pub(crate) fn longest_first<TaskId>(tasks: &[Task<TaskId>]) -> Vec<&[Task<TaskId>]> {
+    let mut bundles: Vec<_> = bundles(tasks).collect();
+    bundles.sort_by(|one, other| seconds(other).total_cmp(&seconds(one)));
+    bundles
 }
 
-#[derive(Default)]
-pub(crate) struct Setback {
-    pub attempts: u32,
-    pub workers: BTreeSet<Worker>,
+/// The tasks of some bundles, in the order in which they run.
+pub(crate) fn in_bundles<TaskId: Copy>(tasks: &[Task<TaskId>], chosen: &[&[Task<TaskId>]]) -> Vec<TaskId> {
+    let chosen = bundles(tasks).filter(|bundle| chosen.iter().any(|one| std::ptr::eq(*one, *bundle)));
+    chosen.flatten().map(|task| task.id).collect()
 }
