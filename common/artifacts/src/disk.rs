@@ -55,22 +55,52 @@ impl Layout {
         self.entry("hashes", &Sha256::of(of.as_os_str().as_encoded_bytes()))
     }
 
+    /// A link to a file elsewhere, which makes it known by its hash.
+    pub(crate) fn link(&self, sha256: &Sha256) -> PathBuf {
+        self.entry("links", sha256)
+    }
+
+    /// The file that the fleet built for the weights with this id.
+    pub(crate) fn product(&self, id: &Sha256) -> PathBuf {
+        self.entry("products", id)
+    }
+
     fn entry(&self, folder: &str, name: &Sha256) -> PathBuf {
         self.0.join(folder).join(name.as_str())
     }
 }
 
+pub(crate) struct Space {
+    pub total: u64,
+    pub available: u64,
+}
+
+impl Space {
+    /// Of the disk that holds `path`, which need not exist yet. Some network and FUSE file systems report none.
+    pub(crate) fn of(path: &Path) -> Result<Option<Self>, FileError> {
+        let existing = path.ancestors().find(|folder| folder.exists()).unwrap_or(path);
+        let disk =
+            rustix::fs::statvfs(existing).map_err(Into::into).on_file("find the free space of", path)?;
+        let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
+        Ok((disk.f_blocks > 0).then(|| Self { total: bytes(disk.f_blocks), available: bytes(disk.f_bavail) }))
+    }
+
+    /// What must be freed before `bytes` more fit.
+    pub(crate) fn lack(&self, bytes: u64) -> u64 {
+        if bytes == 0 { 0 } else { bytes.saturating_add(SPARE_BYTES).saturating_sub(self.available) }
+    }
+}
+
 /// Fails unless the disk that holds `path`, which need not exist yet, has room for `bytes` more.
 pub fn ensure_free_space(path: &Path, bytes: u64) -> Result<(), Error> {
-    let existing = path.ancestors().find(|folder| folder.exists()).unwrap_or(path);
-    let disk = rustix::fs::statvfs(existing).map_err(Into::into).on_file("find the free space of", path)?;
-    let available = disk.f_bavail.saturating_mul(disk.f_frsize);
-    let needed = bytes.saturating_add(SPARE_BYTES);
-    // Some network and FUSE file systems report no size at all.
-    if bytes > 0 && disk.f_blocks > 0 && available < needed {
-        return Err(Error::NoSpace { path: path.to_owned(), needed, available });
+    match Space::of(path)? {
+        Some(space) if space.lack(bytes) > 0 => Err(Error::NoSpace {
+            path: path.to_owned(),
+            needed: bytes.saturating_add(SPARE_BYTES),
+            available: space.available,
+        }),
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 /// Returns the parent.

@@ -1,9 +1,10 @@
 //! From pinned weights to checked files on this machine.
 
-use crate::download::{Download, Lock};
+use crate::download::Download;
 use crate::hub_cache::CachedRepository;
+use crate::incoming::Lock;
 use crate::{Error, Library, disk, hashing, http, hub, names, ollama};
-use llmfleet_common::{Origin, ProgressSink, Sha256, WeightFile, Weights};
+use llmfleet_common::{FileContext, Origin, ProgressSink, Sha256, WeightFile, Weights};
 use std::fs;
 use std::path::PathBuf;
 use url::Url;
@@ -13,6 +14,13 @@ pub struct LocalWeights {
     /// In the order of `Weights::files`, side by side under their real names. They may be symbolic links.
     pub files: Vec<PathBuf>,
     /// The file's hash, or that of the manifest of several.
+    pub sha256: Sha256,
+}
+
+/// A checked copy of one file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LocalFile {
+    pub path: PathBuf,
     pub sha256: Sha256,
 }
 
@@ -32,19 +40,24 @@ impl Library {
             ));
         }
         check_required(weights, hashing::combined_if_known(&weights.files))?;
+        let _in_use = self.hold(&weights.files).await?;
         let mut copies = Vec::new();
         for file in &weights.files {
-            copies.push(self.checked_copy(file, progress).await?);
+            copies.push(self.find(file, progress).await?);
         }
         let absent =
             weights.files.iter().zip(&copies).filter(|(_, copy)| copy.is_none()).map(|(file, _)| file);
-        disk::ensure_free_space(self.layout().root(), self.bytes_to_download(absent.clone()))?;
+        let (to_download, absent_bytes) =
+            (self.bytes_to_download(absent.clone()), absent.map(|file| file.bytes).sum::<u64>());
+        if to_download > 0 {
+            self.make_room(to_download).await?;
+        }
 
         let total = weights.file_bytes();
-        let mut done = total - absent.map(|file| file.bytes).sum::<u64>();
+        let mut done = total - absent_bytes;
         let (mut paths, mut hashes) = (Vec::new(), Vec::new());
         for (file, copy) in weights.files.iter().zip(copies) {
-            let (path, sha256) = match copy {
+            let LocalFile { path, sha256 } = match copy {
                 Some(copy) => copy,
                 None => {
                     let overall = (done, total);
@@ -60,6 +73,20 @@ impl Library {
         Ok(LocalWeights { files: self.under_real_names(&weights.files, paths, &sha256)?, sha256 })
     }
 
+    /// [`fetch`](Self::fetch) for one file, which keeps no name. The caller [holds](Self::hold) it.
+    pub async fn fetch_file(&self, file: &WeightFile, progress: &ProgressSink) -> Result<LocalFile, Error> {
+        if let Some(copy) = self.find(file, progress).await? {
+            return Ok(copy);
+        }
+        self.make_room(self.remainder(file)).await?;
+        self.download(file, (0, file.bytes), progress).await
+    }
+
+    /// Whether [`find`](Self::find) has anything to check. It goes by sizes and hashes nothing.
+    pub fn may_have(&self, file: &WeightFile) -> bool {
+        !self.copies(file).is_empty()
+    }
+
     /// The files of the right size that may be `file`.
     pub(crate) fn copies(&self, file: &WeightFile) -> Vec<PathBuf> {
         let environment = self.environment();
@@ -69,7 +96,7 @@ impl Library {
         }
         let learnt = || disk::read_note(&self.layout().alias(&hashing::file_key(file)));
         if let Some(sha256) = file.sha256.clone().or_else(learnt) {
-            places.push(self.layout().blob(&sha256));
+            places.extend([self.layout().blob(&sha256), self.layout().link(&sha256)]);
             places.extend(environment.ollama_stores.iter().map(|store| ollama::blob_path(store, &sha256)));
         }
         if let (Origin::Hub { repo, commit }, Some(cache)) = (&file.origin, &environment.hub_cache) {
@@ -91,7 +118,9 @@ impl Library {
             }
             (Origin::Ollama { tag }, None) => Err(Error::NoOllamaTag { tag: tag.clone() }),
             (Origin::Local { path }, _) => {
-                hashing::Fingerprint::of(path)?;
+                if fs::metadata(path).on_file("read", path)?.is_file() {
+                    fs::File::open(path).on_file("read", path)?;
+                }
                 Err(Error::Changed { file: path.display().to_string() })
             }
         }
@@ -106,21 +135,19 @@ impl Library {
     }
 
     fn bytes_to_download<'a>(&self, absent: impl Iterator<Item = &'a WeightFile>) -> u64 {
-        let remainder = |file: &WeightFile| {
-            let partial = fs::metadata(self.layout().partial(&hashing::file_key(file)));
-            file.bytes.checked_sub(partial.map_or(0, |partial| partial.len())).unwrap_or(file.bytes)
-        };
-        absent.filter(|file| !matches!(file.origin, Origin::Local { .. })).map(remainder).sum()
+        let served = absent.filter(|file| !matches!(file.origin, Origin::Local { .. }));
+        served.map(|file| self.remainder(file)).sum()
     }
 
-    /// A damaged copy is passed over, as is one in another program's store that may not be read.
-    async fn checked_copy(
-        &self,
-        file: &WeightFile,
-        progress: &ProgressSink,
-    ) -> Result<Option<(PathBuf, Sha256)>, Error> {
+    pub(crate) fn remainder(&self, file: &WeightFile) -> u64 {
+        let partial = fs::metadata(self.layout().partial(&hashing::file_key(file)));
+        file.bytes.checked_sub(partial.map_or(0, |partial| partial.len())).unwrap_or(file.bytes)
+    }
+
+    /// A copy on this machine with the right hash. One that is damaged or may not be read is passed over.
+    pub async fn find(&self, file: &WeightFile, progress: &ProgressSink) -> Result<Option<LocalFile>, Error> {
         for path in self.copies(file) {
-            if !matches!(file.origin, Origin::Local { .. }) && fs::File::open(&path).is_err() {
+            if fs::File::open(&path).is_err() {
                 continue;
             }
             let hashes = self.hashes(&path, &file.name, file.git_sha1.is_some(), progress).await?;
@@ -128,7 +155,7 @@ impl Library {
                 && !matches!(file.origin, Origin::Local { .. })
                 && !path.ends_with(hashes.sha256.as_str());
             if !is_damaged_blob && hashes.check(file).is_ok() {
-                return Ok(Some((path, hashes.sha256)));
+                return Ok(Some(LocalFile { path, sha256: hashes.sha256 }));
             }
         }
         Ok(None)
@@ -139,16 +166,15 @@ impl Library {
         file: &WeightFile,
         overall: (u64, u64),
         progress: &ProgressSink,
-    ) -> Result<(PathBuf, Sha256), Error> {
+    ) -> Result<LocalFile, Error> {
         let (url, layout) = (self.url(file)?, self.layout());
         let lock = Lock::take(layout, file, progress).await?;
         // Whoever held the lock may have finished the job.
-        if let Some(copy) = self.checked_copy(file, progress).await? {
+        if let Some(copy) = self.find(file, progress).await? {
             return Ok(copy);
         }
         let download = Download { http: self.http()?, layout, url, file, progress, overall };
-        let sha256 = download.run(lock).await.map_err(|error| self.explain(file, error))?;
-        Ok((layout.blob(&sha256), sha256))
+        download.run(lock).await.map_err(|error| self.explain(file, error))
     }
 
     fn under_real_names(

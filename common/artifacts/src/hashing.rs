@@ -10,6 +10,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::SystemTime;
 
 const BLOCK_BYTES: usize = 1 << 20;
 
@@ -138,6 +139,8 @@ impl Library {
             && known.fingerprint == fingerprint
             && (known.hashes.git_sha1.is_some() || !with_git_sha1)
         {
+            // The note's time is the file's last use. Without it, the file is only evicted sooner.
+            let _ = File::open(&note).and_then(|note| note.set_modified(SystemTime::now()));
             return Ok(known.hashes);
         }
         // A read-only home should fail now, not after minutes of hashing.
@@ -183,7 +186,7 @@ pub(crate) fn combined_if_known(files: &[WeightFile]) -> Option<Sha256> {
 }
 
 /// Names a file's content before it is fetched: by a hash if it has one, else by where it was pinned.
-pub(crate) fn file_key(file: &WeightFile) -> Sha256 {
+pub fn file_key(file: &WeightFile) -> Sha256 {
     match (&file.sha256, &file.git_sha1) {
         (Some(sha256), _) => sha256.clone(),
         (None, Some(git_sha1)) => Sha256::of(format!("git {git_sha1}")),

@@ -3,6 +3,7 @@
 //! [`Library::pin`] turns a registry entry into exact files, and [`Library::fetch`] turns those into checked
 //! paths on this machine. `docs/weights.md` describes the rules and the folder.
 
+mod cache;
 mod config;
 mod disk;
 mod download;
@@ -15,17 +16,23 @@ mod hashing;
 mod http;
 mod hub;
 mod hub_cache;
+mod incoming;
 mod local;
 mod names;
 mod ollama;
 mod pin;
 mod repository;
+mod sharing;
 
+pub use cache::Hold;
 pub use disk::ensure_free_space;
 pub use environment::Environment;
 pub use error::Error;
-pub use fetch::LocalWeights;
+pub use fetch::{LocalFile, LocalWeights};
+pub use hashing::file_key;
+pub use incoming::{Arrival, Incoming};
 pub use repository::{GgufModel, Repository, RepositoryFile};
+pub use sharing::by_hash;
 
 use disk::Layout;
 use http::Http;
@@ -34,7 +41,10 @@ use std::sync::{Arc, OnceLock};
 
 /// The weights that one home has or can get.
 #[derive(Clone)]
-pub struct Library(Arc<Shared>);
+pub struct Library {
+    shared: Arc<Shared>,
+    limit: Option<u64>,
+}
 
 struct Shared {
     layout: Layout,
@@ -50,7 +60,13 @@ impl Library {
     }
 
     pub fn with_environment(home: &Home, environment: Environment) -> Self {
-        Self(Arc::new(Shared { layout: Layout::new(home), environment, http: OnceLock::new() }))
+        let shared = Arc::new(Shared { layout: Layout::new(home), environment, http: OnceLock::new() });
+        Self { shared, limit: None }
+    }
+
+    /// Sets the most bytes that our own files may take. `None` is the default: half of their disk.
+    pub fn with_limit(self, limit: Option<u64>) -> Self {
+        Self { limit, ..self }
     }
 
     /// The files of a Hugging Face repository at `revision`, by default `main`.
@@ -59,18 +75,18 @@ impl Library {
     }
 
     fn layout(&self) -> &Layout {
-        &self.0.layout
+        &self.shared.layout
     }
 
     fn environment(&self) -> &Environment {
-        &self.0.environment
+        &self.shared.environment
     }
 
     fn http(&self) -> Result<&Http, Error> {
-        if let Some(http) = self.0.http.get() {
+        if let Some(http) = self.shared.http.get() {
             return Ok(http);
         }
         let http = Http::new(self.environment())?;
-        Ok(self.0.http.get_or_init(|| http))
+        Ok(self.shared.http.get_or_init(|| http))
     }
 }

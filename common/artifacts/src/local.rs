@@ -31,7 +31,7 @@ pub(crate) fn files(variant: &Variant, path: &Path) -> Result<Vec<WeightFile>, E
     } else {
         return Err(Error::invalid(
             format!("the path {place}"),
-            "MLX weights are a folder with a config.json",
+            "MLX and safetensors weights are a folder with a config.json",
         ));
     };
     let locate = |file: RepositoryFile| {

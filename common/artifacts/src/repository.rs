@@ -57,7 +57,11 @@ impl RepositoryFile {
 
 /// Whether the variant's weights are safetensors with a `config.json`, as against GGUF.
 pub(crate) fn is_folder(variant: &Variant) -> bool {
-    variant.format == Format::Mlx || matches!(variant.source, Source::Build { .. })
+    is_loaded_as_folder(variant) || matches!(variant.source, Source::Build { .. })
+}
+
+fn is_loaded_as_folder(variant: &Variant) -> bool {
+    matches!(variant.format, Format::Mlx | Format::Safetensors)
 }
 
 /// The variant's files, complete and in order. `place` names the listing in errors.
@@ -71,7 +75,7 @@ pub(crate) fn select(
         _ => (None, None),
     };
     let chosen = if is_folder(variant) {
-        select_folder(place, files, pattern, variant.format == Format::Mlx)?
+        select_folder(place, files, pattern, is_loaded_as_folder(variant))?
     } else {
         let file_name = path.and_then(|path| path.file_name()?.to_str());
         select_gguf(place, files, pattern, file_name, &variant.quant)?

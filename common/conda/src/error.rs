@@ -33,6 +33,16 @@ pub enum CondaError {
     File(#[from] FileError),
     #[error("cannot get {spec}: {cause}")]
     Failed { spec: String, cause: String },
+    /// From an [`Upstream`](crate::Upstream).
+    #[error("{message}")]
+    Relayed { message: String, is_transient: bool },
+}
+
+impl CondaError {
+    /// Whether the same call may work later with nothing changed.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Offline { .. } | Self::Relayed { is_transient: true, .. })
+    }
 }
 
 /// How reqwest words a connection that could not be made, or that broke.

@@ -3,22 +3,25 @@
 mod error;
 mod prefix;
 mod progress;
+mod relayed;
 mod solve;
 #[cfg(test)]
 mod tests;
 
 pub use error::CondaError;
 pub use prefix::{Package, Prefix};
+pub use relayed::{Archive, Upstream};
 
-use llmfleet_common::{FileContext, Progress, ProgressSink, Sha256};
+use llmfleet_common::{FileContext, FileError, Progress, ProgressSink, Sha256};
 use llmfleet_process::FileLock;
 use progress::InstallProgress;
 use rattler::install::Installer;
 use rattler::package_cache::PackageCache;
-use rattler_conda_types::RepoDataRecord;
+use rattler_conda_types::{Channel, ChannelConfig, RepoDataRecord};
 use solve::Index;
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{env, fs};
 
 const DEFAULT_CHANNEL: &str = "conda-forge";
@@ -32,13 +35,23 @@ const UNPACKED_PER_PACKED_BYTE: u64 = 5;
 pub struct Conda {
     folder: PathBuf,
     channel: String,
+    upstream: Option<Arc<dyn Upstream>>,
 }
 
 impl Conda {
     /// Touches nothing yet. `folder` must be absolute, since programs are patched with their prefix.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
         let channel = env::var(CHANNEL_VARIABLE).ok().filter(|channel| !channel.is_empty());
-        Self { folder: folder.into(), channel: channel.unwrap_or_else(|| DEFAULT_CHANNEL.into()) }
+        Self {
+            folder: folder.into(),
+            channel: channel.unwrap_or_else(|| DEFAULT_CHANNEL.into()),
+            upstream: None,
+        }
+    }
+
+    /// Installs then ask `upstream` for everything, and reach no channel themselves.
+    pub fn through(self, upstream: Arc<dyn Upstream>) -> Self {
+        Self { upstream: Some(upstream), ..self }
     }
 
     /// The finished install of `spec`. Reads one small file.
@@ -58,13 +71,18 @@ impl Conda {
         if let Some(prefix) = self.installed(spec) {
             return Ok(prefix);
         }
-        let (wanted, records) = index.solve().await?;
-        match fs::remove_dir_all(&path) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => {}
-            removed => removed.on_file("remove", &path)?,
-        }
+        let mut records = match &self.upstream {
+            Some(upstream) => relayed::solve(upstream.as_ref(), &index, progress).await?,
+            None => index.solve(index.this_host()?).await?,
+        };
+        let wanted = index.wanted(&records)?;
+        remove_folder(&path)?;
         self.check_free_space(spec, &records)?;
+        let archives = path.with_added_extension("archives");
         let prefix = Prefix::new(path, &wanted, &records);
+        if let Some(upstream) = &self.upstream {
+            relayed::fetch(upstream.as_ref(), &index, &mut records, &archives, progress).await?;
+        }
         Installer::new()
             .with_package_cache(PackageCache::new(self.package_cache()))
             .with_download_client(index.client())
@@ -72,6 +90,7 @@ impl Conda {
             .install(&prefix.path, records)
             .await
             .map_err(|cause| index.explain(&cause))?;
+        remove_folder(&archives)?;
         prefix.mark_finished()?;
         Ok(prefix)
     }
@@ -79,6 +98,12 @@ impl Conda {
     /// The highest version that the channel has of `spec` for this platform, as for `llama.cpp=*=cpu*`.
     pub async fn newest(&self, spec: &str) -> Result<String, CondaError> {
         Index::new(self, spec)?.newest().await
+    }
+
+    fn channel(&self) -> Result<Channel, CondaError> {
+        let here = env::current_dir().unwrap_or_else(|_| PathBuf::from("/"));
+        Channel::from_str(&self.channel, &ChannelConfig::default_with_root_dir(here))
+            .map_err(|_| CondaError::BadChannel)
     }
 
     fn prefix_path(&self, spec: &str) -> PathBuf {
@@ -106,5 +131,12 @@ impl Conda {
             return Err(CondaError::NoSpace { spec: spec.into(), folder: self.folder.clone(), needed, free });
         }
         Ok(())
+    }
+}
+
+fn remove_folder(path: &Path) -> Result<(), FileError> {
+    match fs::remove_dir_all(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed.on_file("remove", path),
     }
 }

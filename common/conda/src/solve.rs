@@ -4,15 +4,14 @@ use crate::{Conda, CondaError, error};
 use llmfleet_common::FileContext;
 use rattler::package_cache::PackageCache;
 use rattler_conda_types::{
-    Channel, ChannelConfig, MatchSpec, Matches, ParseStrictness, RepoDataRecord, Subdir,
+    Channel, GenericVirtualPackage, MatchSpec, Matches, ParseStrictness, RepoDataRecord, Subdir,
 };
 use rattler_repodata_gateway::{Gateway, RepoData};
 use rattler_solve::{SolverImpl, SolverTask, resolvo};
 use rattler_virtual_packages::{VirtualPackage, VirtualPackageOverrides};
 use std::error::Error;
-use std::path::PathBuf;
+use std::fs;
 use std::time::Duration;
-use std::{env, fs};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// A caching mirror is silent while it fetches a large package itself.
@@ -23,10 +22,10 @@ const SOLVE_TIMEOUT: Duration = Duration::from_secs(300);
 pub(crate) struct Index {
     conda: Conda,
     channel: Channel,
-    platform: Subdir,
+    pub platform: Subdir,
     client: reqwest::Client,
-    text: String,
-    spec: MatchSpec,
+    pub text: String,
+    pub spec: MatchSpec,
 }
 
 impl Index {
@@ -34,9 +33,7 @@ impl Index {
         let failed = |cause: String| CondaError::Failed { spec: text.into(), cause };
         let spec = MatchSpec::from_str(text, ParseStrictness::Lenient)
             .map_err(|cause| CondaError::BadSpec { spec: text.into(), cause: cause.to_string() })?;
-        let here = env::current_dir().unwrap_or_else(|_| PathBuf::from("/"));
-        let channel = Channel::from_str(&conda.channel, &ChannelConfig::default_with_root_dir(here))
-            .map_err(|_| CondaError::BadChannel)?;
+        let channel = conda.channel()?;
         let platform =
             Subdir::current().ok_or_else(|| failed("conda has no name for this platform".into()))?;
         let client = reqwest::Client::builder()
@@ -58,30 +55,43 @@ impl Index {
         newest.map(ToString::to_string).ok_or_else(|| self.not_found())
     }
 
-    /// The package that the spec names, and all that must be installed for it, itself included.
-    pub(crate) async fn solve(&self) -> Result<(RepoDataRecord, Vec<RepoDataRecord>), CondaError> {
+    /// What this machine offers to packages, such as its glibc and CUDA driver.
+    pub(crate) fn this_host(&self) -> Result<Vec<GenericVirtualPackage>, CondaError> {
+        let host = VirtualPackage::detect(&VirtualPackageOverrides::from_env(), None);
+        Ok(host.map_err(|cause| self.explain(&cause))?.into_iter().map(Into::into).collect())
+    }
+
+    /// All that must be installed for the spec on `host`, the package that it names included.
+    pub(crate) async fn solve(
+        &self,
+        host: Vec<GenericVirtualPackage>,
+    ) -> Result<Vec<RepoDataRecord>, CondaError> {
         let available = self.query(true).await?;
         if self.matching(&available).next().is_none() {
             return Err(self.not_found());
         }
         let index = self.clone();
-        let solving = tokio::task::spawn_blocking(move || index.solve_among(&available));
-        let records = solving.await.map_err(|cause| self.explain(&cause))??;
-        let wanted =
-            records.iter().find(|record| self.spec.matches(*record)).ok_or_else(|| self.not_found())?;
-        Ok((wanted.clone(), records))
+        let solving = tokio::task::spawn_blocking(move || index.solve_among(&available, host));
+        solving.await.map_err(|cause| self.explain(&cause))?
+    }
+
+    /// The package that the spec names.
+    pub(crate) fn wanted(&self, records: &[RepoDataRecord]) -> Result<RepoDataRecord, CondaError> {
+        records.iter().find(|record| self.spec.matches(*record)).cloned().ok_or_else(|| self.not_found())
     }
 
     pub(crate) fn explain(&self, cause: &dyn Error) -> CondaError {
         error::explain(cause, &self.text, self.place(), &self.conda.folder)
     }
 
-    fn solve_among(&self, available: &[RepoData]) -> Result<Vec<RepoDataRecord>, CondaError> {
-        let host = VirtualPackage::detect(&VirtualPackageOverrides::from_env(), None)
-            .map_err(|cause| self.explain(&cause))?;
+    fn solve_among(
+        &self,
+        available: &[RepoData],
+        host: Vec<GenericVirtualPackage>,
+    ) -> Result<Vec<RepoDataRecord>, CondaError> {
         let task = SolverTask {
             specs: vec![self.spec.clone()],
-            virtual_packages: host.into_iter().map(Into::into).collect(),
+            virtual_packages: host,
             timeout: Some(SOLVE_TIMEOUT),
             ..SolverTask::from_iter(available)
         };

@@ -46,7 +46,11 @@ impl Fixture {
         }
         write(&platform.join("repodata.json"), json!({ "packages": packages }).to_string());
         write(&channel.join("noarch/repodata.json"), "{}");
-        let conda = Conda { folder: folder.path().join("home"), channel: channel.display().to_string() };
+        let conda = Conda {
+            folder: folder.path().join("home"),
+            channel: channel.display().to_string(),
+            upstream: None,
+        };
         Self { folder, conda }
     }
 

@@ -8,11 +8,14 @@ use std::fs::{File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
 use std::{env, io};
 
 /// Not under `TMPDIR`, which differs between users.
 const DEFAULT_PATH: &str = "/tmp/llmfleet-host.lock";
 const PATH_VARIABLE: &str = "LLMFLEET_HOST_LOCK";
+/// Long enough for a waiting measurement to take a lock that has just come free.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// This process's shared hold. Joining it skips the queue, so that nested holds cannot deadlock with a
 /// waiting measurement.
@@ -40,6 +43,23 @@ impl HostLock {
         let held = ours.upgrade().unwrap_or(taken);
         *ours = Arc::downgrade(&held);
         Ok(Self { _held: held })
+    }
+
+    /// Shared, for work that another holder may be waiting for, such as sending it a file. A measurement that
+    /// waits for that holder would block the queue for good, so this passes the queue after a moment.
+    pub async fn shared_for_peer(on_wait: impl FnOnce()) -> Result<Self, FileError> {
+        Ok(Self { _held: Arc::new(share_past_queue(&path(), on_wait).await?) })
+    }
+}
+
+async fn share_past_queue(path: &Path, on_wait: impl FnOnce()) -> Result<FileLock, FileError> {
+    let past_queue = async {
+        tokio::time::sleep(PATIENCE).await;
+        wait_for(path, File::try_lock_shared, &mut None::<fn()>).await
+    };
+    tokio::select! {
+        lock = queue_for(path, File::try_lock_shared, on_wait) => lock,
+        lock = past_queue => lock,
     }
 }
 
@@ -116,6 +136,18 @@ mod tests {
         assert!(timeout(3 * POLL, queue_for(&path, SHARE, || ())).await.is_err());
         drop(measuring);
         queue_for(&path, EXCLUDE, no_wait).await.unwrap();
+    }
+
+    #[tokio::test]
+    async fn work_for_a_peer_passes_a_waiting_measurement_but_not_a_running_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("host.lock");
+        let peer = queue_for(&path, SHARE, || ()).await.unwrap();
+        let mut measurement = Box::pin(queue_for(&path, EXCLUDE, || ()));
+        assert!(timeout(3 * POLL, &mut measurement).await.is_err());
+        drop((share_past_queue(&path, || ()).await.unwrap(), peer));
+        let _measuring = measurement.await.unwrap();
+        assert!(timeout(PATIENCE + 3 * POLL, share_past_queue(&path, || ())).await.is_err());
     }
 
     #[tokio::test]
