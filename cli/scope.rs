@@ -46,6 +46,14 @@ fn selector(text: &str) -> Result<String, String> {
     text.parse::<MachineSelector>().and_then(|_| trimmed(text))
 }
 
+fn sustained(text: &str) -> Result<u32, String> {
+    let time = text.trim().parse::<jiff::SignedDuration>().ok();
+    let seconds = time.and_then(|time| u32::try_from(time.as_secs()).ok());
+    seconds
+        .filter(|seconds| (1..=SpeedMatrix::MAX_SUSTAINED_S).contains(seconds))
+        .ok_or_else(|| "give a time from 1s to 24h, such as 90s or 10m".into())
+}
+
 fn within(range: RangeInclusive<u32>) -> clap::builder::RangedI64ValueParser<u32> {
     value_parser!(u32).range(i64::from(*range.start())..=i64::from(*range.end()))
 }
@@ -62,9 +70,15 @@ pub(crate) struct Scope {
     /// A plan file, or `quick` [default: your own variants, on the default matrix]
     #[arg(value_name = "PLAN")]
     plan: Option<PathBuf>,
-    /// Runs of each scenario [default: 3]
+    /// Exactly this many runs of each scenario [default: 3, and a few more where they scatter]
     #[arg(long, value_name = "N", value_parser = within(1..=SpeedMatrix::MAX_RUNS))]
     runs: Option<u32>,
+    /// Add runs up to this many, until decode speed is known within 5%
+    #[arg(long, value_name = "N", value_parser = within(1..=SpeedMatrix::MAX_RUNS))]
+    max_runs: Option<u32>,
+    /// Also measure how speed holds up over this time, such as 10m
+    #[arg(long, value_name = "TIME", value_parser = sustained)]
+    sustained: Option<u32>,
     /// Every machine, not one for each hardware profile
     #[arg(long)]
     each_machine: bool,
@@ -107,6 +121,14 @@ impl Scope {
         replace(&mut plan.speed.prompt, &self.filters.prompt);
         replace(&mut plan.speed.generate, &self.filters.generate);
         plan.speed.runs = self.runs.unwrap_or(plan.speed.runs);
+        plan.speed.max_runs = self.max_runs.or(self.runs).or(plan.speed.max_runs);
+        if let Some(most) = self.max_runs.filter(|&most| most < plan.speed.runs) {
+            let runs = plan.speed.runs;
+            return Err(bad_input(format!(
+                "--max-runs {most} is below the {runs} runs of each scenario; lower --runs too"
+            )));
+        }
+        plan.speed.sustained_s = self.sustained.or(plan.speed.sustained_s);
         plan.each_machine |= self.each_machine;
         if !flags.runtimes.is_empty() {
             plan.selection.runtimes = flags.runtimes;
@@ -128,6 +150,8 @@ impl Scope {
             ("--prompt", numbers(&filters.prompt)),
             ("--gen", numbers(&filters.generate)),
             ("--runs", numbers(self.runs.as_slice())),
+            ("--max-runs", numbers(self.max_runs.as_slice())),
+            ("--sustained", self.sustained.map(|seconds| format!("{seconds}s")).unwrap_or_default()),
         ];
         let mut words = vec!["llmfleet sweep".to_owned()];
         words.extend(self.plan.as_ref().map(|plan| shell_word(&plan.to_string_lossy())));

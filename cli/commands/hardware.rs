@@ -32,6 +32,10 @@ pub(crate) struct Args {
     /// Write what was read to a new folder, without serial numbers
     #[arg(long, value_name = "DIR", conflicts_with = "from")]
     save: Option<PathBuf>,
+    /// Answer another llmfleet's questions to NVML, so that a crash in it ends only this process
+    #[cfg(target_os = "linux")]
+    #[arg(long, hide = true)]
+    nvml: bool,
 }
 
 struct Report {
@@ -41,6 +45,11 @@ struct Report {
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    #[cfg(target_os = "linux")]
+    if args.nvml {
+        llmfleet_hardware::serve_nvml()?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let capture = match &args.from {
         Some(folder) => Capture::load(folder).map_err(bad_input)?,
         None => spawn_blocking(Capture::of_this_machine).await?,
@@ -112,6 +121,7 @@ impl Report {
             "cpu_temperature_c": conditions.cpu_temperature_c,
             "power_source": conditions.power_source,
             "power_mode": conditions.power_mode,
+            "power_settings": hardware.power_mode,
             "unknown": unknown,
             "problems": self.machine.problems,
         })
@@ -173,7 +183,7 @@ impl Report {
         row("Thermal state", json!(conditions.thermal).as_str().map(String::from));
         row("CPU temperature", conditions.cpu_temperature_c.map(|degrees| format!("{degrees:.0} °C")));
         row("Power source", conditions.power_source.map(String::from));
-        row("Power mode", conditions.power_mode.map(String::from));
+        row("Power mode", hardware.power_mode.clone());
         for unknown in self.unknowns() {
             row(&unknown.label, Some(format!("unknown: {}", unknown.reason)));
         }

@@ -1,10 +1,12 @@
 //! One result in full: every figure with its spread, and its stamp.
 
 use super::figure;
+use super::results::{left_out, percent};
 use crate::output::{self, Column, Table, local_time};
 use anyhow::Result;
 use llmfleet_analysis::results::Row;
 use llmfleet_analysis::speed::SpeedSummary;
+use llmfleet_common::text::file_size;
 
 /// Ends with an empty line.
 pub(crate) fn show(row: &Row) -> Result<()> {
@@ -34,6 +36,9 @@ fn spreads(figures: &SpeedSummary) -> Table {
         ("first token, ms", figures.ttft_ms),
         ("first answer token, ms", figures.first_answer_ms.filter(|answer| Some(*answer) != figures.ttft_ms)),
         ("time per token, ms", figures.tpot_ms),
+        ("MBU, 0 to 1", figures.mbu),
+        ("decode, watts", figures.watts),
+        ("tokens per joule", figures.tokens_per_joule),
         ("wall time, ms", figures.wall_ms),
         ("prompt tokens", figures.prompt_tokens),
         ("output tokens", figures.output_tokens),
@@ -50,6 +55,15 @@ fn spreads(figures: &SpeedSummary) -> Table {
         ]);
     }
     table
+}
+
+fn worst_conditions(figures: &SpeedSummary) -> String {
+    let parts = [
+        figures.thermal.map(|thermal| format!("thermal state {thermal:?}").to_lowercase()),
+        figures.temperature_c.map(|degrees| format!("{degrees:.0} °C")),
+        figures.foreign_cores.map(|cores| format!("{cores:.2} cores used by other programs")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 fn facts_of(row: &Row) -> Vec<(&'static str, Option<String>)> {
@@ -80,6 +94,34 @@ fn facts_of(row: &Row) -> Vec<(&'static str, Option<String>)> {
                 .and_then(|figures| figures.chunk_gap_ms)
                 .map(percentiles),
         ),
+        (
+            "MBU",
+            row.mbu.zip(figures.and_then(|figures| figures.traffic)).map(|(mbu, traffic)| {
+                format!(
+                    "{} of {}, at {} a token",
+                    percent(mbu),
+                    traffic.limit,
+                    file_size(traffic.bytes_per_token)
+                )
+            }),
+        ),
+        ("watts cover", figures.and_then(|figures| figures.power_covers.clone())),
+        (
+            "sustained",
+            figures.and_then(|figures| figures.sustained.as_ref()).map(|sustained| {
+                sustained.course_tps.iter().map(|&tps| figure(tps) + " ").collect::<String>() + "tok/s"
+            }),
+        ),
+        (
+            "left out",
+            figures.and_then(|figures| left_out(figures.discarded_runs as usize, &figures.discarded_for)),
+        ),
+        ("at worst", figures.map(worst_conditions)),
+        (
+            "sensors",
+            figures.map(|figures| Vec::from_iter(figures.sensor_problems.iter().cloned()).join("; ")),
+        ),
+        ("power mode", stamp.and_then(|stamp| stamp.basis.power_mode.clone())),
         ("load time", row.load_s.map(|seconds| format!("{} s, from one load", figure(seconds)))),
         ("peak RAM", row.peak_mem_gb.map(memory)),
         ("GPU memory", row.peak_gpu_mem_gb.map(memory)),

@@ -1,11 +1,12 @@
 //! Speed results: a table for each machine and runtime, then why any cell is marked or has no figures.
 
 use super::{figure, grouped, some_of, with_settings};
-use crate::output::{self, Column, Table, local_time};
+use crate::output::{self, Column, Table, local_time, rough_duration};
 use anyhow::Result;
 use llmfleet_analysis::coverage::Status;
 use llmfleet_analysis::results::Row;
-use llmfleet_analysis::speed::{Mark, SpeedSummary};
+use llmfleet_analysis::speed::{Mark, SpeedSummary, Sustained};
+use llmfleet_common::Spoiler;
 use llmfleet_common::stats::Spread;
 use llmfleet_common::text::{count, file_size};
 use std::collections::HashSet;
@@ -18,7 +19,15 @@ pub(crate) fn show(rows: &[Row]) -> Result<()> {
     let tables = grouped(measured, |(row, _)| heading(row));
     for (heading, rows) in &tables {
         output::paragraph(heading)?;
-        output::print(format_args!("{}\n", table(rows)))?;
+        let (sustained, rested): (Vec<_>, Vec<_>) =
+            rows.iter().copied().partition(|(row, _)| row.test == "sustained");
+        let tables = [
+            table(&rested, speed_columns(&rested)),
+            table(&sustained, sustained_columns()),
+            table(&metered(&rested), energy_columns()),
+        ];
+        tables.iter().flatten().try_for_each(|table| output::print(format_args!("{table}\n")))?;
+        show_bases(&rested)?;
     }
     if !tables.is_empty() {
         output::paragraph("Figures are medians of n runs; ± is their standard deviation.")?;
@@ -45,19 +54,37 @@ pub(super) fn heading(row: &Row) -> String {
     format!("{} ({}): {runtime}, {}, {threads}", machine.name, machine.profile, engine.device)
 }
 
-fn table(rows: &[(&Row, &SpeedSummary)]) -> Table {
-    type Cell = fn(&Row, &SpeedSummary) -> Option<String>;
+type Measured<'a> = (&'a Row, &'a SpeedSummary);
+type Cell = fn(&Row, &SpeedSummary) -> Option<String>;
+
+fn table(rows: &[Measured], figures: Vec<(Column, Cell)>) -> Option<Table> {
     let mut columns: Vec<(Column, Cell)> = vec![
         (Column::text("variant"), |row, _| {
             Some(row.variant_key.clone() + if row.status == Status::Marked { "*" } else { "" })
         }),
         (Column::number("prompt\n+ gen"), |row, figures| Some(lengths(row, figures))),
+    ];
+    columns.extend(figures);
+    let cells: HashSet<_> = rows.iter().map(|(row, _)| (&row.variant_key, &row.scenario)).collect();
+    if cells.len() < rows.len() {
+        columns.push((Column::text("measured"), |row, _| row.ts.map(local_time)));
+    }
+    let mut table = Table::new(columns.iter().map(|(column, _)| column.clone()));
+    for (row, figures) in rows {
+        table.row(columns.iter().map(|(_, cell)| cell(row, figures).unwrap_or_else(|| "-".into())));
+    }
+    (!rows.is_empty()).then_some(table)
+}
+
+fn speed_columns(rows: &[Measured]) -> Vec<(Column, Cell)> {
+    let mut columns: Vec<(Column, Cell)> = vec![
         (Column::number("prefill\ntok/s"), |_, figures| figures.pp_tps.map(with_spread)),
         (Column::number("decode\ntok/s"), |_, figures| figures.tg_tps.map(with_spread)),
         (Column::number("TTFT\nms"), |_, figures| figures.ttft_ms.map(with_spread)),
         (Column::number("n"), |row, _| Some(row.runs.to_string())),
     ];
-    let optional: [(&str, Cell); 6] = [
+    let optional: [(&str, Cell); 7] = [
+        ("MBU", |row, _| row.mbu.map(percent)),
         ("RAM GB\n@context", |row, _| Some(format!("{} @{}", figure(row.peak_mem_gb?), row.context?))),
         ("GPU\nGB", |row, _| row.peak_gpu_mem_gb.map(figure)),
         ("ms/token\np50 p99", |_, figures| {
@@ -67,20 +94,68 @@ fn table(rows: &[(&Row, &SpeedSummary)]) -> Table {
         ("load\ns", |row, _| row.load_s.map(figure)),
         ("size", |row, _| row.weight_bytes.map(file_size)),
     ];
-    let cells: HashSet<_> = rows.iter().map(|(row, _)| (&row.variant_key, &row.scenario)).collect();
-    if cells.len() < rows.len() {
-        columns.push((Column::text("measured"), |row, _| row.ts.map(local_time)));
-    }
     let is_known = |(_, cell): &(&str, Cell)| rows.iter().any(|(row, figures)| cell(row, figures).is_some());
-    columns.extend(
-        optional.into_iter().filter(is_known).map(|(title, cell)| (Column::number(title).optional(), cell)),
-    );
-
-    let mut table = Table::new(columns.iter().map(|(column, _)| column.clone()));
-    for (row, figures) in rows {
-        table.row(columns.iter().map(|(_, cell)| cell(row, figures).unwrap_or_else(|| "-".into())));
+    for (title, cell) in optional.into_iter().filter(is_known) {
+        let column = Column::number(title);
+        columns.push((if title == "MBU" { column } else { column.optional() }, cell));
     }
-    table
+    columns
+}
+
+fn sustained_columns() -> Vec<(Column, Cell)> {
+    vec![
+        (Column::number("sustained\nfor"), |_, figures| {
+            Some(rough_duration(figures.sustained.as_ref()?.seconds.into()))
+        }),
+        (Column::number("decode\ntok/s"), |_, figures| figures.tg_tps.map(with_spread)),
+        (Column::number("at the\nstart"), |_, figures| Some(figure(figures.sustained.as_ref()?.start_tps))),
+        (Column::number("at the\nend"), |_, figures| {
+            let Sustained { start_tps, end_tps, .. } = *figures.sustained.as_ref()?;
+            Some(format!("{} {:+.0}%", figure(end_tps), 100.0 * (end_tps / start_tps - 1.0)))
+        }),
+        (Column::number("n").optional(), |row, _| Some(row.runs.to_string())),
+    ]
+}
+
+fn metered<'a>(rows: &[Measured<'a>]) -> Vec<Measured<'a>> {
+    rows.iter().copied().filter(|(row, _)| row.watts.is_some()).collect()
+}
+
+fn energy_columns() -> Vec<(Column, Cell)> {
+    vec![
+        (Column::number("decode\nwatts"), |_, figures| figures.watts.map(with_spread)),
+        (Column::number("tokens\nper joule"), |_, figures| figures.tokens_per_joule.map(with_spread)),
+        (Column::text("meters\ncover"), |_, figures| figures.power_covers.clone()),
+    ]
+}
+
+/// What the figures above are held against, and what they leave out.
+fn show_bases(rows: &[Measured]) -> Result<()> {
+    let limits: Vec<_> =
+        rows.iter().filter_map(|(_, figures)| Some(figures.traffic?.limit.to_string())).collect();
+    let mut notes = Vec::new();
+    if !limits.is_empty() {
+        notes.push(format!("MBU is decode's share of {}.", some_of(limits.iter().map(String::as_str), 2)));
+    }
+    let discarded = rows.iter().map(|(_, figures)| figures.discarded_runs as usize).sum();
+    let reasons = rows.iter().flat_map(|(_, figures)| &figures.discarded_for);
+    notes.extend(left_out(discarded, reasons).map(|runs| format!("Left out: {runs}.")));
+    if notes.is_empty() {
+        return Ok(());
+    }
+    output::paragraph(&notes.join(" "))?;
+    output::print("")
+}
+
+/// Such as "2 runs spoiled by swapping".
+pub(super) fn left_out<'a>(runs: usize, reasons: impl IntoIterator<Item = &'a Spoiler>) -> Option<String> {
+    let reasons: Vec<_> = reasons.into_iter().map(ToString::to_string).collect();
+    let reasons = some_of(reasons.iter().map(String::as_str), usize::MAX);
+    (runs > 0).then(|| format!("{} spoiled by {reasons}", count(runs, "run")))
+}
+
+pub(super) fn percent(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
 }
 
 /// The real lengths, where they are not those asked for.

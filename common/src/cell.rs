@@ -59,21 +59,24 @@ pub enum Placement {
 #[serde(rename_all = "snake_case")]
 pub enum Test {
     Speed(Scenario),
+    /// Runs of one scenario with no rest between them.
+    Sustained {
+        scenario: Scenario,
+        seconds: u32,
+    },
 }
 
 impl Test {
     /// The lengths of its requests.
     pub fn scenario(self) -> Scenario {
         match self {
-            Self::Speed(scenario) => scenario,
+            Self::Speed(scenario) | Self::Sustained { scenario, .. } => scenario,
         }
     }
 
     /// The context that the model must have.
     pub fn tokens(self) -> u32 {
-        match self {
-            Self::Speed(scenario) => scenario.n_prompt.saturating_add(scenario.n_gen),
-        }
+        self.scenario().n_prompt.saturating_add(self.scenario().n_gen)
     }
 }
 
@@ -81,6 +84,10 @@ impl fmt::Display for Test {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Speed(scenario) => scenario.fmt(formatter),
+            Self::Sustained { scenario, seconds } if seconds % 60 == 0 => {
+                write!(formatter, "{scenario}_{}m", seconds / 60)
+            }
+            Self::Sustained { scenario, seconds } => write!(formatter, "{scenario}_{seconds}s"),
         }
     }
 }

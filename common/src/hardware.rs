@@ -30,6 +30,8 @@ pub struct Hardware {
     /// The peak bandwidth of RAM.
     pub memory_bandwidth_gbps: Option<f64>,
     pub accelerators: Vec<Accelerator>,
+    /// The power mode and limits, such as `low` or `balanced, GPU limit 250 W`.
+    pub power_mode: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -63,19 +63,32 @@ impl SpeedMatrix {
     pub const MAX_PROMPT: u32 = 2_000_000;
     pub const MAX_GENERATE: u32 = 131_072;
     pub const MAX_RUNS: u32 = 1000;
+    pub const MAX_SUSTAINED_S: u32 = 24 * 3600;
 
-    /// Each test once, shortest first.
+    /// Each test once, shortest first. The sustained test is last, since it leaves the machine hot.
     pub fn tests(&self) -> Vec<Test> {
         let scenarios = |&n_prompt| self.generate.iter().map(move |&n_gen| Scenario { n_prompt, n_gen });
         let mut tests: Vec<Test> = self.prompt.iter().flat_map(scenarios).map(Test::Speed).collect();
         tests.sort();
         tests.dedup();
+        let lengths = self.prompt.iter().min().zip(self.generate.iter().max());
+        let sustained = |((&n_prompt, &n_gen), seconds)| Test::Sustained {
+            scenario: Scenario { n_prompt, n_gen },
+            seconds,
+        };
+        tests.extend(lengths.zip(self.sustained_s).map(sustained));
         tests
     }
 }
 
 impl Default for SpeedMatrix {
     fn default() -> Self {
-        Self { prompt: vec![256, 1024, 4096, 8192], generate: vec![128, 512], runs: 3, max_runs: None, sustained_s: None }
+        Self {
+            prompt: vec![256, 1024, 4096, 8192],
+            generate: vec![128, 512],
+            runs: 3,
+            max_runs: None,
+            sustained_s: None,
+        }
     }
 }

@@ -1,5 +1,9 @@
 //! What one request gave. Samples are raw: every rate is derived later, by the controller.
 
+mod conditions;
+
+pub use conditions::*;
+
 use crate::{RoundId, SampleId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -8,11 +12,15 @@ use serde::{Deserialize, Serialize};
 pub struct Sample {
     pub id: SampleId,
     pub round: RoundId,
-    /// The run's number in its round, from 0.
+    /// The run's number in its round, from 0. Spoiled runs have numbers too.
     pub unit: u32,
     pub at: Timestamp,
     pub run: SpeedRun,
     pub memory: PeakMemory,
+    #[serde(default)]
+    pub conditions: Conditions,
+    #[serde(default)]
+    pub traffic: Option<Traffic>,
 }
 
 /// One run of a speed scenario.
@@ -62,6 +70,11 @@ impl Timing {
         let end_token = u32::from(self.finish_reason.as_deref() == Some("stop"));
         let one_each = (chunks..=chunks + end_token).contains(&self.output_tokens?);
         (chunks > 0 && one_each && !self.hides_reasoning()).then(|| (1..=chunks).collect())
+    }
+
+    /// From the first chunk to the last.
+    pub fn decode_us(&self) -> Option<u64> {
+        self.chunk_us.last()?.checked_sub(*self.chunk_us.first()?)
     }
 
     /// How many chunks came before the answer began.

@@ -34,6 +34,8 @@ pub struct Basis {
     pub runtime_build: Option<String>,
     pub os: Option<String>,
     pub driver: Option<String>,
+    #[serde(default)]
+    pub power_mode: Option<String>,
 }
 
 impl Basis {
@@ -49,6 +51,7 @@ impl Basis {
             os: hardware.and_then(|hardware| hardware.os.clone()),
             driver: hardware
                 .and_then(|hardware| hardware.inference_gpus().find_map(|gpu| gpu.driver.clone())),
+            power_mode: hardware.and_then(|hardware| hardware.power_mode.clone()),
         }
     }
 
@@ -60,6 +63,7 @@ impl Basis {
             ("the runtime's build", self.runtime_build != now.runtime_build),
             ("the OS", self.os != now.os),
             ("the driver", self.driver != now.driver),
+            ("the power mode", self.power_mode != now.power_mode),
         ];
         parts.into_iter().filter_map(|(name, changed)| changed.then_some(name)).collect()
     }

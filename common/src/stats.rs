@@ -28,6 +28,32 @@ impl Spread {
             max: values.quantile(1.0),
         })
     }
+
+    /// Half the width of the mean's 95% interval, as a share of the mean.
+    pub fn relative_margin(&self) -> Option<f64> {
+        Some(student_95(self.n.checked_sub(1)?)? * self.sd? / f64::from(self.n).sqrt() / self.mean)
+    }
+}
+
+/// The change from the first value to the last along the fitted line, as a share of its start. `None` where
+/// chance explains it at the 5% level.
+pub fn drift(values: &[f64]) -> Option<f64> {
+    let (n, mean) = (values.len() as f64, Spread::of(values.iter().copied())?.mean);
+    let middle = (n - 1.0) / 2.0;
+    let points = || values.iter().enumerate().map(|(index, value)| (index as f64 - middle, value - mean));
+    let span: f64 = points().map(|(x, _)| x * x).sum();
+    let slope = points().map(|(x, y)| x * y).sum::<f64>() / span;
+    let unexplained: f64 = points().map(|(x, y)| (y - slope * x).powi(2)).sum();
+    let margin = student_95((values.len() as u32).checked_sub(2)?)? * (unexplained / (n - 2.0) / span).sqrt();
+    let start = mean - slope * middle;
+    (slope.abs() > margin && start > 0.0).then(|| slope * (n - 1.0) / start)
+}
+
+/// The two-sided 95% point of Student's t. Beyond the table, the formula is within 0.5%.
+fn student_95(freedom: u32) -> Option<f64> {
+    let table = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306];
+    let listed = table.get(freedom.checked_sub(1)? as usize).copied();
+    Some(listed.unwrap_or_else(|| 1.96 + 2.4 / (f64::from(freedom) - 1.0)))
 }
 
 /// A distribution whose tail matters, such as the gaps between tokens.
@@ -87,6 +113,15 @@ mod tests {
     }
 
     #[test]
+    fn a_steady_change_is_drift_and_scatter_is_not() {
+        assert!((drift(&[100.0, 90.0, 80.0]).unwrap() + 0.2).abs() < 1e-9);
+        assert!(drift(&[100.0, 97.0, 91.0, 89.0, 84.0]).is_some());
+        assert_eq!([&[100.0, 85.0, 95.0][..], &[5.0; 4], &[9.0, 1.0], &[]].map(drift), [None; 4]);
+        let margin = Spread::of([99.0, 100.0, 101.0]).unwrap().relative_margin().unwrap();
+        assert!((margin - 0.02484).abs() < 1e-5);
+    }
+
+    #[test]
     fn what_is_unknown_is_none() {
         assert_eq!(Spread::of([]), None);
         assert_eq!(Percentiles::of([f64::NAN, f64::INFINITY]), None);
@@ -114,6 +149,12 @@ mod tests {
             let plain = Spread::of(values.clone()).unwrap().sd.unwrap();
             let moved = Spread::of(values.iter().map(|value| 3.0 * value + shift)).unwrap().sd.unwrap();
             prop_assert!((moved - 3.0 * plain).abs() < 1e-6);
+        }
+
+        #[test]
+        fn drift_has_no_unit(values in vec(1.0..1e3f64, 0..9)) {
+            let doubled: Vec<_> = values.iter().map(|value| 2.0 * value).collect();
+            prop_assert_eq!(drift(&values), drift(&doubled));
         }
 
         #[test]

@@ -1,6 +1,7 @@
 //! Runs tests against a model.
 
 mod prompt;
+mod sense;
 mod sizing;
 mod speed;
 mod warm_up;

@@ -1,6 +1,7 @@
 //! The speed test: one request at a time, each serving as many scenarios as it can.
 
 use crate::prompt::near_empty;
+use crate::sense::garbage;
 use crate::sizing::{Answered, Sizer};
 use crate::warm_up::{SHORT_ANSWER_TOKENS, warm_up};
 use llmfleet_common::{Scenario, SpeedRun, Test, Timing};
@@ -55,22 +56,34 @@ struct Pending {
 }
 
 impl SpeedDriver {
-    pub fn new(client: Client, mut wanted: Vec<Wanted>) -> Self {
+    pub fn new(client: Client, wanted: Vec<Wanted>) -> Self {
+        let mut driver = Self { client, sizer: Sizer::default(), pending: Vec::new(), warm_up: None };
+        driver.want(wanted);
+        driver
+    }
+
+    /// Replaces what is left to do. A run that is under way keeps its attempts.
+    pub fn want(&mut self, mut wanted: Vec<Wanted>) {
         wanted.retain(|wanted| wanted.runs > 0);
         wanted.sort_by_key(|wanted| (wanted.scenario.n_prompt, Reverse(wanted.scenario.n_gen)));
-        let pending = |Wanted { scenario, runs }| Pending {
-            scenario,
-            runs_left: runs,
-            baselines_per_run: if client.is_endpoint() { LEAST_BASELINES.div_ceil(runs) } else { 0 },
-            attempts: 0,
-            best: None,
-        };
-        Self {
-            pending: wanted.into_iter().map(pending).collect(),
-            client,
-            sizer: Sizer::default(),
-            warm_up: None,
-        }
+        let (mut earlier, is_endpoint) = (std::mem::take(&mut self.pending), self.client.is_endpoint());
+        let pending =
+            |Wanted { scenario, runs }| match earlier.extract_if(.., |one| one.scenario == scenario).next() {
+                Some(known) => Pending { runs_left: runs, ..known },
+                None => Pending {
+                    scenario,
+                    runs_left: runs,
+                    baselines_per_run: if is_endpoint { LEAST_BASELINES.div_ceil(runs) } else { 0 },
+                    attempts: 0,
+                    best: None,
+                },
+            };
+        self.pending = wanted.into_iter().map(pending).collect();
+    }
+
+    /// Asks a few easy questions. Where no answer makes sense, it says so and quotes one.
+    pub async fn garbage(&mut self) -> Result<Option<String>, Error> {
+        garbage(&mut self.client).await
     }
 
     /// `None` once every scenario has its runs or has been dropped.
@@ -97,11 +110,6 @@ impl SpeedDriver {
                 return step;
             }
         }
-    }
-
-    /// Gives up the other scenarios.
-    pub fn retain(&mut self, mut is_wanted: impl FnMut(Scenario) -> bool) {
-        self.pending.retain(|pending| is_wanted(pending.scenario));
     }
 
     /// The scenario that the next request is for.

@@ -15,6 +15,10 @@ pub(crate) const SYSCTL: &str = "sysctl.txt";
 pub(crate) const SW_VERS: &str = "sw_vers.txt";
 pub(crate) const METAL_LIMIT: &str = "metal-limit-bytes.txt";
 pub(crate) const THERMAL_PRESSURE: &str = "thermal-pressure.txt";
+pub(crate) const MACH_COUNTERS: &str = "mach-counters.txt";
+pub(crate) const NVML_GAUGES: &str = "nvml-gauges.json";
+pub(crate) const PAGE_BYTES: &str = "page-bytes.txt";
+pub(crate) const SMC_WATTS: &str = "smc-watts.txt";
 pub(crate) const IOREG: &str = "ioreg*.txt";
 pub(crate) const PMSET: &str = "pmset*.txt";
 pub(crate) const PROFILER_JSON: &str = "system_profiler*.json";
@@ -26,7 +30,7 @@ pub(crate) const ROCM_SMI: &str = "rocm-smi.json";
 pub(crate) const LLAMA_BENCH_JSON: &str = "llama-bench*.json*";
 pub(crate) const LLAMA_BENCH_CSV: &str = "llama-bench*.csv";
 
-const KNOWN_FILES: [&str; 17] = [
+const KNOWN_FILES: [&str; 21] = [
     SYSTEM_FILES,
     PROBLEMS,
     STATED_PEAK,
@@ -34,6 +38,10 @@ const KNOWN_FILES: [&str; 17] = [
     SW_VERS,
     METAL_LIMIT,
     THERMAL_PRESSURE,
+    MACH_COUNTERS,
+    NVML_GAUGES,
+    PAGE_BYTES,
+    SMC_WATTS,
     IOREG,
     PMSET,
     PROFILER_JSON,

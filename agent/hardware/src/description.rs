@@ -1,6 +1,6 @@
 //! All that a capture says about a machine.
 
-use llmfleet_common::{Accelerator, Hardware, Vendor};
+use llmfleet_common::{Accelerator, Hardware, Thermal, Vendor};
 use serde::Serialize;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -63,25 +63,12 @@ pub struct Conditions {
     /// The worst that any sensor says.
     pub thermal: Option<Thermal>,
     pub cpu_temperature_c: Option<f64>,
+    /// Of the hottest GPU.
+    pub gpu_temperature_c: Option<f64>,
     /// `ac` or `battery`.
     pub power_source: Option<&'static str>,
     /// `automatic`, `low` or `high`.
     pub power_mode: Option<&'static str>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Thermal {
-    Nominal,
-    /// Under pressure, but not yet slowed.
-    Warm,
-    Throttled,
-}
-
-impl Thermal {
-    pub(crate) fn throttled_if(throttled: bool) -> Self {
-        if throttled { Self::Throttled } else { Self::Nominal }
-    }
 }
 
 impl Gpu {

@@ -5,15 +5,22 @@
 
 mod capture;
 mod description;
+mod gauges;
 mod interpret;
 mod measure;
 mod peaks;
 mod read;
+mod reading;
 
 pub use capture::{Capture, CaptureError};
-pub use description::{Conditions, CoreTier, Description, Gpu, Peak, PeakOrigin, Thermal};
+pub use description::{Conditions, CoreTier, Description, Gpu, Peak, PeakOrigin};
+pub use gauges::{Gauges, SENSORS_VARIABLE, Workload};
 pub use interpret::describe;
+pub use llmfleet_common::Thermal;
 pub use measure::{ReadBandwidth, measure_read_bandwidth};
+#[cfg(target_os = "linux")]
+pub use read::serve_nvml;
+pub use reading::{Covers, CpuTime, Meter, MeterValue, QuotaPeriods, Reading, Swap};
 
 use llmfleet_common::Hardware;
 use read::Sensors;

@@ -47,6 +47,8 @@ pub struct Row {
     pub chip: Option<String>,
     pub device: Option<String>,
     pub sha256: Option<Sha256>,
+    /// `speed` or `sustained`.
+    pub test: &'static str,
     pub scenario: String,
     pub n_prompt: u32,
     pub n_gen: u32,
@@ -58,6 +60,9 @@ pub struct Row {
     pub ttft_ms: Option<f64>,
     pub tpot_ms: Option<f64>,
     pub wall_s: Option<f64>,
+    pub mbu: Option<f64>,
+    pub watts: Option<f64>,
+    pub tokens_per_joule: Option<f64>,
     /// By the server's count.
     pub prompt_tokens: Option<f64>,
     pub output_tokens: Option<f64>,
@@ -100,6 +105,9 @@ impl Row {
             ttft_ms: median(summary.ttft_ms),
             tpot_ms: median(summary.tpot_ms),
             wall_s: median(summary.wall_ms).map(|ms| ms / 1e3),
+            mbu: median(summary.mbu),
+            watts: median(summary.watts),
+            tokens_per_joule: median(summary.tokens_per_joule),
             prompt_tokens: median(summary.prompt_tokens),
             output_tokens: median(summary.output_tokens),
             cached_tokens: summary.cached_tokens,
@@ -134,7 +142,7 @@ impl Row {
     }
 
     fn without_result(cell: Cell, standing: Standing) -> Self {
-        let Test::Speed(scenario) = cell.test;
+        let scenario = cell.test.scenario();
         Self {
             variant_key: cell.variant_key,
             model_id: None,
@@ -149,7 +157,11 @@ impl Row {
             chip: None,
             device: None,
             sha256: None,
-            scenario: scenario.to_string(),
+            test: match cell.test {
+                Test::Speed(_) => "speed",
+                Test::Sustained { .. } => "sustained",
+            },
+            scenario: cell.test.to_string(),
             n_prompt: scenario.n_prompt,
             n_gen: scenario.n_gen,
             status: standing.status,
@@ -160,6 +172,9 @@ impl Row {
             ttft_ms: None,
             tpot_ms: None,
             wall_s: None,
+            mbu: None,
+            watts: None,
+            tokens_per_joule: None,
             prompt_tokens: None,
             output_tokens: None,
             cached_tokens: None,

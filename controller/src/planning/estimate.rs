@@ -32,12 +32,17 @@ impl Planned {
         };
 
         let task = |(index, &test): (usize, &Test)| {
-            let Test::Speed(scenario) = test;
+            let scenario = test.scenario();
+            if let Test::Sustained { seconds, .. } = test {
+                let runs = f64::from(self.request.plan.speed.runs);
+                let least = runs * run_seconds(pace_near(scenario.n_prompt), scenario);
+                return Task { id: test, bundle: u32::MAX, seconds: least.max(seconds.into()) };
+            }
             let open = stored.and_then(|stored| store.unfinished(stored.cell(test)?.open?));
             let runs = self.request.plan.speed.runs.saturating_sub(open.map_or(0, |open| open.runs)).max(1);
             // A longer answer to the same prompt holds this one.
             let is_held =
-                tests.get(index + 1).is_some_and(|Test::Speed(next)| next.n_prompt == scenario.n_prompt);
+                matches!(tests.get(index + 1), Some(Test::Speed(next)) if next.n_prompt == scenario.n_prompt);
             let seconds = if is_held {
                 0.0
             } else {

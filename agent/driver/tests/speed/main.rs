@@ -79,8 +79,7 @@ impl Sweep {
 }
 
 fn round(runtime: &str, scenario: Scenario) -> Round {
-    let basis =
-        Basis { method: METHOD_VERSION, model: "mock".into(), runtime_build: None, os: None, driver: None };
+    let basis = Basis::on(None, runtime, "mock".into());
     Round {
         id: RoundId::generate(),
         sweep: SweepId::generate(),
@@ -112,6 +111,8 @@ fn summary_of(round: &Round, runs: Vec<SpeedRun>) -> SpeedSummary {
         at: round.opened_at,
         run,
         memory: PeakMemory { host_bytes: Some(u64::from(unit) + 100), gpu_bytes: None },
+        conditions: Conditions::default(),
+        traffic: None,
     };
     summarize(round, &runs.into_iter().zip(0..).map(sample).collect::<Vec<_>>())
 }

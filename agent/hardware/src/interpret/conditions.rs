@@ -1,11 +1,13 @@
 //! Heat and power at the moment of the capture.
 
-use super::{field, number, positive};
+use super::{field, number, nvidia, positive};
 use crate::capture::{PMSET, THERMAL_PRESSURE};
 use crate::{Capture, Conditions, Gpu, Thermal};
 
 /// The hwmon drivers that read a CPU.
 pub(crate) const CPU_SENSORS: [&str; 4] = ["coretemp", "k10temp", "zenpower", "cpu_thermal"];
+pub(crate) const PLATFORM_PROFILE: &str = "/sys/firmware/acpi/platform_profile";
+pub(crate) const JETSON_MODE: &str = "/var/lib/nvpmodel/status";
 
 pub(super) fn of(capture: &Capture, gpus: &[Gpu]) -> Conditions {
     let mut sensors = capture.children("/sys/class/hwmon");
@@ -26,9 +28,27 @@ pub(super) fn of(capture: &Capture, gpus: &[Gpu]) -> Conditions {
     Conditions {
         thermal: gpus.iter().map(|gpu| gpu.thermal).chain([cpu, pressure, intel_mac]).flatten().max(),
         cpu_temperature_c,
+        gpu_temperature_c: gpus.iter().filter_map(|gpu| gpu.temperature_c).reduce(f64::max),
         power_source: on_battery(capture, &pmset).map(|on_battery| if on_battery { "battery" } else { "ac" }),
-        power_mode: mode.and_then(|mode| ["automatic", "low", "high"].get(number::<usize>(mode)?).copied()),
+        power_mode: mode.or(capture.file(PLATFORM_PROFILE)).and_then(|mode| match mode {
+            "0" | "balanced" | "balanced-performance" => Some("automatic"),
+            "1" | "low-power" | "quiet" | "cool" => Some("low"),
+            "2" | "performance" => Some("high"),
+            _ => None,
+        }),
     }
+}
+
+/// The settings that bound the machine's power, for its stamp.
+pub(super) fn power_settings(capture: &Capture, conditions: &Conditions) -> Option<String> {
+    let caps = capture.system_files.iter().filter(|(path, _)| path.ends_with("/power1_cap"));
+    let limits = nvidia::power_limits(capture).chain(caps.filter_map(|(_, cap)| Some(positive(cap)? / 1e6)));
+    let jetson = capture.file(JETSON_MODE).and_then(|status| number::<u32>(field(status, "pmode", ':')?));
+    let mut parts: Vec<_> = conditions.power_mode.map(String::from).into_iter().collect();
+    parts.extend(jetson.map(|mode| format!("nvpmodel {mode}")));
+    parts.extend(limits.map(|watts| format!("GPU limit {watts:.0} W")));
+    parts.dedup();
+    Some(parts.join(", ")).filter(|text| !text.is_empty())
 }
 
 /// The highest temperature of these hwmon folders, and whether any sensor that states a limit is at it.

@@ -9,13 +9,14 @@ mod llama_bench;
 mod nvidia;
 mod pci_gpus;
 mod pci_names;
+pub(crate) mod reading;
 #[cfg(test)]
 mod tests;
 
 #[cfg(target_os = "linux")]
 pub(crate) use {
-    cgroup::limit_files as cgroup_limit_files,
-    conditions::CPU_SENSORS,
+    cgroup::{limit_files as cgroup_limit_files, usage_files as cgroup_usage_files},
+    conditions::{CPU_SENSORS, JETSON_MODE, PLATFORM_PROFILE},
     nvidia::{SILENT as NVIDIA_SILENT, listing as nvidia_listing},
     pci_gpus::KFD_NODES,
 };
@@ -31,6 +32,7 @@ pub fn describe(capture: &Capture) -> Description {
     machine.gpus.extend(pci_gpus::all(capture));
     llama_bench::fill_in(capture, &mut machine);
     machine.conditions = conditions::of(capture, &machine.gpus);
+    machine.hardware.power_mode = conditions::power_settings(capture, &machine.conditions);
     let shared_memory = machine.gpus.iter().filter(|gpu| gpu.unified);
     machine.hardware.memory_bandwidth_gbps =
         shared_memory.filter_map(|gpu| gpu.accelerator().bandwidth_gbps).next();

@@ -8,7 +8,7 @@ use llmfleet_common::Vendor;
 
 pub(crate) const SILENT: &str = "an NVIDIA GPU is left out, as its driver does not answer";
 /// Hardware slowdown, software and hardware thermal slowdown, and the power brake. The power cap is normal.
-const THROTTLE_REASONS: u64 = 0xe8;
+pub(super) const THROTTLE_REASONS: u64 = 0xe8;
 const THROTTLE_ELEMENTS: [&str; 4] =
     ["hw_slowdown", "sw_thermal_slowdown", "hw_thermal_slowdown", "hw_power_brake_slowdown"];
 /// Further than this from the table, the clock means something else for that kind of memory.
@@ -97,6 +97,14 @@ pub(crate) fn listing(text: &str) -> Vec<Listed> {
         }
     }
     cards
+}
+
+/// The power limit of each card that states one, in watts.
+pub(super) fn power_limits(capture: &Capture) -> impl Iterator<Item = f64> {
+    let mut rows = capture.output(NVIDIA_CSV).lines().map(|row| row.split(','));
+    let column =
+        rows.next().and_then(|mut titles| titles.position(|title| title.trim().starts_with("power.limit")));
+    rows.filter_map(move |mut cells| positive(cells.nth(column?)?))
 }
 
 /// Reads `--query-gpu` with any columns, with or without units. `None` where it names no GPUs.

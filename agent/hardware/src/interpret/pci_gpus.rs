@@ -44,17 +44,21 @@ fn from_sysfs(capture: &Capture, folder: &str) -> Option<Gpu> {
         }
         _ => return None,
     };
+    (gpu.temperature_c, gpu.thermal, gpu.power_w) = sensors(capture, folder);
+    Some(gpu)
+}
+
+/// A card's temperature, thermal state and watts.
+pub(super) fn sensors(capture: &Capture, folder: &str) -> (Option<f64>, Option<Thermal>, Option<f64>) {
     let sensors = capture.children(&format!("{folder}/hwmon"));
-    (gpu.temperature_c, gpu.thermal) = conditions::hottest(capture, &sensors);
+    let (celsius, thermal) = conditions::hottest(capture, &sensors);
     let slowed = ["thermal", "prochot"]
         .map(|reason| capture.file(format!("{folder}/tile0/gt0/freq0/throttle/reason_{reason}")));
-    gpu.thermal =
-        slowed.into_iter().flatten().map(|flag| Thermal::throttled_if(flag != "0")).chain(gpu.thermal).max();
+    let slowed = slowed.into_iter().flatten().map(|flag| Thermal::throttled_if(flag != "0"));
     let mut power_files =
         sensors.iter().flat_map(|sensor| ["average", "input"].map(|kind| format!("{sensor}/power1_{kind}")));
-    gpu.power_w =
-        power_files.find_map(|path| positive(capture.file(path)?)).map(|microwatts| microwatts / 1e6);
-    Some(gpu)
+    let microwatts = power_files.find_map(|path| positive(capture.file(path)?));
+    (celsius, slowed.chain(thermal).max(), microwatts.map(|microwatts| microwatts / 1e6))
 }
 
 fn from_rocm_smi(json: &str) -> Vec<Gpu> {

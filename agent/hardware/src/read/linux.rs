@@ -2,12 +2,14 @@
 
 use super::{Reader, Sensors, lines_where, nvidia};
 use crate::Capture;
-use crate::interpret::{CPU_SENSORS, KFD_NODES, cgroup_limit_files};
+use crate::interpret::{CPU_SENSORS, JETSON_MODE, KFD_NODES, PLATFORM_PROFILE, cgroup_limit_files};
 use llmfleet_common::text::name_matches;
 use std::fs;
 use std::path::Path;
 
-const MACHINE_FILES: [&str; 12] = [
+const MACHINE_FILES: [&str; 14] = [
+    JETSON_MODE,
+    PLATFORM_PROFILE,
     "/etc/os-release",
     "/proc/cpuinfo",
     "/proc/device-tree/compatible",
@@ -21,8 +23,9 @@ const MACHINE_FILES: [&str; 12] = [
     "/sys/devices/system/cpu/cpu*/cpu_capacity",
     "/sys/devices/system/cpu/cpu*/topology/thread_siblings_list",
 ];
-const GPU_FILES: [&str; 4] = ["uevent", "revision", "mem_info_vram_total", "mem_info_gtt_total"];
-const GPU_SENSOR_FILES: [&str; 5] = [
+const GPU_FILES: [&str; 5] =
+    ["uevent", "revision", "mem_info_vram_total", "mem_info_gtt_total", "hwmon/*/power1_cap"];
+pub(super) const GPU_SENSOR_FILES: [&str; 5] = [
     "hwmon/*/temp*_input",
     "hwmon/*/temp*_crit",
     "hwmon/*/power1_average",
@@ -59,18 +62,25 @@ fn gpus() -> Capture {
 }
 
 fn sensor_files() -> Capture {
+    copy([cpu_sensor_paths(), within(&usable_cards(), &GPU_SENSOR_FILES), supply_paths()].concat())
+}
+
+pub(super) fn cpu_sensor_paths() -> Vec<String> {
     let mut cpu_sensors = expand("/sys/class/hwmon/*");
     cpu_sensors.retain(|sensor| {
         content(&format!("{sensor}/name")).is_some_and(|name| CPU_SENSORS.contains(&name.trim()))
     });
-    let mut capture = copy(within(&cpu_sensors, &["name", "temp*_input", "temp*_crit"]));
-    capture.merge(copy(within(&usable_cards(), &GPU_SENSOR_FILES)));
-    capture.merge(copy(within(&expand("/sys/class/power_supply/*"), &["type", "status", "scope"])));
-    capture
+    within(&cpu_sensors, &["name", "temp*_input", "temp*_crit"])
+}
+
+pub(super) fn supply_paths() -> Vec<String> {
+    let mut paths = within(&expand("/sys/class/power_supply/*"), &["type", "status", "scope"]);
+    paths.push(PLATFORM_PROFILE.into());
+    paths
 }
 
 /// A container sees all of the host's cards in /sys, but has device nodes only for those that it was given.
-fn usable_cards() -> Vec<String> {
+pub(super) fn usable_cards() -> Vec<String> {
     let has_device_node = |card: &String| {
         let nodes = expand(&format!("{card}/drm/renderD*"));
         nodes
@@ -81,11 +91,11 @@ fn usable_cards() -> Vec<String> {
     expand("/sys/class/drm/card*/device").into_iter().filter(has_device_node).collect()
 }
 
-fn within(folders: &[String], files: &[&str]) -> Vec<String> {
+pub(super) fn within(folders: &[String], files: &[&str]) -> Vec<String> {
     folders.iter().flat_map(|folder| files.iter().map(move |file| format!("{folder}/{file}"))).collect()
 }
 
-fn copy(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Capture {
+pub(super) fn copy(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Capture {
     let paths = patterns.into_iter().flat_map(|pattern| expand(pattern.as_ref()));
     let system_files = paths.filter_map(|path| content(&path).map(|text| (path, text))).collect();
     Capture { system_files, ..Capture::default() }

@@ -20,20 +20,28 @@ pub(super) fn readers(sensors: Sensors) -> Vec<Reader> {
     let mut readers: Vec<Reader> = vec![
         ("sysctl", || printed(SYSCTL, "/usr/sbin/sysctl", &["hw", "machdep.cpu"], &["hw.", "machdep."])),
         ("sw_vers", || printed(SW_VERS, "/usr/bin/sw_vers", &[], &["Product"])),
-        ("ioreg", || ioreg("ioreg-accelerator.txt", "AGXAccelerator")),
-        ("ioreg", || ioreg("ioreg-neural-engine.txt", "H11ANEIn")),
+        ("ioreg", || ioreg("ioreg-accelerator.txt", "AGXAccelerator", &IOREG_KEYS)),
+        ("ioreg", || ioreg("ioreg-neural-engine.txt", "H11ANEIn", &IOREG_KEYS)),
         ("Metal", metal_limit),
+        ("pmset", power_mode),
     ];
     if sensors == Sensors::Read {
-        readers.push(("pmset", || printed("pmset-batt.txt", "/usr/bin/pmset", &["-g", "batt"], &PMSET_KEYS)));
-        readers.push(("pmset", || printed("pmset-g.txt", "/usr/bin/pmset", &["-g"], &PMSET_KEYS)));
+        readers.push(("pmset", power_source));
         readers.push(("the thermal notification", thermal_pressure));
     }
     readers
 }
 
-fn ioreg(name: &str, class: &str) -> Capture {
-    printed(name, "/usr/sbin/ioreg", &["-r", "-d", "1", "-w", "0", "-c", class], &IOREG_KEYS)
+pub(super) fn power_source() -> Capture {
+    printed("pmset-batt.txt", "/usr/bin/pmset", &["-g", "batt"], &PMSET_KEYS)
+}
+
+pub(super) fn power_mode() -> Capture {
+    printed("pmset-g.txt", "/usr/bin/pmset", &["-g"], &PMSET_KEYS)
+}
+
+pub(super) fn ioreg(name: &str, class: &str, keys: &[&str]) -> Capture {
+    printed(name, "/usr/sbin/ioreg", &["-r", "-d", "1", "-w", "0", "-c", class], keys)
 }
 
 fn printed(name: &str, program: &str, args: &[&str], keys: &[&str]) -> Capture {
@@ -49,7 +57,7 @@ fn metal_limit() -> Capture {
     limit.map(|bytes| Capture::with_output(METAL_LIMIT, format!("{bytes}\n"))).unwrap_or_default()
 }
 
-fn thermal_pressure() -> Capture {
+pub(super) fn thermal_pressure() -> Capture {
     let (mut token, mut level) = (0, 0);
     // SAFETY: the name is a C string, and the token can be written.
     if unsafe { notify_register_check(c"com.apple.system.thermalpressurelevel".as_ptr(), &mut token) } != 0 {

@@ -2,15 +2,27 @@
 
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "linux")]
+mod linux_gauges;
 #[cfg(target_os = "macos")]
 mod macos;
+#[cfg(target_os = "macos")]
+mod macos_gauges;
 #[cfg(target_os = "linux")]
 mod nvidia;
+#[cfg(target_os = "linux")]
+mod nvml_child;
 
 #[cfg(target_os = "linux")]
 use linux::readers;
+#[cfg(target_os = "linux")]
+pub(crate) use linux_gauges::gauges;
 #[cfg(target_os = "macos")]
 use macos::readers;
+#[cfg(target_os = "macos")]
+pub(crate) use macos_gauges::gauges;
+#[cfg(target_os = "linux")]
+pub use nvml_child::serve_nvml;
 
 use crate::capture::STATED_PEAK;
 use crate::{Capture, PEAK_VARIABLE};

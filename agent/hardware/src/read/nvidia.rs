@@ -1,6 +1,7 @@
 //! Asks NVML, or else `nvidia-smi`. Either answer is kept in the forms that `nvidia-smi` prints.
 
 use super::linux::{content, expand};
+use super::nvml_child::{CARDS, NvmlChild};
 use super::run_tool;
 use crate::Capture;
 use crate::capture::{NVIDIA_CSV, NVIDIA_LIST};
@@ -8,19 +9,20 @@ use crate::interpret::{NVIDIA_SILENT, nvidia_listing};
 use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
 use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::{Device, Nvml};
+use serde::{Deserialize, Serialize};
 use std::env;
 use std::path::Path;
 
 const SMI_COLUMNS: &str = "name,driver_version,memory.total,clocks.max.memory,mig.mode.current,\
-                           temperature.gpu,power.draw,clocks_throttle_reasons.active";
+                           temperature.gpu,power.draw,clocks_throttle_reasons.active,power.limit";
 /// What only NVML knows.
 const NVML_COLUMNS: &str = "memory.bus_width,cuda_cores";
 const WSL_SMI: &str = "/usr/lib/wsl/lib/nvidia-smi";
 
 /// The UUIDs serve only to apply `CUDA_VISIBLE_DEVICES`, and are not kept.
-#[derive(Clone)]
-struct Card {
-    uuid: String,
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Card {
+    pub uuid: String,
     name: String,
     row: String,
     /// The profile and UUID of each MIG instance.
@@ -28,18 +30,17 @@ struct Card {
 }
 
 pub(super) fn read() -> Capture {
-    // NVML has crashed its callers under WSL2.
+    // Under WSL2 only the tool is known to work.
     let cards = if Path::new(WSL_SMI).exists() {
         from_smi(WSL_SMI)
+    } else if has_card() {
+        let answer = NvmlChild::start().ask(CARDS).and_then(|line| serde_json::from_str(&line).ok());
+        answer.map_or_else(|| from_smi("nvidia-smi"), Ok)
     } else {
-        match from_nvml() {
-            Ok(cards) => Ok(cards),
-            Err(_) if !has_card() => return Capture::default(),
-            Err(_) => from_smi("nvidia-smi"),
-        }
+        return Capture::default();
     };
     match cards {
-        Ok(cards) => capture_of(&visible(cards, env::var("CUDA_VISIBLE_DEVICES").ok().as_deref())),
+        Ok(cards) => capture_of(&only_visible(cards)),
         Err(cause) => Capture::with_problem(format_args!("{NVIDIA_SILENT}: {cause}")),
     }
 }
@@ -54,8 +55,7 @@ fn has_card() -> bool {
             .any(is_display_device)
 }
 
-fn from_nvml() -> Result<Vec<Card>, NvmlError> {
-    let nvml = Nvml::init()?;
+pub(super) fn from_nvml(nvml: &Nvml) -> Result<Vec<Card>, NvmlError> {
     let driver = nvml.sys_driver_version()?;
     // A card that this process may not open is one that it cannot use.
     let devices = (0..nvml.device_count()?).filter_map(|index| nvml.device_by_index(index).ok());
@@ -81,6 +81,7 @@ fn nvml_card(device: &Device, driver: &str) -> Result<Card, NvmlError> {
         cell(device.temperature(TemperatureSensor::Gpu)),
         cell(device.power_usage().map(|milliwatts| f64::from(milliwatts) / 1e3)),
         cell(device.current_throttle_reasons().map(|reasons| format!("{:#x}", reasons.bits()))),
+        cell(device.power_management_limit().map(|milliwatts| f64::from(milliwatts) / 1e3)),
         cell(device.memory_bus_width()),
         cell(device.num_cores()),
     ];
@@ -108,6 +109,10 @@ fn from_smi(program: &str) -> Result<Vec<Card>, String> {
         instances: listed.instances,
     });
     Ok(cards.collect())
+}
+
+pub(super) fn only_visible(cards: Vec<Card>) -> Vec<Card> {
+    visible(cards, env::var("CUDA_VISIBLE_DEVICES").ok().as_deref())
 }
 
 /// As in CUDA, an entry is a number or the start of a UUID, and a wrong one ends the list.
@@ -151,8 +156,8 @@ if [ "$1" = -L ]; then
     echo '  MIG 3g.40gb     Device  0: (UUID: MIG-cccc)'
     echo '  MIG 1g.10gb     Device  1: (UUID: MIG-dddd)'
 else
-    echo 'NVIDIA L4, 580.1, 23034 MiB, 6251 MHz, [N/A], 40, 16.1 W, 0x0000000000000001'
-    echo 'NVIDIA H100 PCIe, 580.1, 81559 MiB, 1593 MHz, Enabled, 40, 50.0 W, 0x0000000000000001'
+    echo 'NVIDIA L4, 580.1, 23034 MiB, 6251 MHz, [N/A], 40, 16.1 W, 0x0000000000000001, 72.00 W'
+    echo 'NVIDIA H100 PCIe, 580.1, 81559 MiB, 1593 MHz, Enabled, 40, 50.0 W, 0x0000000000000001, [N/A]'
 fi
 "#;
 
@@ -174,6 +179,7 @@ fi
         };
         assert_eq!(names(None), ["NVIDIA L4", "NVIDIA H100 PCIe MIG 3g.40gb"]);
         assert_eq!(names(Some("0,7,1")), ["NVIDIA L4"]);
+        assert_eq!(describe(&capture_of(&cards)).hardware.power_mode.unwrap(), "GPU limit 72 W");
         assert_eq!(names(Some("GPU-aa")), ["NVIDIA L4"]);
         assert_eq!(names(Some("MIG-dddd")), ["NVIDIA H100 PCIe MIG 1g.10gb"]);
         assert!(names(Some("")).is_empty() && names(Some("-1")).is_empty());

@@ -12,6 +12,10 @@ const SINGLE_TOKEN_CHUNKS: f64 = 1.1;
 /// The tokens that an answer may spend on markers, such as those around its reasoning, which get no chunk.
 const MOST_CONTROL_TOKENS: u32 = 12;
 
+pub(super) fn tokens_per_second(timing: &Timing) -> Option<f64> {
+    Some(1e3 / ms_per_token(timing)?)
+}
+
 pub(super) fn ms_per_token(timing: &Timing) -> Option<f64> {
     let (mut skipped, mut tokens) = (0, timing.output_tokens?);
     if timing.hides_reasoning() {

@@ -1,12 +1,20 @@
 //! Why a result is usable but not clean.
 
 use super::decode;
-use llmfleet_common::{Round, Shortfall, SpeedRun, Test};
+use llmfleet_common::stats::{Spread, drift};
+use llmfleet_common::{Round, Sample, Shortfall, SpeedRun, Spoiler, Test};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use std::fmt;
 
 /// A start-of-text token and its like, which every prompt shares.
 const ALWAYS_SHARED_TOKENS: u32 = 4;
+const MOST_DRIFT: f64 = 0.08;
+const MOST_DEVIATION: f64 = 0.10;
+/// The speed of a shorter answer scatters with the scheduler, whatever the machine's state.
+const LEAST_JUDGED_US: u64 = 200_000;
+/// A sustained test cannot repeat a run, and its medians bear one spoiled run in this many.
+const SUSTAINED_RUNS_PER_SPOILED: usize = 10;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -28,12 +36,34 @@ pub enum Mark {
     NotStreamed,
     HiddenReasoning,
     Shortfall(Shortfall),
+    /// Spoiled runs count, since the machine did not become clean.
+    Spoiled(Spoiler),
+    OnBattery,
+    LowPower,
+    /// Of decode speed, from the first run to the last.
+    Drift {
+        percent: i32,
+    },
+    /// The standard deviation of decode speed.
+    Unstable {
+        percent: u32,
+    },
 }
 
 impl Mark {
     /// What the user can do about it.
     pub fn fix(&self) -> &'static str {
         match self {
+            Self::Spoiled(Spoiler::Throttled) | Self::Drift { .. } => {
+                "cool the machine and sweep with --rerun, or measure its hot speed with --sustained 10m"
+            }
+            Self::Spoiled(Spoiler::CpuQuota) => {
+                "raise the limit or use fewer threads, then sweep with --rerun"
+            }
+            Self::Spoiled(_) => "sweep with --rerun when the machine is quiet",
+            Self::OnBattery => "plug it in, then sweep with --rerun",
+            Self::LowPower => "turn that off, then sweep again",
+            Self::Unstable { .. } => "sweep with --rerun and more --runs",
             Self::ShortOutput { .. } => {
                 "ask for fewer tokens with --gen, or use llama.cpp, which forces the length"
             }
@@ -81,12 +111,20 @@ impl fmt::Display for Mark {
                 formatter.write_str("TTFT includes reasoning that the server does not stream")
             }
             Self::Shortfall(shortfall) => shortfall.fmt(formatter),
+            Self::Spoiled(spoiler) => write!(formatter, "runs were spoiled by {spoiler}"),
+            Self::OnBattery => formatter.write_str("the machine ran on its battery"),
+            Self::LowPower => formatter.write_str("the machine was in a low-power mode"),
+            Self::Drift { percent } => {
+                write!(formatter, "decode speed drifted by {percent:+}% across the runs")
+            }
+            Self::Unstable { percent } => write!(formatter, "decode speed was unstable, by ±{percent}%"),
         }
     }
 }
 
-pub(super) fn of(round: &Round, runs: &[&SpeedRun]) -> Vec<Mark> {
-    let Test::Speed(scenario) = round.cell.test;
+pub(super) fn of(round: &Round, samples: &[&Sample]) -> Vec<Mark> {
+    let scenario = round.cell.test.scenario();
+    let runs: Vec<_> = samples.iter().map(|sample| &sample.run).collect();
     let timings = || runs.iter().map(|run| &run.timing);
     let short = timings().filter(|timing| timing.is_short_of(scenario.n_gen));
     let off_length = timings().filter(|timing| timing.misses_prompt_length(scenario.n_prompt));
@@ -107,9 +145,34 @@ pub(super) fn of(round: &Round, runs: &[&SpeedRun]) -> Vec<Mark> {
             .then_some(Mark::NoTokenCounts),
         several_tokens.any(|timing| decode::ms_per_token(timing).is_none()).then_some(Mark::NotStreamed),
         timings().any(|timing| timing.hides_reasoning()).then_some(Mark::HiddenReasoning),
+        samples.iter().any(|sample| sample.conditions.on_battery == Some(true)).then_some(Mark::OnBattery),
+        samples.iter().any(|sample| sample.conditions.low_power == Some(true)).then_some(Mark::LowPower),
+        matches!(round.cell.test, Test::Speed(_)).then(|| unsteadiness(&runs)).flatten(),
     ];
+    let spoilers = spoilers(round.cell.test, samples).into_iter().map(Mark::Spoiled);
     let shortfalls = round.stamp.engine.iter().flat_map(|engine| &engine.shortfalls);
-    marks.into_iter().flatten().chain(shortfalls.cloned().map(Mark::Shortfall)).collect()
+    marks.into_iter().flatten().chain(spoilers).chain(shortfalls.cloned().map(Mark::Shortfall)).collect()
+}
+
+fn spoilers(test: Test, samples: &[&Sample]) -> BTreeSet<Spoiler> {
+    let spoiled = || samples.iter().map(|sample| &sample.conditions.spoilers).filter(|all| !all.is_empty());
+    match test {
+        Test::Sustained { .. } if spoiled().count() * SUSTAINED_RUNS_PER_SPOILED <= samples.len() => {
+            BTreeSet::new()
+        }
+        _ => spoiled().flatten().copied().collect(),
+    }
+}
+
+fn unsteadiness(runs: &[&SpeedRun]) -> Option<Mark> {
+    let judged = runs.iter().filter(|run| run.timing.decode_us() >= Some(LEAST_JUDGED_US));
+    let speeds: Vec<_> = judged.filter_map(|run| decode::tokens_per_second(&run.timing)).collect();
+    if let Some(change) = drift(&speeds).filter(|change| change.abs() > MOST_DRIFT) {
+        return Some(Mark::Drift { percent: (change * 100.0).round() as i32 });
+    }
+    let spread = Spread::of(speeds).filter(|spread| spread.n >= 3)?;
+    let deviation = spread.sd? / spread.median;
+    (deviation > MOST_DEVIATION).then(|| Mark::Unstable { percent: (deviation * 100.0).ceil() as u32 })
 }
 
 /// A near-empty prompt is little more than the chat template, so its length bounds the template's share.

@@ -3,17 +3,26 @@
 mod decode;
 mod marks;
 mod prefill;
+mod sustained;
 
 pub use marks::Mark;
+pub use sustained::Sustained;
 
 use llmfleet_common::stats::{Percentiles, Spread};
-use llmfleet_common::{ENDPOINT, PeakMemory, Round, Sample, SpeedRun, Timing};
+use llmfleet_common::{
+    Conditions, ENDPOINT, PeakMemory, Round, Sample, SpeedRun, Spoiler, Thermal, Timing, Traffic,
+};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SpeedSummary {
+    /// Those that count.
     pub runs: u32,
+    /// Spoiled runs that were measured again, and are in no figure.
+    pub discarded_runs: u32,
+    pub discarded_for: BTreeSet<Spoiler>,
     /// Prefill, in tokens a second.
     pub pp_tps: Option<Spread>,
     /// Decode, in tokens a second.
@@ -34,6 +43,19 @@ pub struct SpeedSummary {
     /// The most that any run read from a cache, where the server says.
     pub cached_tokens: Option<u32>,
     pub peak_memory: PeakMemory,
+    /// The share of the memory's bandwidth that decoding used, from 0 to about 1.
+    pub mbu: Option<Spread>,
+    pub traffic: Option<Traffic>,
+    /// While decoding.
+    pub watts: Option<Spread>,
+    pub tokens_per_joule: Option<Spread>,
+    pub power_covers: Option<String>,
+    /// The worst of the runs, as are the next two.
+    pub thermal: Option<Thermal>,
+    pub temperature_c: Option<f64>,
+    pub foreign_cores: Option<f64>,
+    pub sensor_problems: BTreeSet<String>,
+    pub sustained: Option<Sustained>,
     pub served_model: Option<String>,
     /// Request fields that the endpoint refused.
     pub rejected_fields: Vec<String>,
@@ -41,7 +63,20 @@ pub struct SpeedSummary {
     pub marks: Vec<Mark>,
 }
 
-pub fn summarize(round: &Round, samples: &[Sample]) -> SpeedSummary {
+pub fn summarize(round: &Round, stored: &[Sample]) -> SpeedSummary {
+    let (samples, discarded): (Vec<_>, Vec<_>) = stored.iter().partition(|sample| sample.conditions.counts());
+    let conditions = || samples.iter().map(|sample| &sample.conditions);
+    let worst = |figure: fn(&Conditions) -> Option<f64>| conditions().filter_map(figure).reduce(f64::max);
+    // Figures of unlike meters or limits do not pool.
+    let traffic = samples.iter().rev().find_map(|sample| sample.traffic);
+    let covers = conditions().rev().find_map(|one| Some(&one.decode_power.as_ref()?.covers));
+    let watts = |sample: &Sample| {
+        Some(sample.conditions.decode_power.as_ref().filter(|power| Some(&power.covers) == covers)?.watts)
+    };
+    let speed = |sample: &Sample| decode::tokens_per_second(&sample.run.timing);
+    let mbu = |sample: &Sample| {
+        Some(speed(sample)? * sample.traffic?.bytes_per_token as f64 / (traffic?.limit.gbps * 1e9))
+    };
     let runs: Vec<&SpeedRun> = samples.iter().map(|sample| &sample.run).collect();
     let timings = || runs.iter().map(|run| &run.timing);
     let spread = |figure: fn(&Timing) -> Option<f64>| Spread::of(timings().filter_map(figure));
@@ -49,8 +84,10 @@ pub fn summarize(round: &Round, samples: &[Sample]) -> SpeedSummary {
     let on_endpoint = round.cell.runtime == ENDPOINT;
     SpeedSummary {
         runs: runs.len() as u32,
+        discarded_runs: discarded.len() as u32,
+        discarded_for: discarded.iter().flat_map(|sample| &sample.conditions.spoilers).copied().collect(),
         pp_tps: if on_endpoint { prefill::against_baseline(&runs) } else { spread(prefill::by_engine) },
-        tg_tps: spread(|timing| Some(1e3 / decode::ms_per_token(timing)?)),
+        tg_tps: spread(decode::tokens_per_second),
         ttft_ms: spread(ttft_ms),
         first_answer_ms: spread(|timing| timing.first_answer_us.map(ms)),
         tpot_ms: spread(decode::ms_per_token),
@@ -64,9 +101,21 @@ pub fn summarize(round: &Round, samples: &[Sample]) -> SpeedSummary {
             host_bytes: peak(|memory| memory.host_bytes),
             gpu_bytes: peak(|memory| memory.gpu_bytes),
         },
+        mbu: Spread::of(samples.iter().filter_map(|sample| mbu(sample))),
+        traffic,
+        watts: Spread::of(samples.iter().filter_map(|sample| watts(sample))),
+        tokens_per_joule: Spread::of(
+            samples.iter().filter_map(|sample| Some(speed(sample)? / watts(sample)?)),
+        ),
+        power_covers: covers.cloned(),
+        thermal: conditions().filter_map(|one| one.thermal).max(),
+        temperature_c: worst(|one| one.temperature_c),
+        foreign_cores: worst(|one| one.foreign_cores),
+        sensor_problems: conditions().flat_map(|one| &one.problems).cloned().collect(),
+        sustained: Sustained::of(round.cell.test, &samples),
         served_model: timings().rev().find_map(|timing| timing.served_model.clone()),
         rejected_fields: runs.last().map(|run| run.rejected_fields.clone()).unwrap_or_default(),
-        marks: marks::of(round, &runs),
+        marks: marks::of(round, &samples),
     }
 }
 

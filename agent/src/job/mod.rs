@@ -1,30 +1,24 @@
 //! Doing one job: fetch, load, measure, report.
 
+mod measure;
+mod traffic;
+
 use crate::Station;
 use crate::link::Duty;
 use crate::outbox::Outbox;
-use crate::pause::unless_paused;
 use crate::rounds::{Load, Rounds};
 use llmfleet_artifacts::LocalWeights;
 use llmfleet_common::{
-    Ending, Endpoint, Failure, Job, JobOutcome, LeaseId, News, Order, Placement, Progress, ProgressSink, Report,
-    RoundNews, Scenario, Shortfall, Stamp, Test,
+    Ending, Endpoint, Failure, Job, JobOutcome, LeaseId, News, Order, Placement, Progress, ProgressSink,
+    Report, RoundNews, Shortfall, Stamp,
 };
-use llmfleet_driver::{SpeedDriver, Step, Wanted};
-use llmfleet_inference::{Client, Target};
+use llmfleet_conditions::{Watcher, Workload, check_room};
 use llmfleet_process::HostLock;
 use llmfleet_runtimes::{Fault, Server, endpoint_target};
 use std::cell::Cell;
 use std::path::Path;
-use std::time::Duration;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-
-/// A request fails a moment before its server's exit can be seen.
-const TIME_TO_EXIT: Duration = Duration::from_millis(300);
-const PREFLIGHT: Scenario = Scenario { n_prompt: 64, n_gen: 8 };
-/// Pauses with no run between them, after which the machine is taken to be at fault.
-const MOST_PAUSES: u32 = 5;
 
 /// The error ends the job early.
 type Flow<Value = ()> = Result<Value, JobOutcome>;
@@ -90,17 +84,12 @@ impl Work<'_> {
     async fn serve_weights(&self) -> Flow {
         let weights = self.until_stopped(self.prepare()).await??;
         let _alone = self.until_stopped(HostLock::exclusive(|| self.say_waiting())).await?.map_err(failed)?;
-        let (runtime, settings) = (&self.job.series.runtime, &self.job.series.settings);
         let mut left: Vec<&Order> = self.job.orders.iter().collect();
         for (index, &depth) in self.job.depths.iter().enumerate() {
             let smaller = self.job.depths.get(index + 1).copied();
             let needs_this_depth =
                 |order: &mut &Order| smaller.is_none_or(|smaller| order.test.tokens() > smaller);
-            self.say("loading");
-            match self
-                .until_stopped(self.station.runtimes.start(runtime, &weights, settings, depth, self.log))
-                .await?
-            {
+            match self.start(&weights, depth).await? {
                 Ok(server) => {
                     // A smaller context may let the whole model onto the GPU.
                     let spills = server
@@ -116,21 +105,44 @@ impl Work<'_> {
                     server.stop().await;
                     flow?;
                 }
-                Err(error) if error.is_out_of_memory() && smaller.is_some() => {
+                Err(too_large) if smaller.is_some() => {
                     let orders: Vec<_> = left.extract_if(.., needs_this_depth).collect();
                     let mut rounds = Rounds::new(self.job, &orders, self.load(&weights, None));
                     let failures = orders
                         .iter()
-                        .filter_map(|order| rounds.end(order.test, Ending::Failed(error.failure())));
+                        .filter_map(|order| rounds.end(order.test, Ending::Failed(too_large.clone())));
                     self.report(failures.collect()).await?;
                 }
-                Err(error) => return Err(outcome_of(error)),
+                Err(too_large) => return Err(JobOutcome::Failed(too_large)),
             }
             if left.is_empty() {
                 break;
             }
         }
         Ok(())
+    }
+
+    /// The inner error is a lack of memory, which a smaller context may cure.
+    async fn start(&self, files: &LocalWeights, depth: u32) -> Flow<Result<Server, Failure>> {
+        let (runtime, settings) = (&self.job.series.runtime, &self.job.series.settings);
+        let watcher = Watcher::start(Workload::default());
+        let (now, hardware) = (watcher.now().await, &self.station.machine.hardware);
+        let room =
+            self.job.subject.weights().map(|weights| check_room(weights, depth, settings, hardware, &now));
+        if let Some(Err(shortage)) = room {
+            return Ok(Err(Failure::new(shortage)));
+        }
+        self.say("loading");
+        let starting =
+            self.until_stopped(self.station.runtimes.start(runtime, files, settings, depth, self.log));
+        tokio::select! {
+            started = starting => match started? {
+                Err(error) if error.is_out_of_memory() => Ok(Err(error.failure())),
+                started => started.map(Ok).map_err(outcome_of),
+            },
+            // Its memory comes free too late for a smaller load to follow.
+            shortage = watcher.out_of_memory() => Err(failed(shortage)),
+        }
     }
 
     async fn prepare(&self) -> Flow<LocalWeights> {
@@ -151,63 +163,6 @@ impl Work<'_> {
         };
         let weight_bytes = weights.files.iter().map(|file| Some(file.metadata().ok()?.len())).sum();
         Load { stamp, load_ms: server.map(Server::load_ms), weight_bytes }
-    }
-
-    async fn measure(&self, target: Target, server: Option<&Server>, orders: &[&Order], load: Load) -> Flow {
-        let is_preflight = self.job.orders.is_empty();
-        let mut rounds = Rounds::new(self.job, orders, load);
-        let mut wanted: Vec<_> =
-            rounds.runs_left().map(|(Test::Speed(scenario), runs)| Wanted { scenario, runs }).collect();
-        let depth = self.job.depths.last().copied().unwrap_or(u32::MAX);
-        let trial = Scenario { n_prompt: PREFLIGHT.n_prompt.min(depth - PREFLIGHT.n_gen), ..PREFLIGHT };
-        wanted.extend(is_preflight.then_some(Wanted { scenario: trial, runs: 1 }));
-        let mut driver = SpeedDriver::new(Client::new(target).map_err(failed)?, wanted);
-        let mut is_warm = false;
-        self.say("warming up");
-        while let Some(step) = self.next_step(&mut driver).await? {
-            let news = match step {
-                Step::WarmedUp if is_preflight => break,
-                Step::WarmedUp => {
-                    is_warm = true;
-                    Vec::new()
-                }
-                Step::Measured(runs) => {
-                    self.pauses.set(0);
-                    let memory = server.map(Server::peak_memory).unwrap_or_default();
-                    runs.into_iter()
-                        .filter_map(|(scenario, run)| rounds.add_run(Test::Speed(scenario), run, memory))
-                        .collect()
-                }
-                Step::Unsupported { scenario, reason } => {
-                    rounds.end(Test::Speed(scenario), Ending::Unsupported { reason }).into_iter().collect()
-                }
-                Step::Failed { scenario, cause } => {
-                    let failure = explain(cause, server).await?;
-                    if !is_warm {
-                        return Err(JobOutcome::Failed(failure));
-                    }
-                    rounds.end(Test::Speed(scenario), Ending::Failed(failure)).into_iter().collect()
-                }
-            };
-            self.report(news).await?;
-            if let Some(keep) = self.duty.borrow().as_ref().and_then(|duty| duty.keep.as_ref()) {
-                driver.retain(|scenario| keep.contains(&Test::Speed(scenario)));
-            }
-            if let Some(scenario) = driver.upcoming().filter(|_| is_warm) {
-                self.say(&format!("{scenario}, {}", rounds.next_run(Test::Speed(scenario))));
-            }
-        }
-        Ok(())
-    }
-
-    async fn next_step(&self, driver: &mut SpeedDriver) -> Flow<Option<Step>> {
-        self.until_stopped(unless_paused(driver.next())).await?.ok_or_else(|| {
-            self.pauses.update(|pauses| pauses + 1);
-            if self.pauses.get() < MOST_PAUSES {
-                return JobOutcome::Stopped;
-            }
-            failed("the machine stood still during every run, as it does when it swaps or sleeps")
-        })
     }
 
     async fn report(&self, news: Vec<RoundNews>) -> Flow {
@@ -237,15 +192,5 @@ impl Work<'_> {
 
     fn say_waiting(&self) {
         self.say("waiting for other llmfleet work on this machine");
-    }
-}
-
-/// A request that failed because its server died ends the job.
-async fn explain(cause: String, server: Option<&Server>) -> Flow<Failure> {
-    let Some(server) = server else { return Ok(Failure::new(cause)) };
-    tokio::time::sleep(TIME_TO_EXIT).await;
-    match server.exit_error() {
-        Some(error) => Err(JobOutcome::Crashed(error.failure())),
-        None => Ok(Failure { cause, log_tail: Some(server.log_tail()) }),
     }
 }
