@@ -35,16 +35,6 @@ pub(crate) fn shard_name(stem: &str, number: usize, count: usize, extension: &st
     format!("{stem}-{number:05}-of-{count:05}{extension}")
 }
 
-/// The quantization in a name such as `Qwen3-8B-UD-Q4_K_XL.gguf`, in upper case.
-pub fn quant_in_name(name: &str) -> Option<String> {
-    static QUANT: LazyLock<Regex> = LazyLock::new(|| {
-        let types = "[IT]?Q[1-8](?:_[A-Z0-9]{1,3})+|B?FP?16|FP?32|MXFP4(?:_MOE)?|NVFP4";
-        Regex::new(&format!("(?:^|[-._/])((?:UD-)?(?:{types}))(?-u:\\b)")).expect("a valid pattern")
-    });
-    let name = name.to_ascii_uppercase();
-    QUANT.captures_iter(&name).last().map(|found| found[1].to_owned())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -65,20 +55,5 @@ mod tests {
         );
         assert_eq!(shard_names("m-00001-of-00000.gguf"), ["m-00001-of-00000.gguf"]);
         assert_eq!(shard_names("m.gguf"), ["m.gguf"]);
-    }
-
-    #[test]
-    fn the_quantization_is_the_last_whole_label() {
-        for (name, quant) in [
-            ("Qwen3-8B-UD-Q4_K_XL.gguf", Some("UD-Q4_K_XL")),
-            ("qwen2.5-0.5b-instruct-q4_k_m.gguf", Some("Q4_K_M")),
-            ("Q8_0/gpt-oss-120b-Q8_0-00001-of-00002.gguf", Some("Q8_0")),
-            ("model-BF16.gguf", Some("BF16")),
-            ("model-f16-imatrix.IQ2_XXS.gguf", Some("IQ2_XXS")),
-            ("gemma-3-4b-it_q4_0.gguf", Some("Q4_0")),
-            ("QwQ-32B.gguf", None),
-        ] {
-            assert_eq!(quant_in_name(name).as_deref(), quant, "{name}");
-        }
     }
 }

@@ -1,9 +1,10 @@
 //! A list of files, and which of them a variant means.
 
 use crate::Error;
-use crate::names::{base_name, has_extension, quant_in_name, shard_names};
+use crate::names::{base_name, has_extension, shard_names};
 use globset::GlobBuilder;
 use llmfleet_common::{Format, Origin, Sha256, Source, Variant, WeightFile};
+use llmfleet_registry::quant_in;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) const CONFIG: &str = "config.json";
@@ -40,7 +41,7 @@ impl Repository {
     /// The language models, by name. Vision projectors and importance matrices are left out.
     pub fn gguf_models(&self) -> Vec<GgufModel> {
         let describe = |(name, shards): (String, Vec<&RepositoryFile>)| GgufModel {
-            quant: quant_in_name(&name),
+            quant: quant_in(&name),
             bytes: shards.iter().fold(0, |sum, shard| shard.bytes.saturating_add(sum)),
             name,
         };
@@ -129,9 +130,7 @@ fn select_gguf<'a>(
         having(&matches)
     } else {
         // A lone model is taken unless its name says that it is another quantization.
-        having(&|name| {
-            quant_in_name(name).map_or(groups.len() == 1, |found| found.eq_ignore_ascii_case(quant))
-        })
+        having(&|name| quant_in(name).map_or(groups.len() == 1, |found| found.eq_ignore_ascii_case(quant)))
     };
     let (place, wanted) = (place.to_owned(), pattern.unwrap_or(quant).to_owned());
     match choices.as_slice() {

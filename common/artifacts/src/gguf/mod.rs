@@ -8,7 +8,6 @@ mod types;
 #[cfg(any(test, feature = "test-support"))]
 mod writer;
 
-pub use crate::names::quant_in_name;
 pub(crate) use facts::{F16_BYTES, MAX_LAYERS};
 pub(crate) use types::bits_per_weight;
 #[cfg(any(test, feature = "test-support"))]
