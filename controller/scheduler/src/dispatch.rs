@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 /// A job longer than this part of a worker's share of the pool's work must start now, whoever holds its files.
 const URGENT_SHARE: f64 = 0.25;
 /// A job longer than this part of the share is handed out in pieces, which leaves room for a low estimate.
-const LARGEST_SHARE: f64 = 0.8;
+const LARGEST_SHARE: f64 = 0.7;
 /// A piece costs a second setup, which a short job is not worth.
 const SHORTEST_PIECE_SECONDS: f64 = 30.0;
 

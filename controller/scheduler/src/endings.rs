@@ -72,15 +72,21 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
         wanted.map(|task| task.id).filter(|&task| self.worker_on(&grant.group, task).is_none()).collect()
     }
 
+    /// Before dispatch, so that other sweeps get at once what these let go.
+    pub(crate) fn stop_overdue_sweeps(&mut self, now: Time) {
+        let overdue = self.queues.iter().filter(|(_, queue)| {
+            !queue.pools.is_empty() && queue.terms.deadline.is_some_and(|deadline| now >= deadline)
+        });
+        for sweep in overdue.map(|(sweep, _)| *sweep).collect::<Vec<_>>() {
+            self.stop_sweep(sweep, SweepEnd::OutOfTime);
+        }
+    }
+
     pub(crate) fn end_sweeps(&mut self, now: Time) {
-        for sweep in self.queues.keys().copied().collect::<Vec<_>>() {
-            let queue = &self.queues[&sweep];
-            let is_running = || self.leases.is_running(sweep);
-            if !queue.pools.is_empty() && queue.terms.deadline.is_some_and(|deadline| now >= deadline) {
-                self.stop_sweep(sweep, SweepEnd::OutOfTime);
-            } else if let Some(end) = (!is_running()).then(|| self.reason_to_end(queue, now)).flatten() {
-                self.end_sweep(sweep, end);
-            }
+        let idle = self.queues.iter().filter(|(sweep, _)| !self.leases.is_running(**sweep));
+        let ends = idle.filter_map(|(sweep, queue)| Some((*sweep, self.reason_to_end(queue, now)?)));
+        for (sweep, end) in ends.collect::<Vec<_>>() {
+            self.end_sweep(sweep, end);
         }
     }
 

@@ -209,12 +209,15 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
             let setback = queue.setbacks.entry(group.clone()).or_default();
             setback.attempts += 1;
             setback.workers.insert(worker);
+            // They may have been waiting for this worker to try.
+            self.to_serve.extend(&setback.workers);
         }
     }
 
     /// Expires leases, hands out work and ends sweeps. Call it after events, and every second or so.
     pub fn decide(&mut self, now: Time, new_id: impl FnMut() -> LeaseId) -> Vec<Decision<Group, TaskId>> {
         self.expire_leases(now);
+        self.stop_overdue_sweeps(now);
         self.dispatch(now, new_id);
         self.end_sweeps(now);
         std::mem::take(&mut self.decisions)

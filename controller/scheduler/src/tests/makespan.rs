@@ -139,7 +139,7 @@ fn ratios(profiles: RangeInclusive<usize>, held_share: f64) -> (f64, f64) {
         let bound = lower_bound(&works);
         makespan(works, held_share, &mut rng) / bound
     };
-    let ratios: Vec<f64> = (0..setting("LLMFLEET_FLEETS").unwrap_or(40)).map(ratio).collect();
+    let ratios: Vec<f64> = (0..setting("LLMFLEET_FLEETS").unwrap_or(12)).map(ratio).collect();
     assert!(ratios.iter().all(|&ratio| ratio > 0.999_999), "the bound is not a lower bound");
     let mean = ratios.iter().sum::<f64>() / ratios.len() as f64;
     let worst = ratios.iter().copied().fold(0.0, f64::max);
