@@ -1,7 +1,6 @@
 use super::*;
 use crate::config::tests::parse;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -47,8 +46,9 @@ fn machine() -> tempfile::TempDir {
         fs::write(folder.path().join("up").join(service), "").unwrap();
     }
     for (name, script) in [("control", CONTROL), ("systemctl", SYSTEMCTL), ("launchctl", LAUNCHCTL)] {
-        fs::write(folder.path().join(name), format!("#!/bin/sh\n{script}\n")).unwrap();
-        fs::set_permissions(folder.path().join(name), PermissionsExt::from_mode(0o755)).unwrap();
+        // Written by another process, since a file that this one has open for writing cannot be run.
+        let write = r#"printf '#!/bin/sh\n%s\n' "$1" > "$0" && chmod +x "$0""#;
+        Command::new(SHELL).args(["-c", write, name, script]).current_dir(&folder).status().unwrap();
     }
     folder
 }
