@@ -53,8 +53,10 @@ impl Context {
             .map_err(bad_input)
     }
 
+    /// While `agent.yaml` is wrong its limit is unknown, so nothing is evicted.
     pub(crate) fn library(&self) -> Library {
-        Library::new(&self.home)
+        llmfleet_agent::library(&self.home)
+            .unwrap_or_else(|_| Library::new(&self.home).with_limit(Some(u64::MAX)))
     }
 
     pub(crate) async fn station(&self) -> Result<Station> {
@@ -62,7 +64,8 @@ impl Context {
     }
 
     pub(crate) fn runtimes(&self) -> Result<Runtimes> {
-        Runtimes::new(&self.home, llmfleet_hardware::detect(), self.library()).map_err(bad_input)
+        let library = llmfleet_agent::library(&self.home).map_err(agent_error)?;
+        Runtimes::new(&self.home, llmfleet_hardware::detect(), library).map_err(bad_input)
     }
 }
 

@@ -35,6 +35,12 @@ fn main() -> ExitCode {
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     let context = Context::new(cli.global)?;
+    if let Some(file) = cli.command.service().and_then(|(_, env)| env.env_file.as_ref()) {
+        for (name, value) in llmfleet_overnight::env_file::read(file).map_err(failure::bad_input)? {
+            // SAFETY: this is still the only thread.
+            unsafe { std::env::set_var(name, value) };
+        }
+    }
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let service = cli.command.service().map(|(name, _)| name);
     let telemetry = runtime.block_on(async { telemetry::start(service) })?;

@@ -1,9 +1,11 @@
 //! `agent.yaml`: a machine's own settings, which no controller can change.
 
 use crate::Error;
+use llmfleet_artifacts::Library;
 use llmfleet_common::{FileContext, Home};
 use serde::{Deserialize, Deserializer, de::IgnoredAny};
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -18,12 +20,26 @@ pub(crate) struct Config {
     /// Servers that run on this machine.
     #[serde(deserialize_with = "empty_if_null")]
     pub local_endpoints: Vec<String>,
+    /// The most that downloaded weights may take.
+    cache_gb: Option<NonZeroU32>,
+    #[serde(deserialize_with = "empty_if_null")]
+    pub overnight: llmfleet_overnight::Config,
     /// `llmfleet-runtimes` reads it.
     #[serde(rename = "runtimes")]
     _runtimes: IgnoredAny,
 }
 
+/// The home's weights, under the limit that its `agent.yaml` sets.
+pub fn library(home: &Home) -> Result<Library, Error> {
+    Ok(Config::read(home)?.library(home))
+}
+
 impl Config {
+    pub(crate) fn library(&self, home: &Home) -> Library {
+        Library::new(home)
+            .with_limit(self.cache_gb.map(|gigabytes| u64::from(gigabytes.get()) * 1_000_000_000))
+    }
+
     /// A home without the file has the defaults.
     pub(crate) fn read(home: &Home) -> Result<Self, Error> {
         let file = home.agent_config();

@@ -1,15 +1,19 @@
 //! An agent that stays: it joins a fleet, and works whenever its own settings allow.
 
 use crate::outbox::Outbox;
+use crate::shift::Shift;
 use crate::worker::Agent;
 use crate::{Error, Overrides, Station};
-use llmfleet_common::{Home, Readiness};
+use llmfleet_blobs::{CurrentRoute, QuicRoute, Supplier};
+use llmfleet_common::{Failure, Home, JobOutcome};
+use llmfleet_overnight::{cluster_labels, restore_leftovers};
 use llmfleet_process::FileLock;
-use llmfleet_proto::identity::{Dialer, Token, write_secret};
+use llmfleet_proto::identity::{Dialer, SERVER_NAME, Token, write_secret};
 use llmfleet_proto::{COPIED_HOME, to_json};
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -41,10 +45,11 @@ pub struct FleetAgent {
 }
 
 impl FleetAgent {
-    /// A home has one.
-    pub fn claim(home: &Home, stop: CancellationToken) -> Result<Self, Error> {
+    /// A home has one. It first starts the services that an earlier one left stopped.
+    pub async fn claim(home: &Home, stop: CancellationToken) -> Result<Self, Error> {
         let lock = FileLock::try_take(home.agent().join("lock"))?;
         let lock = lock.ok_or_else(|| Error::AlreadyRunning(home.root().into()))?;
+        restore_leftovers(home).await.unwrap_or_else(|error| tracing::error!("{error}"));
         Ok(Self {
             home: home.clone(),
             stop,
@@ -124,21 +129,30 @@ impl FleetAgent {
         let remembered =
             std::fs::read(self.versions_file()).ok().and_then(|json| serde_json::from_slice(&json).ok());
         overrides.fleet_versions = Some(remembered.unwrap_or_default());
+        overrides.labels.extend(cluster_labels());
+        let supplier = Supplier::new(channel.clone(), dialer.map(quic_route), crate::library(&self.home)?);
+        overrides.supplier = Some(supplier.clone());
         let station = Station::survey(&self.home, &overrides).await?;
         tracing::info!("this is {} ({})", station.machine.name, station.machine.hardware.profile());
         let (outbox, last_job) = Outbox::on_disk(&self.home.agent().join("outbox"))?;
         let agent = Agent::new(&station, None, outbox, last_job);
+        let shift = Shift::new(station.overnight.clone());
+        agent.board.readiness.send_replace(shift.readiness(false));
         let work = async {
             tokio::select! {
-                () = self.work(&agent, station, overrides) => Ok(()),
+                () = self.work(&agent, &shift, station, overrides) => {}
+                () = supplier.run() => {}
                 never = renew(dialer) => match never {},
-                never = self.tell_readiness(&agent) => match never {},
+                never = shift.keep(&agent.board, &self.drain) => match never {},
             }
+            Ok(())
         };
-        agent.connected(channel, dialer, work).await
+        let outcome = agent.connected(channel, dialer, work).await;
+        shift.restore_services().await;
+        outcome
     }
 
-    async fn work(&self, agent: &Agent, mut station: Station, mut overrides: Overrides) {
+    async fn work(&self, agent: &Agent, shift: &Shift, mut station: Station, mut overrides: Overrides) {
         let mut pulses = agent.board.pulse.subscribe();
         while !self.stop.is_cancelled() {
             let versions_of = |pulse: &llmfleet_proto::wire::Pulse| {
@@ -173,24 +187,33 @@ impl FleetAgent {
                 .board
                 .machine
                 .send_if_modified(|told| std::mem::replace(told, station.machine.clone()) != station.machine);
-            if let Some(duty) = duty {
-                agent.fulfil(duty, &station, &self.stop, &self.stop).await;
-            }
+            shift.config.replace(station.overnight.clone());
+            let Some(duty) = duty else { continue };
+            let outcome = match duty.grant {
+                None => None,
+                Some(_) => match shift.begin_job(&self.home, &self.stop).await {
+                    Ok((_services, interrupt)) => agent.perform(&duty, &station, &interrupt).await,
+                    Err(error) => Some(JobOutcome::Failed(Failure::new(error))),
+                },
+            };
+            // Told before the next job is asked for, or a machine that must rest would get one.
+            let readiness = shift.readiness(self.drain.is_cancelled());
+            agent.board.readiness.send_replace(readiness);
+            agent.conclude(duty.lease, outcome, &self.stop).await;
         }
-    }
-
-    async fn tell_readiness(&self, agent: &Agent) -> Infallible {
-        self.drain.cancelled().await;
-        agent
-            .board
-            .readiness
-            .send_replace(Readiness { resting: Some("about to exit".into()), seconds_left: None });
-        std::future::pending().await
     }
 
     fn versions_file(&self) -> PathBuf {
         self.home.agent().join("runtime-versions.json")
     }
+}
+
+fn quic_route(dialer: &Dialer) -> CurrentRoute {
+    let dialer = dialer.clone();
+    Arc::new(move || {
+        let address = dialer.membership().addresses.first()?.clone();
+        Some(QuicRoute { address, server_name: SERVER_NAME.into(), tls: dialer.client_config().ok()? })
+    })
 }
 
 async fn stays_without_work(agent: &Agent) {

@@ -8,9 +8,11 @@ mod logs;
 mod outbox;
 mod pause;
 mod rounds;
+mod shift;
 mod station;
 mod worker;
 
+pub use config::library;
 pub use fleet::{FleetAgent, Joining};
 pub use station::{Overrides, Station};
 
@@ -63,9 +65,11 @@ pub async fn serve_sweep(
     stop: CancellationToken,
 ) -> Result<(), Error> {
     let agent = Agent::new(&station, Some(sweep), Outbox::in_memory(), None);
+    let _awake = llmfleet_overnight::KeepAwake::start("llmfleet is measuring");
     let work = async {
         while let Some(duty) = stop.run_until_cancelled(agent.next_duty()).await {
-            agent.fulfil(duty, &station, &stop, &stop).await;
+            let outcome = agent.perform(&duty, &station, &stop).await;
+            agent.conclude(duty.lease, outcome, &stop).await;
         }
         Ok(())
     };

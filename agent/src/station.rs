@@ -2,7 +2,7 @@
 
 use crate::Error;
 use crate::config::Config;
-use llmfleet_artifacts::Library;
+use llmfleet_blobs::Supplier;
 use llmfleet_common::{Endpoint, FileContext, FileError, Home, Machine, MachineId, RuntimeOffer};
 use llmfleet_runtimes::Runtimes;
 use std::collections::BTreeMap;
@@ -13,6 +13,9 @@ pub struct Station {
     pub machine: Machine,
     pub runtimes: Runtimes,
     pub(crate) home: Home,
+    pub(crate) overnight: llmfleet_overnight::Config,
+    /// Gets weights through the fleet, in place of downloading them.
+    pub(crate) supplier: Option<Supplier>,
     /// The variable that holds each host's key.
     pub(crate) keys: BTreeMap<String, String>,
 }
@@ -26,6 +29,7 @@ pub struct Overrides {
     /// Beside the configured ones.
     pub labels: Vec<String>,
     pub fleet_versions: Option<BTreeMap<String, String>>,
+    pub supplier: Option<Supplier>,
 }
 
 impl Station {
@@ -33,7 +37,10 @@ impl Station {
     pub async fn survey(home: &Home, overrides: &Overrides) -> Result<Self, Error> {
         let config = Config::read(home)?;
         let hardware = tokio::task::spawn_blocking(llmfleet_hardware::detect).await.unwrap_or_default();
-        let mut runtimes = Runtimes::new(home, hardware.clone(), Library::new(home))?;
+        let mut runtimes = Runtimes::new(home, hardware.clone(), config.library(home))?;
+        if let Some(supplier) = &overrides.supplier {
+            runtimes = runtimes.with_conda(supplier.conda(home));
+        }
         if let Some(versions) = &overrides.fleet_versions {
             runtimes = runtimes.for_fleet(versions);
         }
@@ -62,7 +69,14 @@ impl Station {
             local_endpoints: config.local_endpoints.iter().map(|address| host_of(address)).collect(),
             key_hosts: keys.keys().cloned().collect(),
         };
-        Ok(Self { machine, runtimes, home: home.clone(), keys })
+        Ok(Self {
+            machine,
+            runtimes,
+            home: home.clone(),
+            overnight: config.overnight,
+            supplier: overrides.supplier.clone(),
+            keys,
+        })
     }
 }
 

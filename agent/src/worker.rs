@@ -66,24 +66,29 @@ impl Agent {
         duty.expect("the board outlives its readers")
     }
 
-    /// `interrupt` ends the job, and `stop` the agent, which then asks for no other.
-    pub(crate) async fn fulfil(
+    /// `None` for a job from before a restart, whose end is in the outbox already.
+    pub(crate) async fn perform(
         &self,
-        duty: Duty,
+        duty: &Duty,
         station: &Station,
         interrupt: &CancellationToken,
+    ) -> Option<JobOutcome> {
+        let grant = duty.grant.as_ref()?;
+        let span = tracing::info_span!("agent job", machine = station.machine.name);
+        trace::continue_in(&span, &grant.trace);
+        Some(match from_json(&grant.json) {
+            Ok(job) => self.do_job(duty.lease, &job, station, interrupt).instrument(span).await,
+            Err(status) => JobOutcome::Failed(Failure::new(status.message())),
+        })
+    }
+
+    /// Sees the job's reports delivered. An agent that is stopping then asks for no other job.
+    pub(crate) async fn conclude(
+        &self,
+        lease: LeaseId,
+        outcome: Option<JobOutcome>,
         stop: &CancellationToken,
     ) {
-        let Duty { lease, grant, .. } = duty;
-        let mut outcome = None;
-        if let Some(grant) = grant {
-            let span = tracing::info_span!("agent job", machine = station.machine.name);
-            trace::continue_in(&span, &grant.trace);
-            outcome = Some(match from_json(&grant.json) {
-                Ok(job) => self.do_job(lease, &job, station, interrupt).instrument(span).await,
-                Err(status) => JobOutcome::Failed(Failure::new(status.message())),
-            });
-        }
         let mut finish = std::pin::pin!(async {
             if let Some(outcome) = outcome {
                 self.outbox.send(Report { lease, news: News::Ended(outcome) }).await;

@@ -17,8 +17,8 @@ use std::process::ExitCode;
 
 SIGTERM and Ctrl-C stop the job and keep what it has measured. SIGUSR1 lets the job end first.")]
 pub(crate) struct Args {
-    /// A token from `llmfleet fleet invite`. One that this home has joined with is not used again
-    #[arg(long, value_name = "TOKEN", env = "LLMFLEET_JOIN", hide_env_values = true)]
+    /// A token from `llmfleet fleet invite`. One that this home has joined with is not used again [env: LLMFLEET_JOIN]
+    #[arg(long, value_name = "TOKEN")]
     join: Option<String>,
     /// A file that holds the token, which keeps it off the command line
     #[arg(long, value_name = "FILE")]
@@ -62,10 +62,11 @@ pub(crate) fn read_token(text: &str, kind: PassKind) -> Result<Token> {
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let text =
-        args.join_file.as_deref().map(read_input).transpose()?.or(args.join).filter(|text| !text.is_empty());
+    let text = args.join_file.as_deref().map(read_input).transpose()?.or(args.join);
+    // Read here, since it may come from the env file.
+    let text = text.or_else(|| std::env::var("LLMFLEET_JOIN").ok().filter(|text| !text.is_empty()));
     let token = text.map(|text| read_token(&text, PassKind::Agent)).transpose()?;
-    let mut agent = FleetAgent::claim(&context.home, stop_signal()?)?;
+    let mut agent = FleetAgent::claim(&context.home, stop_signal()?).await?;
     agent.exits_when_idle = args.exit_when_idle;
     drain_on_signal(agent.drain.clone())?;
     let joining = Joining { token, name: args.name, labels: args.labels, controller: args.controller };

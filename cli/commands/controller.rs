@@ -7,12 +7,14 @@ use anyhow::Result;
 use llmfleet_agent::FleetAgent;
 use llmfleet_analysis::status::Overview;
 use llmfleet_controller::{Controller, FleetOptions, Ports, Stopped};
+use llmfleet_overnight::KeepAwake;
 use llmfleet_proto::identity::check_address;
 use llmfleet_proto::{Call, DEFAULT_PORT, HomeSocket, Operator};
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 const DEFAULT_METRICS: SocketAddr =
@@ -66,10 +68,12 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let runtimes = context.runtimes()?;
     let options = FleetOptions {
         ports,
+        library: context.library(),
         advertised: args.advertise,
         chosen_versions: Arc::new(move || runtimes.moved_versions()),
     };
-    let agent = args.agent.then(|| FleetAgent::claim(&context.home, stop.child_token())).transpose()?;
+    let agent =
+        if args.agent { Some(FleetAgent::claim(&context.home, stop.child_token()).await?) } else { None };
 
     // The agent goes first, so that it can still deliver the end of its job.
     let agent_has_ended = CancellationToken::new();
@@ -88,7 +92,11 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         while let Some(controller) = stop.run_until_cancelled(start(&options, &socket, context)).await {
             let controller = controller?;
             tracing::info!("listening on {}; `llmfleet fleet invite` adds a machine", options.ports.address);
-            let end = async { _ = tokio::join!(stop.cancelled(), agent_has_ended.cancelled()) };
+            let is_sweeping = controller.is_sweeping();
+            let end = async {
+                stop.run_until_cancelled(stay_awake(is_sweeping)).await;
+                _ = tokio::join!(stop.cancelled(), agent_has_ended.cancelled());
+            };
             if controller.run_until(end).await? == Stopped::ToRestore {
                 tracing::info!("starting again from a backup");
             }
@@ -97,6 +105,13 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     };
     tokio::try_join!(control, measure)?;
     Ok(ExitCode::SUCCESS)
+}
+
+async fn stay_awake(mut is_sweeping: watch::Receiver<bool>) {
+    while is_sweeping.wait_for(|is_sweeping| *is_sweeping).await.is_ok() {
+        let _awake = KeepAwake::start("llmfleet is running a sweep");
+        is_sweeping.wait_for(|is_sweeping| !is_sweeping).await.ok();
+    }
 }
 
 /// Waits for a command that holds the home to end.

@@ -1,4 +1,10 @@
 //! The real binary, used as a user would.
 
+mod access;
+mod fleet;
 mod models;
+mod outages;
+mod real;
+mod rig;
 mod support;
+mod sweep;

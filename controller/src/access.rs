@@ -7,7 +7,7 @@ use rustls::pki_types::CertificateDer;
 use std::collections::HashMap;
 use std::io;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -73,11 +73,15 @@ pub(crate) fn only(
 
 /// The passes that are valid, kept by the core for the listeners to read.
 #[derive(Clone, Default)]
-pub(crate) struct Gate(Arc<Mutex<HashMap<Sha256, (Caller, CancellationToken)>>>);
+pub(crate) struct Gate {
+    passes: Arc<Mutex<HashMap<Sha256, (Caller, CancellationToken)>>>,
+    /// The agent on the home's socket, which has no pass.
+    pub own_machine: Arc<OnceLock<MachineId>>,
+}
 
 impl Gate {
     fn passes(&self) -> MutexGuard<'_, HashMap<Sha256, (Caller, CancellationToken)>> {
-        self.0.lock().expect("nothing panics under this lock")
+        self.passes.lock().expect("nothing panics under this lock")
     }
 
     pub(crate) fn update(&self, pass: &Pass) {

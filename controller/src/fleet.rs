@@ -57,7 +57,10 @@ impl Core {
         let Greeting { machine, sweep, lease, readiness, version, clock_skew_s, run } = greeting;
         let (worker, name) = (Worker { machine: machine.id, sweep }, machine.name.clone());
         if sweep.is_none() {
-            run.into_iter().try_for_each(|run| self.check_run(worker, run, &name))?;
+            match run {
+                Some(run) => self.check_run(worker, run, &name)?,
+                None => _ = self.gate.own_machine.set(machine.id),
+            }
             self.enlist(machine)?;
             tracing::info!("{name} is online");
         }

@@ -13,6 +13,7 @@ mod metrics;
 mod network;
 mod planning;
 mod queries;
+mod relay;
 mod schedules;
 mod service;
 mod summaries;

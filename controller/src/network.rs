@@ -3,7 +3,8 @@
 use crate::access::Gate;
 use crate::addresses::Addresses;
 use crate::core::{Fleet, Handle};
-use crate::{AUTHORITY_FILE, Error, metrics, service};
+use crate::{AUTHORITY_FILE, Error, metrics, relay, service};
+use llmfleet_artifacts::Library;
 use llmfleet_common::Home;
 use llmfleet_proto::identity::Authority;
 use llmfleet_proto::{KEEPALIVE_PERIOD, KEEPALIVE_TIMEOUT, WINDOW_BYTES};
@@ -20,6 +21,8 @@ const STREAMS_PER_CONNECTION: u32 = 64;
 
 pub struct FleetOptions {
     pub ports: Ports,
+    /// Keeps the weights that pass through.
+    pub library: Library,
     /// What tokens name in place of this machine's own addresses.
     pub advertised: Vec<String>,
     /// The runtime versions that the operator has chosen in this home.
@@ -66,13 +69,18 @@ impl Ports {
 }
 
 pub(crate) struct Network<'a> {
+    home: Home,
     options: &'a FleetOptions,
     authority: Arc<Authority>,
 }
 
 impl<'a> Network<'a> {
     pub(crate) fn new(home: &Home, options: &'a FleetOptions) -> Result<Self, Error> {
-        Ok(Self { options, authority: Arc::new(Authority::open(&home.controller().join(AUTHORITY_FILE))?) })
+        Ok(Self {
+            home: home.clone(),
+            options,
+            authority: Arc::new(Authority::open(&home.controller().join(AUTHORITY_FILE))?),
+        })
     }
 
     pub(crate) fn fleet(&self) -> Fleet {
@@ -100,6 +108,13 @@ impl<'a> Network<'a> {
             listener.try_clone().and_then(tokio::net::TcpListener::from_std).map_err(failed)
         };
         let routes = routes.add_service(service::door(core, self.authority.clone()));
+
+        let relay = relay::new(&self.home, self.options.library.clone(), core);
+        let routes = relay::add_service(routes, &relay, gate.clone());
+        if let Some(socket) = &ports.udp {
+            let socket = socket.try_clone().map_err(failed)?;
+            relay::serve_quic(&relay, socket, self.authority.server_config()?, gate.clone(), serving.clone());
+        }
 
         let members = gate.clone().accept(share(&ports.tcp)?, self.authority.server_config()?);
         let server = Server::builder()

@@ -21,6 +21,7 @@ use llmfleet_analysis::status::{Overview, Recurring, SweepReport, SweepStatus};
 use llmfleet_common::{Failure, Pinned, Source, Subject, SweepEnd, SweepId, SweepRequest, exit};
 use llmfleet_process::HostLock;
 use llmfleet_proto::Call;
+use std::collections::HashSet;
 use std::process::ExitCode;
 
 const PINS_AT_ONCE: usize = 8;
@@ -146,6 +147,9 @@ impl Launch {
             ));
         }
         output::confirm_download(download, self.yes)?;
+        if station.is_none() {
+            hand_over_local_files(&request, &coverage, connection, context).await?;
+        }
         if recurs {
             return schedule(request, connection, context.json).await;
         }
@@ -239,6 +243,25 @@ async fn pin(subjects: &mut [Subject], context: &Context) -> Result<()> {
         subject.pinned = pinned.map_or_else(|error| Pinned::Failed(Failure::new(error)), Pinned::Weights);
     };
     stream::iter(unpinned).for_each_concurrent(PINS_AT_ONCE, |subject| pin_one(subject)).await;
+    Ok(())
+}
+
+/// The controller opens no path of the operator's, and agents may have none of them.
+async fn hand_over_local_files(
+    request: &SweepRequest,
+    coverage: &Coverage,
+    connection: &Connection,
+    context: &Context,
+) -> Result<()> {
+    let (library, progress) = (context.library(), ProgressLine::new());
+    let wanted: HashSet<_> = coverage.required_gaps().map(|(line, _)| &line.series.variant_key).collect();
+    let subjects = request
+        .subjects
+        .iter()
+        .filter(|subject| request.plan.schedule.is_some() || wanted.contains(&subject.variant.key));
+    for weights in subjects.filter_map(Subject::weights) {
+        llmfleet_blobs::upload(connection.channel(), weights, &library, &progress.sink()).await?;
+    }
     Ok(())
 }
 
