@@ -69,7 +69,8 @@ impl Guard {
     /// Ends the sample.
     pub async fn end(&mut self) -> Conditions {
         let conditions = self.judge(false).await;
-        if conditions.spoilers.is_empty() {
+        // A shorter sample is too coarse to show that a busy machine has calmed down.
+        if conditions.spoilers.is_empty() && self.window.span() >= QUIET_SPAN {
             self.patience.restore();
         }
         conditions
@@ -78,6 +79,11 @@ impl Guard {
     /// Over the last `span` of the sample that has just ended.
     pub fn power(&self, span: Duration) -> Option<Power> {
         self.window.power_over_last(span, self.setting.uses_gpu)
+    }
+
+    /// The most that the driver saw our processes hold on a card during that sample.
+    pub fn peak_gpu_bytes(&self) -> Option<u64> {
+        self.window.readings().filter_map(|reading| reading.own_gpu_bytes).max()
     }
 
     /// Ends a stretch that is no sample, such as a warm-up. It tells whether the next one has to wait.
@@ -173,6 +179,7 @@ mod tests {
         assert_eq!((waits.get(), guard.patience().is_spent()), (1, true));
         mac.set_pressure(0);
         guard.begin().await;
+        sleep(QUIET_SPAN).await;
         assert!(guard.end().await.spoilers.is_empty() && !guard.patience().is_spent());
     }
 }

@@ -2,7 +2,7 @@
 
 use llmfleet_common::{Conditions, Spoiler, Thermal};
 use llmfleet_hardware::Reading;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// The kernel counts CPU time in ticks, so a short window is off by a few of them.
 const TICK_SLACK_S: f64 = 0.05;
@@ -30,7 +30,7 @@ impl Window {
         self.readings().next_back()
     }
 
-    fn readings(&self) -> impl DoubleEndedIterator<Item = &Reading> + Clone {
+    pub(crate) fn readings(&self) -> impl DoubleEndedIterator<Item = &Reading> + Clone {
         self.0.iter().map(|(_, reading)| reading)
     }
 
@@ -45,9 +45,12 @@ impl Window {
         states.next().is_some_and(|first| states.any(|later| later != first))
     }
 
+    pub(crate) fn span(&self) -> Duration {
+        self.0.first().zip(self.0.last()).map(|(first, last)| last.0 - first.0).unwrap_or_default()
+    }
+
     pub(crate) fn conditions(&self, setting: Setting) -> Conditions {
-        let span = self.0.first().zip(self.0.last()).map(|(first, last)| last.0 - first.0);
-        let seconds = span.unwrap_or_default().as_secs_f64();
+        let seconds = self.span().as_secs_f64();
         let states = || self.readings().map(|reading| &reading.state);
         let busy_s = self.growth(|reading| Some(reading.cpu?.busy_s));
         let own_s = self.growth(|reading| Some(reading.cpu?.own_s)).filter(|_| setting.knows_own_work);
@@ -129,7 +132,6 @@ fn most_foreign_cores(cpus: u32, setting: Setting) -> f64 {
 mod tests {
     use super::*;
     use llmfleet_hardware::{CpuTime, QuotaPeriods, Swap};
-    use std::time::Duration;
 
     const OURS: Setting = Setting { knows_own_work: true, uses_gpu: false, idle_gpu_percent: None };
 

@@ -13,6 +13,8 @@ pub struct Reading {
     /// What a program can take without swapping, within any container's limit.
     pub available_bytes: Option<u64>,
     pub foreign_gpu_percent: Option<f64>,
+    /// What our processes hold on NVIDIA cards.
+    pub own_gpu_bytes: Option<u64>,
     pub meters: Vec<Meter>,
     /// What could not be read, and why.
     pub problems: Vec<String>,

@@ -166,7 +166,10 @@ impl Session<'_> {
         let decoding = ended_last.filter_map(|(_, run)| run.timing.decode_us()).max();
         let decode_power = decoding.and_then(|us| self.guard.power(Duration::from_micros(us)));
         let conditions = Conditions { decode_power, ..conditions };
-        let memory = self.server.map(Server::peak_memory).unwrap_or_default();
+        let mut memory = self.server.map(Server::peak_memory).unwrap_or_default();
+        if !self.work.station.machine.hardware.inference_gpus().any(|gpu| gpu.unified) {
+            memory.gpu_bytes = memory.gpu_bytes.max(self.guard.peak_gpu_bytes());
+        }
         let observe = |(test, run): (Test, SpeedRun)| {
             let traffic = self
                 .server

@@ -1,5 +1,6 @@
 //! From a server's bytes to a round's figures: the client, the driver and the summary together.
 
+mod conditions;
 mod matrix;
 mod pitfalls;
 mod real;

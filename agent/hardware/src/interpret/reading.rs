@@ -19,8 +19,8 @@ pub(crate) struct NvmlGauges {
     pub millijoules: Option<u64>,
     pub milliwatts: Option<u32>,
     pub busy_percent: Option<u32>,
-    /// The processes that hold memory on it.
-    pub holders: Vec<u32>,
+    /// The processes that hold memory on it, and how many bytes.
+    pub holders: Vec<(u32, Option<u64>)>,
     /// Each process that has used it since the last look, and for what percentage of the time.
     pub users: Option<Vec<(u32, u32)>>,
 }
@@ -42,6 +42,7 @@ pub(crate) fn of(capture: &Capture, is_idle: bool) -> Reading {
         swap: swap(capture, capture.file("/proc/vmstat").unwrap_or(capture.output(MACH_COUNTERS))),
         available_bytes: linux_available(capture).or_else(|| number(mach("available_bytes")?)),
         foreign_gpu_percent: None,
+        own_gpu_bytes: None,
         meters: rapl(capture).collect(),
         problems: capture.output(PROBLEMS).lines().map(String::from).collect(),
     };
@@ -56,6 +57,8 @@ pub(crate) fn of(capture: &Capture, is_idle: bool) -> Reading {
         state.gpu_temperature_c = larger(state.gpu_temperature_c, card.celsius);
         let foreign = card.foreign_percent.or(card.busy_percent.filter(|_| is_idle));
         reading.foreign_gpu_percent = larger(reading.foreign_gpu_percent, foreign);
+        reading.own_gpu_bytes =
+            reading.own_gpu_bytes.into_iter().chain(card.own_bytes).reduce(u64::saturating_add);
         reading.meters.extend(card.meter.map(|value| Meter { id: card.id, covers: Covers::Gpu, value }));
     }
     reading
@@ -126,6 +129,7 @@ struct Card {
     meter: Option<MeterValue>,
     busy_percent: Option<f64>,
     foreign_percent: Option<f64>,
+    own_bytes: Option<u64>,
 }
 
 fn drm_cards(capture: &Capture) -> impl Iterator<Item = Card> {
@@ -138,7 +142,7 @@ fn drm_cards(capture: &Capture) -> impl Iterator<Item = Card> {
         let counter = microjoules.map(|total| MeterValue::Joules { total: total / 1e6, wraps_at: None });
         let busy_percent = capture.file(format!("{folder}/gpu_busy_percent")).and_then(number);
         let meter = counter.or(watts.map(MeterValue::Watts));
-        Card { id: folder, celsius, thermal, meter, busy_percent, foreign_percent: None }
+        Card { id: folder, celsius, thermal, meter, busy_percent, foreign_percent: None, own_bytes: None }
     })
 }
 
@@ -147,7 +151,7 @@ fn drm_cards(capture: &Capture) -> impl Iterator<Item = Card> {
 fn nvidia_cards(capture: &Capture) -> impl Iterator<Item = Card> {
     let cards: Vec<NvmlGauges> = serde_json::from_str(capture.output(NVML_GAUGES)).unwrap_or_default();
     let own: Vec<u32> = own_stats(capture).filter_map(number).collect();
-    let is_held = |card: &NvmlGauges| card.holders.iter().any(|pid| own.contains(pid));
+    let is_held = |card: &NvmlGauges| card.holders.iter().any(|(pid, _)| own.contains(pid));
     let knows_ours = cards.iter().any(is_held);
     let used = cards.iter().enumerate().filter(|(_, card)| !knows_ours || is_held(card));
     let cards = used.map(|(index, card)| {
@@ -158,6 +162,7 @@ fn nvidia_cards(capture: &Capture) -> impl Iterator<Item = Card> {
             let others = users.iter().filter(|(pid, _)| !own.contains(pid));
             others.fold(0.0, |most, &(_, percent)| f64::max(most, percent.into()))
         };
+        let held = card.holders.iter().filter(|(pid, _)| own.contains(pid));
         Card {
             id: format!("nvml{index}"),
             celsius: card.celsius.map(f64::from),
@@ -167,6 +172,7 @@ fn nvidia_cards(capture: &Capture) -> impl Iterator<Item = Card> {
                 .or(watts.map(MeterValue::Watts)),
             busy_percent: card.busy_percent.map(f64::from),
             foreign_percent: card.users.as_ref().filter(|_| knows_ours).map(foreign),
+            own_bytes: held.filter_map(|&(_, bytes)| bytes).reduce(u64::saturating_add),
         }
     });
     cards.collect::<Vec<_>>().into_iter()
@@ -217,11 +223,12 @@ mod tests {
         let read = |pid: u32, is_idle| {
             let mut capture = linux();
             let cards = format!(
-                r#"[{{"holders": [{pid}], "users": [[{pid}, 70], [9, 25]], "busy_percent": 95, "millijoules": 5}},
-                    {{"holders": [8], "users": [[8, 99]], "throttle_reasons": 64, "milliwatts": 9}}]"#
+                r#"[{{"holders": [[{pid}, 7]], "users": [[{pid}, 70], [9, 25]], "busy_percent": 95, "millijoules": 5}},
+                    {{"holders": [[8, 1]], "users": [[8, 99]], "throttle_reasons": 64, "milliwatts": 9}}]"#
             );
             capture.merge(Capture::with_output(NVML_GAUGES, cards));
             let reading = of(&capture, is_idle);
+            assert_eq!(reading.own_gpu_bytes, (pid == 42).then_some(7));
             (reading.foreign_gpu_percent, reading.state.thermal, reading.meters.len())
         };
         assert_eq!(read(42, false), (Some(25.0), None, 2));

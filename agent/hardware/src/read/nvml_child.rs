@@ -5,9 +5,12 @@ use crate::Capture;
 use crate::capture::NVML_GAUGES;
 use crate::interpret::reading::NvmlGauges;
 use nvml_wrapper::enum_wrappers::device::TemperatureSensor;
+use nvml_wrapper::enums::device::UsedGpuMemory;
 use nvml_wrapper::error::NvmlError;
+use nvml_wrapper::struct_wrappers::device::ProcessInfo;
 use nvml_wrapper::{Device, Nvml};
 use serde_json::json;
+use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
@@ -40,14 +43,19 @@ fn gauges(device: &Device, seen: &mut Option<u64>) -> NvmlGauges {
     };
     *seen = uses.iter().flatten().map(|used| used.timestamp).chain(*seen).max();
     let holders = [device.running_compute_processes(), device.running_graphics_processes()];
-    let millijoules = device.total_energy_consumption().ok();
+    let held = |process: ProcessInfo| match process.used_gpu_memory {
+        UsedGpuMemory::Used(bytes) => (process.pid, Some(bytes)),
+        UsedGpuMemory::Unavailable => (process.pid, None),
+    };
+    // A process may be on both lists.
+    let holders: BTreeMap<_, _> = holders.into_iter().flatten().flatten().map(held).collect();
     NvmlGauges {
         celsius: device.temperature(TemperatureSensor::Gpu).ok(),
         throttle_reasons: device.current_throttle_reasons().ok().map(|reasons| reasons.bits()),
-        millijoules,
+        millijoules: device.total_energy_consumption().ok(),
         milliwatts: device.power_usage().ok(),
         busy_percent: device.utilization_rates().ok().map(|rates| rates.gpu),
-        holders: holders.into_iter().flatten().flatten().map(|process| process.pid).collect(),
+        holders: holders.into_iter().collect(),
         users: uses.map(|uses| uses.iter().map(|used| (used.pid, used.sm_util)).collect()),
     }
 }
