@@ -10,6 +10,7 @@ use llmfleet_controller::{Controller, FleetOptions, Ports, Stopped};
 use llmfleet_overnight::KeepAwake;
 use llmfleet_proto::identity::check_address;
 use llmfleet_proto::{Call, DEFAULT_PORT, HomeSocket, Operator};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -59,6 +60,7 @@ fn listening(text: &str) -> Result<SocketAddr, String> {
 pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let (stop, socket) = (stop_signal()?, HomeSocket::of(&context.home)?);
     refuse_a_second(&socket, context).await?;
+    allow_many_connections();
     let mut ports = Ports::bind(args.listen)?;
     match ports.bind_metrics(args.metrics.unwrap_or(DEFAULT_METRICS)) {
         Ok(address) => tracing::info!("metrics are at http://{address}/metrics"),
@@ -105,6 +107,16 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     };
     tokio::try_join!(control, measure)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Each agent takes a file handle, and a process starts with 256 on macOS and 1,024 on Linux.
+fn allow_many_connections() {
+    let limit = getrlimit(Resource::Nofile);
+    // macOS refuses more than 10,240 however high its maximum is.
+    let mut higher = [65_536, 10_240, 4096]
+        .into_iter()
+        .filter(|&wanted| limit.current.is_some_and(|current| current < wanted));
+    higher.any(|wanted| setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit }).is_ok());
 }
 
 async fn stay_awake(mut is_sweeping: watch::Receiver<bool>) {

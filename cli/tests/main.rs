@@ -3,6 +3,7 @@
 mod access;
 mod fleet;
 mod models;
+mod namespaces;
 mod outages;
 mod real;
 mod rig;

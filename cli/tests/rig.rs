@@ -9,7 +9,7 @@ use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 /// Only a test that is failing waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(300);
 /// One scenario that the mock runtime does in a fraction of a second.
 pub(crate) const SMALL: &str = "--runtime llama.cpp --prompt 64 --gen 48";
 
@@ -184,9 +184,13 @@ impl Fleet {
 
     /// Kills any that runs, and starts one on the same port.
     pub(crate) fn start_controller(&mut self, flags: &str) {
+        self.start_controller_with(|home, line| home.command(&words(line)), flags);
+    }
+
+    pub(crate) fn start_controller_with(&mut self, command: impl Fn(&Sandbox, &str) -> Command, flags: &str) {
         self.controller = None;
-        let mut controller =
-            self.home.start(&format!("controller --listen {} --metrics 127.0.0.1:0 {flags}", self.address));
+        let line = format!("controller --listen {} --metrics 127.0.0.1:0 {flags}", self.address);
+        let mut controller = Running::start(command(&self.home, &line));
         controller.wait_for_log("listening on");
         let between =
             |start, end| controller.log().split_once(start).unwrap().1.split_once(end).unwrap().0.to_owned();
