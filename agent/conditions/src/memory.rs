@@ -16,7 +16,7 @@ const MOST_SWAPPED_BYTES_WITH_AMPLE: u64 = 2 << 30;
 #[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
 pub enum MemoryError {
     #[error(
-        "the model needs {:.1} GB of RAM and {:.1} GB are available, so it was not loaded; {REMEDY}",
+        "the model needs {:.2} GB of RAM and {:.2} GB are available, so it was not loaded; {REMEDY}",
         memory_gb(*.needed), memory_gb(*.available)
     )]
     NoRoom { needed: u64, available: u64 },
