@@ -1,6 +1,7 @@
 //! The stream to the controller, kept up for as long as the agent runs.
 
 use crate::Error;
+use crate::outbox::Outbox;
 use jiff::Timestamp;
 use llmfleet_common::{AgentRun, LeaseId, Machine, Progress, Readiness, SweepId, Test};
 use llmfleet_proto::identity::Dialer;
@@ -10,12 +11,13 @@ use std::convert::Infallible;
 use std::error::Error as _;
 use std::time::Duration;
 use tokio::sync::{mpsc, watch};
-use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, sleep_until};
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, sleep_until, timeout};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Code, Status, transport::Channel};
 
 const HEARTBEAT_PERIOD: Duration = Duration::from_secs(5);
 const ACTIVITY_PERIOD: Duration = Duration::from_millis(100);
+const DELIVERY_TIME: Duration = Duration::from_secs(10);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
 
 /// What the link and the work tell each other.
@@ -40,6 +42,7 @@ pub(crate) struct Duty {
 
 pub(crate) struct Link<'a> {
     pub board: &'a Board,
+    pub outbox: &'a Outbox,
     pub channel: Channel,
     pub sweep: Option<SweepId>,
     /// `None` on the home's own socket.
@@ -52,6 +55,8 @@ impl Link<'_> {
     pub(crate) async fn keep_up(&self) -> Error {
         let (mut backoff, mut told) = (Backoff::default(), None);
         loop {
+            // Once this agent is online, idle peers may take over the cells whose results it still holds.
+            timeout(DELIVERY_TIME, self.outbox.emptied()).await.ok();
             let Err(status) = self
                 .attend(|| {
                     tracing::info!("connected to the controller");

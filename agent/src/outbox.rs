@@ -85,7 +85,7 @@ impl Outbox {
         }
     }
 
-    async fn emptied(&self) {
+    pub(crate) async fn emptied(&self) {
         self.waiting.subscribe().wait_for(VecDeque::is_empty).await.ok();
     }
 

@@ -51,8 +51,14 @@ impl Agent {
         work: impl Future<Output = Result<(), Error>>,
     ) -> Result<(), Error> {
         let run = dialer.map(Dialer::start_run).transpose()?.unwrap_or_default();
-        let link =
-            Link { board: &self.board, channel: channel.clone(), sweep: self.worker.sweep, dialer, run };
+        let link = Link {
+            board: &self.board,
+            outbox: &self.outbox,
+            channel: channel.clone(),
+            sweep: self.worker.sweep,
+            dialer,
+            run,
+        };
         tokio::select! {
             refusal = link.keep_up() => Err(refusal),
             refusal = self.outbox.deliver(channel, self.worker) => Err(refusal),

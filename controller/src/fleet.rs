@@ -33,6 +33,8 @@ pub(crate) struct Greeting {
 pub(crate) struct Session {
     /// When another agent first came with the same pass.
     pub contested_at: Option<Time>,
+    /// The jobs in a row that it gave back at once.
+    pub refusals: u32,
     pub name: String,
     pub activity: Option<Progress>,
     sender: ToAgentSender,
@@ -67,7 +69,7 @@ impl Core {
         self.dismiss(worker, Status::aborted("another agent has connected as this machine"));
         self.sessions.insert(
             worker,
-            Session { name, contested_at: None, activity: None, sender, version, clock_skew_s },
+            Session { name, contested_at: None, refusals: 0, activity: None, sender, version, clock_skew_s },
         );
         if let Some(lease) = lease {
             self.reconcile(worker, lease);
@@ -141,8 +143,8 @@ impl Core {
     }
 
     pub(crate) fn ready(&mut self, worker: Worker) {
-        let lost = self.scheduler.ready(worker);
-        self.drop_lease(lost);
+        self.scheduler.ready(worker);
+        self.drop_leases(worker);
         self.pulse(worker, Vec::new());
         self.statuses_are_stale = true;
     }
@@ -167,8 +169,8 @@ impl Core {
         let name = self.sessions.get(&worker).map(|session| session.name.clone()).unwrap_or_default();
         self.dismiss(worker, Status::unavailable("the connection has ended"));
         if let Some(sweep) = worker.sweep {
-            let lease = self.scheduler.forget(worker);
-            self.drop_lease(lease);
+            self.scheduler.forget(worker);
+            self.drop_leases(worker);
             self.scheduler.stop_sweep(sweep, SweepEnd::Interrupted);
         } else {
             tracing::info!("{name} is offline");

@@ -16,6 +16,10 @@ use tracing::field::Empty;
 
 /// Runs further apart than this were not made under the same conditions.
 const LONGEST_INTERRUPTION: SignedDuration = SignedDuration::from_hours(48);
+/// An agent gives a job back at once when it has changed since the job was planned. That many times in a row,
+/// it is a fault.
+const PROMPT_REFUSAL: SignedDuration = SignedDuration::from_secs(5);
+const MOST_REFUSALS: u32 = 20;
 
 impl Core {
     pub(crate) fn grant(&mut self, id: LeaseId, grant: &Grant<Series, Test>) {
@@ -110,10 +114,16 @@ impl Core {
         }
     }
 
-    /// For a lease that its worker turns out not to have.
-    pub(crate) fn drop_lease(&mut self, lease: Option<LeaseId>) {
-        let ended = |lease| Record::JobEnded { lease, at: Timestamp::now(), outcome: JobOutcome::Stopped };
-        self.record_when_possible(lease.map(ended).into_iter().collect());
+    /// Ends the leases of a worker that turns out to have no job.
+    pub(crate) fn drop_leases(&mut self, worker: Worker) {
+        let ended = |lease: &Lease| Record::JobEnded {
+            lease: lease.id,
+            at: Timestamp::now(),
+            outcome: JobOutcome::Stopped,
+        };
+        let records =
+            self.store.leases().values().filter(|lease| lease.worker == worker).map(ended).collect();
+        self.record_when_possible(records);
     }
 
     pub(crate) fn deliver(&mut self, worker: Worker, reports: Vec<Report>) -> Result<(), Status> {
@@ -146,8 +156,15 @@ impl Core {
             JobOutcome::Done if !lease.tests.is_empty() => {
                 JobOutcome::Crashed(Failure::new("the agent ended the job without these results"))
             }
+            JobOutcome::Stopped if self.keeps_refusing(lease) => JobOutcome::Failed(Failure::new(
+                "the agent gives this job back at once, each time; see its log",
+            )),
             outcome => outcome,
         };
+        if let Some(session) = self.sessions.get_mut(&lease.worker).filter(|_| outcome != JobOutcome::Stopped)
+        {
+            session.refusals = 0;
+        }
         let grant = self.scheduler.grant(lease.id).cloned();
         let given_up = self.scheduler.job_ended(lease.id, &outcome);
         let mut records = Vec::new();
@@ -177,11 +194,24 @@ impl Core {
             span.record("outcome", outcome.word());
         }
         records.push(Record::JobEnded { lease: lease.id, at: Timestamp::now(), outcome });
-        self.record(records)?;
+        if let Err(status) = self.record(records.clone()) {
+            // The agent repeats the job's end, but the scheduler gives up only once.
+            records.pop();
+            self.record_when_possible(records);
+            return Err(status);
+        }
         given_up.iter().for_each(|&test| self.scheduler.task_finished(&lease.series, test, self.now()));
         self.update_series(&lease.series);
         self.plans_are_stale = true;
         Ok(())
+    }
+
+    fn keeps_refusing(&mut self, lease: &Lease) -> bool {
+        let Some(session) = self.sessions.get_mut(&lease.worker) else { return false };
+        let is_prompt =
+            Timestamp::now().duration_since(lease.at) < PROMPT_REFUSAL && session.activity.is_none();
+        session.refusals = if is_prompt { session.refusals + 1 } else { 0 };
+        session.refusals > MOST_REFUSALS
     }
 
     fn line_of(&self, grant: &Grant<Series, Test>) -> Option<(&Planned, &Line)> {
@@ -214,6 +244,7 @@ impl Core {
             .filter(|head| Some(&head.basis.model) == line.model.as_ref())
             .filter_map(|head| head.machine)
             .collect();
+        machines.sort();
         machines.dedup();
         machines
     }

@@ -125,8 +125,8 @@ impl Core {
         }
         for &machine in machines.keys() {
             let worker = Worker { machine, sweep: None };
-            let lease = self.scheduler.forget(worker);
-            self.drop_lease(lease);
+            self.scheduler.forget(worker);
+            self.drop_leases(worker);
             self.record(vec![Record::MachineRemoved { machine }])?;
             self.dismiss(worker, Status::permission_denied(REMOVED));
             self.store.passes().get(&machine).into_iter().for_each(|pass| self.gate.update(pass));

@@ -7,16 +7,19 @@ use jiff::Timestamp;
 use llmfleet_analysis::coverage::Status as CellStatus;
 use llmfleet_analysis::status::{Activity, SweepStatus};
 use llmfleet_common::{
-    Basis, Placement, Progress, Record, Series, SweepEnd, SweepId, SweepRequest, Tally, Worker,
+    Basis, JobOutcome, Placement, Progress, Record, Series, SweepEnd, SweepId, SweepRequest, Tally, Test,
+    Worker,
 };
 use llmfleet_scheduler::{PATIENCE, Terms, Want};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 use tokio::sync::watch;
 use tonic::Status;
 
 /// A shorter sweep shows its failures soon enough without a preflight.
 const PREFLIGHT_ABOVE_SECONDS: u64 = 20 * 60;
+/// A gigabit link.
+const TRANSFER_BYTES_PER_SECOND: f64 = 110e6;
 const MOST_FAILURES_TOLD: usize = 20;
 const MOST_ACTIVITIES_TOLD: usize = 50;
 
@@ -25,7 +28,15 @@ pub(crate) struct ActiveSweep {
     pub line_numbers: HashMap<Series, usize>,
     /// One for each line.
     progress: Vec<LineProgress>,
+    lasting: Lasting,
+}
+
+/// What a sweep keeps when it is planned again.
+#[derive(Default)]
+struct Lasting {
     watchers: watch::Sender<Option<SweepStatus>>,
+    /// Two sweeps that want a cell on different bases would otherwise replace each other's result for ever.
+    own_results: HashMap<Series, Vec<(Test, Tally)>>,
 }
 
 #[derive(Clone, Default)]
@@ -79,13 +90,24 @@ impl Core {
             self.store.sweeps().iter().filter(|(_, entry)| entry.ended.is_none() && entry.here.is_none());
         for sweep in unfinished.map(|(sweep, _)| *sweep).collect::<Vec<_>>() {
             let Some(Ok(planned)) = self.store.sweep_request(sweep)?.map(|request| self.plan(request)) else {
+                tracing::warn!("sweep {} is cancelled, since this llmfleet cannot plan it", sweep.short());
+                let (at, end) = (Timestamp::now(), SweepEnd::Cancelled);
+                self.record_when_possible(vec![Record::SweepEnded {
+                    sweep,
+                    at,
+                    end,
+                    tally: Tally::default(),
+                }]);
                 continue;
             };
             self.activate(planned, false);
-            for (worker, job) in
-                self.store.jobs(sweep)?.iter().filter(|(_, job)| job.outcome.failure().is_some())
-            {
-                self.scheduler.count_setback(sweep, &job.series, *worker);
+            let mut completed = HashSet::new();
+            for (worker, job) in self.store.jobs(sweep)?.iter().rev() {
+                if job.outcome == JobOutcome::Done {
+                    completed.insert(&job.series);
+                } else if job.outcome.failure().is_some() && !completed.contains(&job.series) {
+                    self.scheduler.count_setback(sweep, &job.series, *worker);
+                }
             }
         }
         let leases = self.store.leases().values().filter(|lease| self.sweeps.contains_key(&lease.sweep));
@@ -114,7 +136,7 @@ impl Core {
         if let Some(machine) = &request.here {
             self.scheduler.expect(Worker { machine: machine.id, sweep: Some(sweep) }, now);
         }
-        self.adopt(planned, watch::Sender::new(None));
+        self.adopt(planned, Lasting::default());
     }
 
     /// Takes the machines as they are now, and the durations that results have shown.
@@ -122,7 +144,7 @@ impl Core {
         self.plans_are_stale = false;
         for (sweep, active) in std::mem::take(&mut self.sweeps) {
             let planned = self.plan(active.planned.request).expect("the request was planned once already");
-            self.adopt(planned, active.watchers);
+            self.adopt(planned, active.lasting);
             for series in active
                 .line_numbers
                 .keys()
@@ -133,7 +155,7 @@ impl Core {
         }
     }
 
-    fn adopt(&mut self, planned: Planned, watchers: watch::Sender<Option<SweepStatus>>) {
+    fn adopt(&mut self, planned: Planned, lasting: Lasting) {
         let (sweep, lines) = (planned.request.id, planned.lines.len());
         let line_numbers =
             planned.lines.iter().enumerate().map(|(number, line)| (line.series.clone(), number)).collect();
@@ -144,7 +166,7 @@ impl Core {
             }
         }
         let progress = vec![LineProgress::default(); lines];
-        self.sweeps.insert(sweep, ActiveSweep { planned, line_numbers, progress, watchers });
+        self.sweeps.insert(sweep, ActiveSweep { planned, line_numbers, progress, lasting });
         (0..lines).for_each(|number| self.update_line(sweep, number));
     }
 
@@ -160,18 +182,25 @@ impl Core {
     }
 
     fn update_line(&mut self, sweep: SweepId, number: usize) {
-        let planned = &self.sweeps[&sweep].planned;
+        let ActiveSweep { planned, lasting, .. } = &self.sweeps[&sweep];
         let line = &planned.lines[number];
+        let mut own_results = lasting.own_results.get(&line.series).cloned().unwrap_or_default();
         let stored = self.store.series().get(&line.series);
         let (mut progress, mut wanted, mut records) = (LineProgress::default(), Vec::new(), Vec::new());
         for &test in &planned.tests {
             let finding = planned.find(line, stored, test);
-            progress.tally = [progress.tally, planned.tally(&finding)].into_iter().sum();
+            let own = own_results.iter().find(|(done, _)| *done == test).map(|(_, tally)| *tally);
+            let tally = own.unwrap_or_else(|| planned.tally(&finding));
+            progress.tally = [progress.tally, tally].into_iter().sum();
+            if own.is_none() && finding.head.is_some_and(|head| head.sweep == sweep) {
+                own_results.push((test, tally));
+            }
             if finding.standing.status == CellStatus::Failed && finding.action != Action::Measure {
                 progress.failure = finding.standing.reason;
             }
             match finding.action {
                 Action::None => {}
+                _ if own.is_some() => {}
                 Action::Measure => wanted.push(test),
                 Action::Record(ending) => {
                     let basis =
@@ -192,7 +221,7 @@ impl Core {
             progress.seconds = setup_seconds + tasks.iter().map(|task| task.seconds).sum::<f64>();
             Want {
                 tasks,
-                setup_seconds,
+                setup_seconds: setup_seconds + self.transfer_seconds(planned, line),
                 workers: line.pool.workers.clone(),
                 files: line.model.clone(),
                 claim: planned.subject(line).variant.endpoint().map(|endpoint| endpoint.host()),
@@ -200,12 +229,23 @@ impl Core {
             }
         });
         self.scheduler.set_want(sweep, &line.series, want);
+        let series = line.series.clone();
         if !records.is_empty() {
             // The next look at this line finds the same, and tries again.
             self.record(records).ok();
         }
-        self.sweeps.get_mut(&sweep).expect("it was there above").progress[number] = progress;
+        let active = self.sweeps.get_mut(&sweep).expect("it was there above");
+        active.progress[number] = progress;
+        active.lasting.own_results.extend((!own_results.is_empty()).then_some((series, own_results)));
         self.statuses_are_stale = true;
+    }
+
+    /// What a machine of the pool may spend on getting the weights.
+    fn transfer_seconds(&self, planned: &Planned, line: &Line) -> f64 {
+        let is_held =
+            || planned.request.here.is_some() || self.holders(line).len() >= line.pool.workers.len();
+        let weights = planned.subject(line).weights().filter(|_| !is_held());
+        weights.map_or(0.0, |weights| weights.facts.weight_bytes as f64 / TRANSFER_BYTES_PER_SECOND)
     }
 
     /// A deadline is a time of day, and the scheduler's clock stands still while this machine sleeps.
@@ -240,21 +280,24 @@ impl Core {
         }
         tracing::info!("sweep {} ended ({end}): {}", sweep.short(), status.tally);
         self.tell(sweep);
-        self.after_sync.push(Box::new(move || drop(active.watchers.send(Some(status)))));
+        self.after_sync.push(Box::new(move || drop(active.lasting.watchers.send(Some(status)))));
     }
 
     pub(crate) fn watch(&mut self, sweep: SweepId) -> Result<watch::Receiver<Option<SweepStatus>>, Status> {
         let status = Some(self.sweep_status(sweep)?);
         let Some(active) = self.sweeps.get(&sweep) else { return Ok(watch::channel(status).1) };
-        active.watchers.send_replace(status);
-        Ok(active.watchers.subscribe())
+        active.lasting.watchers.send_replace(status);
+        Ok(active.lasting.watchers.subscribe())
     }
 
     pub(crate) fn publish_statuses(&mut self) {
         self.statuses_are_stale = false;
-        for (sweep, active) in self.sweeps.iter().filter(|(_, active)| !active.watchers.is_closed()) {
+        for (sweep, active) in self.sweeps.iter().filter(|(_, active)| !active.lasting.watchers.is_closed()) {
             let status = self.sweep_status(*sweep).ok();
-            active.watchers.send_if_modified(|shown| std::mem::replace(shown, status.clone()) != status);
+            active
+                .lasting
+                .watchers
+                .send_if_modified(|shown| std::mem::replace(shown, status.clone()) != status);
         }
     }
 

@@ -136,7 +136,8 @@ impl State {
 
     fn lease(&mut self, lease: Lease) {
         for earlier in self.withdraw(&lease.series, &lease.tests) {
-            if self.leases[&earlier].tests.is_empty() {
+            // A fleet's agent may still report that this job killed it. A command's is gone for good.
+            if self.leases[&earlier].tests.is_empty() && self.leases[&earlier].worker.sweep.is_some() {
                 self.leases.remove(&earlier);
             }
         }
