@@ -106,7 +106,7 @@ impl Agent {
                 (Some(Flaw::DoesNotLoad), _) => self.end_job(JobOutcome::Failed(Failure::new("a bad file"))),
                 (_, None) => self.end_job(JobOutcome::Done),
                 (Some(Flaw::CrashesRuntime(bad)), Some((task, _))) if *task == bad => self.end_job(crashed()),
-                (Some(Flaw::KillsAgent), _) => self.crash(now + STEP * 2),
+                (Some(Flaw::KillsAgent), _) => self.crash(now + STEP * 18),
                 (_, Some((task, last))) => {
                     // A round goes on only under the same stamp.
                     let run = match last.filter(|run| run.worker == self.worker) {

@@ -36,11 +36,9 @@ pub(super) struct Store {
 
 impl Store {
     pub(super) fn lease(&mut self, id: LeaseId, grant: &Grant<Group, TaskId>) {
-        self.leases.retain(|_, earlier| {
-            let before = earlier.tasks.len();
-            earlier.tasks.retain(|task| earlier.group != grant.group || !grant.tasks.contains(task));
-            !earlier.tasks.is_empty() || before == 0
-        });
+        for earlier in self.leases.values_mut().filter(|earlier| earlier.group == grant.group) {
+            earlier.tasks.retain(|task| !grant.tasks.contains(task));
+        }
         for &task in &grant.tasks {
             assert!(!self.completed.contains(&(grant.group, task)), "a finished cell is run again");
             self.last_leased.insert((grant.group, task), id);
