@@ -34,7 +34,8 @@ agent=$!
 
 warned_at=
 trap 'warned_at=$SECONDS' USR1
-trap 'kill -TERM "$agent"' TERM
+# Slurm sends TERM to the agent too, and a second one would end it before it has reported its job.
+trap '' TERM
 # A trapped signal ends this wait early.
 wait "$agent" || true
 
@@ -44,7 +45,7 @@ if [[ $warned_at ]]; then
     while kill -0 "$agent" 2>/dev/null && ((SECONDS - warned_at < drain_seconds)); do sleep 1; done
     kill -TERM "$agent" 2>/dev/null || true
 fi
-trap '' TERM USR1
+trap '' USR1
 wait "$agent"
 
 if [[ $warned_at ]] && ((${SLURM_RESTART_COUNT:-0} < ${LLMFLEET_REQUEUES:-0})); then
