@@ -1,7 +1,7 @@
 //! One result in full: every figure with its spread, and its stamp.
 
 use super::figure;
-use super::results::{left_out, percent};
+use super::results::{left_out, percent, reserved};
 use crate::output::{self, Column, Table, local_time};
 use anyhow::Result;
 use llmfleet_analysis::results::Row;
@@ -78,8 +78,8 @@ fn facts_of(row: &Row) -> Vec<(&'static str, Option<String>)> {
             gaps.n
         )
     };
-    let memory = |gigabytes: f64| {
-        format!("{} GB at a context of {}", figure(gigabytes), row.context.unwrap_or_default())
+    let memory = |gigabytes: f64, label: &str| {
+        format!("{} GB{label} at a context of {}", figure(gigabytes), row.context.unwrap_or_default())
     };
     let settings = engine.map(|engine| {
         engine.settings.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>()
@@ -123,8 +123,8 @@ fn facts_of(row: &Row) -> Vec<(&'static str, Option<String>)> {
         ),
         ("power mode", stamp.and_then(|stamp| stamp.basis.power_mode.clone())),
         ("load time", row.load_s.map(|seconds| format!("{} s, from one load", figure(seconds)))),
-        ("peak RAM", row.peak_mem_gb.map(memory)),
-        ("GPU memory", row.peak_gpu_mem_gb.map(memory)),
+        ("peak RAM", row.peak_mem_gb.map(|gigabytes| memory(gigabytes, ""))),
+        ("GPU memory", row.peak_gpu_mem_gb.map(|gigabytes| memory(gigabytes, reserved(row)))),
         ("cached", row.cached_tokens.map(|tokens| format!("{tokens} prompt tokens"))),
         ("served as", figures.filter(|_| engine.is_none()).and_then(|figures| figures.served_model.clone())),
         ("rejected", figures.map(|figures| figures.rejected_fields.join(" "))),

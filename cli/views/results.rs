@@ -83,10 +83,13 @@ fn speed_columns(rows: &[Measured]) -> Vec<(Column, Cell)> {
         (Column::number("TTFT\nms"), |_, figures| figures.ttft_ms.map(with_spread)),
         (Column::number("n"), |row, _| Some(row.runs.to_string())),
     ];
-    let optional: [(&str, Cell); 7] = [
+    let optional: [(&str, Cell); 8] = [
         ("MBU", |row, _| row.mbu.map(percent)),
+        ("on\nGPU", |row, _| {
+            row.gpu_percent.filter(|share| (1..100).contains(share)).map(|share| format!("{share}%"))
+        }),
         ("RAM GB\n@context", |row, _| Some(format!("{} @{}", figure(row.peak_mem_gb?), row.context?))),
-        ("GPU\nGB", |row, _| row.peak_gpu_mem_gb.map(figure)),
+        ("GPU\nGB", |row, _| Some(figure(row.peak_gpu_mem_gb?) + reserved(row))),
         ("ms/token\np50 p99", |_, figures| {
             figures.itl_ms.map(|gaps| format!("{} {}", figure(gaps.p50), figure(gaps.p99)))
         }),
@@ -152,6 +155,10 @@ pub(super) fn left_out<'a>(runs: usize, reasons: impl IntoIterator<Item = &'a Sp
     let reasons: Vec<_> = reasons.into_iter().map(ToString::to_string).collect();
     let reasons = some_of(reasons.iter().map(String::as_str), usize::MAX);
     (runs > 0).then(|| format!("{} spoiled by {reasons}", count(runs, "run")))
+}
+
+pub(super) fn reserved(row: &Row) -> &'static str {
+    if row.memory_reserved == Some(true) { " reserved" } else { "" }
 }
 
 pub(super) fn percent(share: f64) -> String {

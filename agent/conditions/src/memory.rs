@@ -40,7 +40,7 @@ pub fn check_room(
     let is_quantized = settings.kv_type.as_ref().is_some_and(|kind| !kind.eq_ignore_ascii_case("f16"));
     let needed = weights.memory_needed(if is_quantized { depth / 4 } else { depth });
     // What firmware sets aside for an AMD APU is not part of RAM.
-    let cards = hardware.inference_gpus().filter(|gpu| !gpu.unified || gpu.vendor == Vendor::Amd);
+    let cards = settings.gpus_of(hardware).filter(|gpu| !gpu.unified || gpu.vendor == Vendor::Amd);
     let cards = cards.filter(|_| settings.gpu_layers != Some(GpuLayers::Count(0)));
     let needed = cards.fold(needed, |left, gpu| left.saturating_sub(gpu.memory_bytes.unwrap_or(u64::MAX)));
     match now.available_bytes {

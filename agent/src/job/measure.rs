@@ -39,7 +39,7 @@ impl Work<'_> {
         let guard = match server {
             Some(server) => Guard::new(Workload {
                 process_group: Some(server.process_group()),
-                gpu: traffic::gpu_of(server.stamp(), hardware).cloned(),
+                gpu: traffic::gpus_of(server.stamp(), &self.job.series, hardware).into_iter().next().cloned(),
             }),
             None if load.stamp.machine.is_some() => {
                 Guard::new(Workload { process_group: None, gpu: hardware.inference_gpus().next().cloned() })

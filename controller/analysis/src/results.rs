@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use llmfleet_common::stats::Spread;
 use llmfleet_common::text::memory_gb;
 use llmfleet_common::{
-    Cell, Ending, Format, Placement, Round, RoundId, Sample, Settings, Sha256, Stamp, SweepId, Test,
+    Cell, Ending, EngineStamp, Format, Placement, Round, RoundId, Sample, Settings, Sha256, Stamp, SweepId,
+    Test,
 };
 use serde::{Deserialize, Serialize};
 
@@ -70,6 +71,10 @@ pub struct Row {
     pub load_s: Option<f64>,
     pub peak_mem_gb: Option<f64>,
     pub peak_gpu_mem_gb: Option<f64>,
+    /// The runtime takes a fixed share of the GPU's memory, so the peak is not what the model needs.
+    pub memory_reserved: Option<bool>,
+    /// How much of the model is on the GPU.
+    pub gpu_percent: Option<u8>,
     pub context: Option<u32>,
     pub weight_bytes: Option<u64>,
     pub ts: Option<Timestamp>,
@@ -114,6 +119,8 @@ impl Row {
             load_s: round.load_ms.map(|ms| ms / 1e3),
             peak_mem_gb: summary.peak_memory.host_bytes.map(memory_gb),
             peak_gpu_mem_gb: summary.peak_memory.gpu_bytes.map(memory_gb),
+            memory_reserved: engine.map(EngineStamp::reserves_memory),
+            gpu_percent: engine.and_then(EngineStamp::gpu_percent),
             context: engine.map(|engine| engine.context),
             weight_bytes: round.weight_bytes,
             ts: Some(closed_at),
@@ -181,6 +188,8 @@ impl Row {
             load_s: None,
             peak_mem_gb: None,
             peak_gpu_mem_gb: None,
+            memory_reserved: None,
+            gpu_percent: None,
             context: None,
             weight_bytes: None,
             ts: None,

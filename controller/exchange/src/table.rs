@@ -51,6 +51,8 @@ const COLUMNS: &[&str] = &[
     "load_s",
     "peak_mem_gb",
     "peak_gpu_mem_gb",
+    "memory_reserved",
+    "gpu_percent",
     "context",
     "prompt_tokens",
     "output_tokens",

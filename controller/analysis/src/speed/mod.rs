@@ -81,12 +81,12 @@ pub fn summarize(round: &Round, stored: &[Sample]) -> SpeedSummary {
     let timings = || runs.iter().map(|run| &run.timing);
     let spread = |figure: fn(&Timing) -> Option<f64>| Spread::of(timings().filter_map(figure));
     let peak = |part: fn(PeakMemory) -> Option<u64>| samples.iter().filter_map(|one| part(one.memory)).max();
-    let on_endpoint = round.cell.runtime == ENDPOINT;
+    let by_engine = spread(prefill::by_engine).filter(|_| round.cell.runtime != ENDPOINT);
     SpeedSummary {
         runs: runs.len() as u32,
         discarded_runs: discarded.len() as u32,
         discarded_for: discarded.iter().flat_map(|sample| &sample.conditions.spoilers).copied().collect(),
-        pp_tps: if on_endpoint { prefill::against_baseline(&runs) } else { spread(prefill::by_engine) },
+        pp_tps: by_engine.or_else(|| prefill::against_baseline(&runs)),
         tg_tps: spread(decode::tokens_per_second),
         ttft_ms: spread(ttft_ms),
         first_answer_ms: spread(|timing| timing.first_answer_us.map(ms)),

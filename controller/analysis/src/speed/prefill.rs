@@ -1,4 +1,4 @@
-//! Prefill speed: the engine's own where we run it, and a difference of two TTFTs on an endpoint.
+//! Prefill speed: the engine's own where we run it and it says, and otherwise a difference of two TTFTs.
 
 use super::ttft_ms;
 use llmfleet_common::{SpeedRun, Timing, stats::Spread};
