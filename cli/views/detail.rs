@@ -11,9 +11,7 @@ use llmfleet_common::text::file_size;
 /// Ends with an empty line.
 pub(crate) fn show(row: &Row) -> Result<()> {
     let measured = row.ts.map(local_time).unwrap_or_default();
-    output::print(
-        console::style(output::plain(&format!("{} {}, {measured}", row.variant_key, row.scenario))).bold(),
-    )?;
+    output::paragraph(&format!("{} {}, {measured}", row.variant_key, row.scenario))?;
     if let Some(figures) = &row.figures {
         output::paragraph(&super::results::heading(row))?;
         output::print(spreads(figures))?;
