@@ -45,6 +45,15 @@ models:
           repo: HuggingFaceTB/SmolLM2-135M-Instruct
           revision: 12fd25f77366fa6b3b4b768ec3050bf629380bac
 
+      - key: smollm2-135m-mlx-bf16
+        catalogue: true
+        fmt: mlx
+        quant: BF16
+        approx_size_gb: 0.27
+        download:
+          repo: HuggingFaceTB/SmolLM2-135M-Instruct
+          revision: 12fd25f77366fa6b3b4b768ec3050bf629380bac
+
   - id: smollm2-360m
     family: smollm
     architecture: dense
@@ -102,6 +111,22 @@ models:
           repo: bartowski/Meta-Llama-3.1-8B-Instruct-GGUF
           pattern: Meta-Llama-3.1-8B-Instruct-Q4_K_M.gguf
 
+      - key: llama-3.1-8b-fp8
+        catalogue: true
+        fmt: safetensors
+        quant: FP8
+        approx_size_gb: 9.1
+        download:
+          repo: nvidia/Llama-3.1-8B-Instruct-FP8
+
+      - key: llama-3.1-8b-nvfp4
+        catalogue: true
+        fmt: safetensors
+        quant: NVFP4
+        approx_size_gb: 6.0
+        download:
+          repo: nvidia/Llama-3.1-8B-Instruct-NVFP4
+
   - id: llama-3.3-70b
     family: llama
     architecture: dense
@@ -116,6 +141,35 @@ models:
           repo: bartowski/Llama-3.3-70B-Instruct-GGUF
           pattern: Llama-3.3-70B-Instruct-Q4_K_M.gguf
           revision: b6c5c9f176f3279204034e1d16d393105e95cb88
+
+  - id: qwen3-8b
+    family: qwen
+    architecture: dense
+    params_total_b: 8.2
+    variants:
+      - key: qwen3-8b-fp8
+        catalogue: true
+        fmt: safetensors
+        quant: FP8
+        approx_size_gb: 9.4
+        download:
+          repo: Qwen/Qwen3-8B-FP8
+
+      - key: qwen3-8b-nvfp4
+        catalogue: true
+        fmt: safetensors
+        quant: NVFP4
+        approx_size_gb: 6.4
+        download:
+          repo: nvidia/Qwen3-8B-NVFP4
+
+      - key: qwen3-8b-awq
+        catalogue: true
+        fmt: safetensors
+        quant: AWQ
+        approx_size_gb: 6.1
+        download:
+          repo: Qwen/Qwen3-8B-AWQ
 
   - id: qwen3.5-0.8b
     family: qwen

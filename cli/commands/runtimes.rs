@@ -5,9 +5,9 @@ use crate::failure::{bad_input, exit_code};
 use crate::output::{self, Column, ProgressLine, Table};
 use anyhow::Result;
 use llmfleet_common::text::file_size;
-use llmfleet_common::{ProgramOrigin, RuntimeOffer};
+use llmfleet_common::{LLAMA_CPP, OLLAMA, ProgramOrigin, RuntimeOffer};
 use llmfleet_process::HostLock;
-use llmfleet_runtimes::{Kind, Runtimes};
+use llmfleet_runtimes::Runtimes;
 use serde::Serialize;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -24,12 +24,12 @@ enum Action {
     /// Show each runtime's build, where it comes from, and what hardware it leaves unused
     #[command(after_help = "Example:\n  llmfleet runtimes list --json")]
     List,
-    /// Install another version from conda-forge and pin it in this home
+    /// Install another version and pin it in this home
     #[command(after_help = "Examples:\n  \
         llmfleet runtimes update                   The newest of each runtime\n  \
         llmfleet runtimes update llama.cpp 9222    One version, newer or older")]
     Update {
-        /// llama.cpp or ollama [default: both]
+        /// llama.cpp, ollama, mlx or mtplx [default: the first two, and any other that is installed]
         runtime: Option<String>,
         /// [default: the newest]
         version: Option<String>,
@@ -47,7 +47,7 @@ struct Listed {
 
 #[derive(Serialize)]
 struct Updated {
-    name: &'static str,
+    name: String,
     previous_version: Option<String>,
     pinned_version: Option<String>,
     error: Option<String>,
@@ -58,11 +58,20 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     match args.action {
         Action::List => list(&runtimes, context.json).await,
         Action::Update { runtime, version } => {
-            let kinds = match runtime {
-                Some(name) => vec![name.parse().map_err(bad_input)?],
-                None => Kind::ALL.to_vec(),
+            let names = match runtime {
+                Some(name) => vec![runtimes.proper_name(&name).map_err(bad_input)?.to_owned()],
+                None => {
+                    let offers = runtimes.offers().await.into_iter();
+                    let is_wanted = |offer: &RuntimeOffer| {
+                        let is_usual = [LLAMA_CPP, OLLAMA].contains(&offer.name.as_str());
+                        is_usual
+                            || (offer.origin == ProgramOrigin::Pinned
+                                && runtimes.program(&offer.name).is_some())
+                    };
+                    offers.filter(is_wanted).map(|offer| offer.name).collect()
+                }
             };
-            update(&runtimes, &kinds, version.as_deref(), context).await
+            update(&runtimes, &names, version.as_deref(), context).await
         }
     }
 }
@@ -118,21 +127,21 @@ fn print_list(listed: &[Listed]) -> Result<()> {
 
 async fn update(
     runtimes: &Runtimes,
-    kinds: &[Kind],
+    names: &[String],
     version: Option<&str>,
     context: &Context,
 ) -> Result<ExitCode> {
     let progress = ProgressLine::new();
     let _installing = HostLock::shared(|| progress.keep("Waiting for a speed measurement to end.")).await?;
     let mut updates = Vec::new();
-    for name in kinds.iter().map(|kind| kind.name()) {
+    for name in names {
         let previous_version = runtimes.pinned_version(name);
         let error = match runtimes.update(name, version, &progress.sink()).await {
             Err(error) if error.is_bad_input() => return Err(bad_input(error)),
             outcome => outcome.err().map(|error| error.to_string()),
         };
         updates.push(Updated {
-            name,
+            name: name.clone(),
             previous_version,
             pinned_version: runtimes.pinned_version(name),
             error,

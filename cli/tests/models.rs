@@ -256,3 +256,41 @@ fn commands_at_once_all_add_and_the_file_keeps_its_link_mode_and_comments() {
     assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o640);
     assert_eq!(fs::read_dir(lab.sandbox.path("dotfiles")).unwrap().count(), 1);
 }
+
+/// A machine that describes the runtime `own`, with one small GGUF variant and one endpoint that it hosts.
+fn lab_with_own_runtime() -> Lab {
+    let lab = Lab::new();
+    let own = "{command: [/bin/sh, '{model}', '{port}', '{batch}'], formats: [gguf]}";
+    lab.sandbox
+        .write("home/agent.yaml", format!("local_endpoints: ['{}']\nruntimes:\n  own: {own}\n", lab.hub));
+    lab.sandbox.write("tiny.gguf", tiny());
+    lab.models("add ./tiny.gguf --key tiny").expect(0);
+    lab.models(&format!("add --url {}/v1 --model m --key hosted", lab.hub)).expect(0);
+    lab
+}
+
+#[test]
+fn a_plan_may_name_a_runtime_that_the_machine_describes() {
+    let Lab { sandbox, .. } = lab_with_own_runtime();
+    let plan =
+        "variants: tiny\nruntimes: Own\nspeed: {prompt: 32, gen: 8}\nsettings: [{batch: 64}, {threads: 2}]";
+    sandbox.write("plan.yaml", plan);
+    let planned = sandbox.run(&["sweep", "plan.yaml", "--dry-run", "--json"]).expect(0).json();
+    assert_eq!(planned["to_measure"], 1, "{planned}");
+    assert!(planned["cells"].to_string().contains("own cannot run with threads=2"), "{planned}");
+
+    let misspelt = sandbox.run(&["sweep", "--variant", "tiny", "--runtime", "onw", "--dry-run"]).expect(2);
+    assert!(misspelt.stderr.contains("did you mean `own`?"), "{}", misspelt.stderr);
+}
+
+#[test]
+fn an_endpoint_that_the_machine_hosts_is_planned_on_its_profile() {
+    let Lab { sandbox, .. } = lab_with_own_runtime();
+    let cell = |key| {
+        sandbox.run(&["sweep", "--variant", key, "--dry-run", "--json"]).expect(0).json()["cells"][0].clone()
+    };
+    let (profile, hosted) = (cell("tiny")["profile"].clone(), cell("hosted"));
+    assert_eq!((&hosted["profile"], &hosted["status"]), (&profile, &json!("missing")));
+    sandbox.write("home/agent.yaml", "");
+    assert_ne!(cell("hosted")["profile"], profile);
+}

@@ -97,6 +97,12 @@ impl Client {
             (Dialect::OpenAi, Prompt::Chat(text)) => {
                 openai::generate(model, text, max_tokens, &self.rejected_fields)
             }
+            (Dialect::Served { fields }, Prompt::Chat(text)) => {
+                let mut call = openai::generate(model, text, max_tokens, &self.rejected_fields);
+                let kept = fields.iter().filter(|(name, _)| !self.rejected_fields.contains(&name.as_str()));
+                kept.for_each(|(name, value)| call.body[name] = value.clone());
+                call
+            }
             (Dialect::Ollama { options }, Prompt::Chat(text)) => {
                 ollama::generate(model, options, text, max_tokens)
             }
@@ -130,9 +136,9 @@ impl Client {
         &self.rejected_fields
     }
 
-    /// Whether the server is somebody else's, so that only the client's clock can time its prefill.
+    /// Whether the server speaks OpenAI's API alone, so that its prefill may need the client's clock.
     pub fn is_endpoint(&self) -> bool {
-        self.target.dialect == Dialect::OpenAi
+        matches!(self.target.dialect, Dialect::OpenAi | Dialect::Served { .. })
     }
 
     /// Whether [`Self::apply_template`], [`Self::tokenize`] and [`Prompt::Tokens`] work.

@@ -2,7 +2,7 @@
 
 #[derive(Clone)]
 pub struct Target {
-    /// The server's root for llama.cpp and Ollama; the API's root, with its `/v1`, for OpenAI.
+    /// The server's root for llama.cpp and Ollama; the API's root, with its `/v1`, for the others.
     pub url: String,
     pub dialect: Dialect,
     pub model: String,
@@ -15,6 +15,8 @@ pub struct Target {
 pub enum Dialect {
     /// Any OpenAI-compatible endpoint.
     OpenAi,
+    /// An OpenAI-compatible server that we started. Each request carries `fields` too.
+    Served { fields: serde_json::Map<String, serde_json::Value> },
     /// A `llama-server` that we started.
     LlamaCpp,
     /// An Ollama that we started. Each request repeats the `options` of the load, or Ollama loads again.

@@ -32,6 +32,21 @@ async fn replayed(dialect: Dialect, body: &str) -> Result<Answer, Error> {
 }
 
 #[tokio::test]
+async fn drafted_and_accepted_tokens_are_read_from_the_engines_timings() {
+    let drafts = async |dialect, event: Value| {
+        let drafts = replayed(dialect, &format!("data: {event}\n\n")).await.unwrap().drafts;
+        drafts.map(|drafts| (drafts.drafted, drafts.accepted))
+    };
+    let last = |drafted: u32, accepted: u32| {
+        json!({"stop": true, "stop_type": "limit", "choices": [{"finish_reason": "length"}],
+               "timings": {"predicted_n": 12, "draft_n": drafted, "draft_n_accepted": accepted}})
+    };
+    assert_eq!(drafts(Dialect::LlamaCpp, last(9, 6)).await, Some((9, 6)));
+    assert_eq!(drafts(Dialect::OpenAi, last(9, 0)).await, Some((9, 0)));
+    assert_eq!(drafts(Dialect::OpenAi, last(0, 0)).await, None);
+}
+
+#[tokio::test]
 async fn each_dialect_streams_a_counted_answer() {
     for dialect in [Dialect::OpenAi, Dialect::LlamaCpp, ollama()] {
         let mock = MockEndpoint::start(Behavior::default());
@@ -185,7 +200,7 @@ fn recordings_read_as_expected_however_they_are_split() {
             let mut reader = AnswerReader::new(&dialect);
             let pushed = body.chunks(piece).try_for_each(|bytes| reader.push(bytes, 0));
             let found = match pushed.and_then(|()| reader.finish()) {
-                Ok(Answer { text, reasoning, timing }) => json!({
+                Ok(Answer { text, reasoning, timing, .. }) => json!({
                     "outcome": "ok", "text": text, "reasoning": reasoning,
                     "finish_reason": timing.finish_reason,
                     "output_events": timing.chunk_us.len(), "prompt_tokens": timing.prompt_tokens,

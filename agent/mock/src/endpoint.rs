@@ -28,7 +28,11 @@ pub struct Seen {
 
 impl MockEndpoint {
     pub fn start(behavior: Behavior) -> Self {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a loopback port is free");
+        Self::on_port(0, behavior)
+    }
+
+    pub fn on_port(port: u16, behavior: Behavior) -> Self {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).expect("a loopback port is free");
         let address = listener.local_addr().expect("a bound socket has an address");
         let (model, (stop, stopped)) = (Model::new(behavior), oneshot::channel());
         let router = model.clone().router();

@@ -1,10 +1,9 @@
 //! Every setting of a load, decided by us where the plan is silent.
 
 use crate::Error;
-use llmfleet_common::{GpuLayers, Hardware, Settings};
-use std::num::NonZero;
+use llmfleet_common::{GpuLayers, Hardware, Settings, Vendor};
+use std::{env, num::NonZero};
 
-const KV_TYPES: [&str; 3] = ["f16", "q8_0", "q4_0"];
 /// Runtimes stop a token or two before their context is full, and a prompt may come out slightly long.
 const CONTEXT_SLACK: u32 = 32;
 /// llama.cpp rounds its context up to a multiple of this.
@@ -12,7 +11,10 @@ const CONTEXT_STEP: u32 = 256;
 /// More layers than any model has.
 const EVERY_LAYER: u32 = 999;
 /// The prompt tokens of one pass through the model, as in `llama-bench`.
-pub(crate) const BATCH_TOKENS: u32 = 512;
+const BATCH_TOKENS: u32 = 512;
+
+/// Makes CUDA number the cards as `llmfleet hardware` does.
+pub(crate) const PCI_ORDER: (&str, &str) = ("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Choices {
@@ -21,6 +23,9 @@ pub(crate) struct Choices {
     pub gpu_layers: GpuLayers,
     pub flash_attention: bool,
     pub kv_type: String,
+    pub batch: u32,
+    pub cpu_experts: Option<GpuLayers>,
+    pub gpus: Option<Vec<u32>>,
 }
 
 impl Choices {
@@ -33,8 +38,11 @@ impl Choices {
     ) -> Result<Self, Error> {
         let refuse = |reason: String| Err(Error::Settings(reason));
         let kv_type = asked.kv_type.as_deref().unwrap_or("f16").to_lowercase();
-        if !KV_TYPES.contains(&kv_type.as_str()) {
-            return refuse(format!("`{kv_type}` is not a kv_type; use one of {}", KV_TYPES.join(", ")));
+        if !Settings::KV_TYPES.contains(&kv_type.as_str()) {
+            return refuse(format!(
+                "`{kv_type}` is not a kv_type; use one of {}",
+                Settings::KV_TYPES.join(", ")
+            ));
         }
         let quantized_cache = kv_type != "f16";
         if quantized_cache && asked.flash_attention == Some(false) {
@@ -60,6 +68,9 @@ impl Choices {
                 .flash_attention
                 .unwrap_or(gpu_layers != GpuLayers::Count(0) || quantized_cache),
             kv_type,
+            batch: asked.batch.unwrap_or(BATCH_TOKENS),
+            cpu_experts: asked.cpu_experts.filter(|&layers| layers != GpuLayers::Count(0)),
+            gpus: asked.gpus.clone(),
         })
     }
 
@@ -69,6 +80,35 @@ impl Choices {
             GpuLayers::All => EVERY_LAYER,
         }
     }
+
+    /// What hides from a program the GPUs that were not chosen.
+    pub(crate) fn gpu_variables(&self, hardware: &Hardware) -> Result<Vec<(&'static str, String)>, Error> {
+        let all = hardware.inference_gpus().count();
+        let Some(gpus) = self.gpus.as_ref().filter(|gpus| gpus.len() < all) else { return Ok(Vec::new()) };
+        let is_all = |vendor| hardware.inference_gpus().all(|gpu| gpu.vendor == vendor);
+        let variable = if is_all(Vendor::Nvidia) {
+            "CUDA_VISIBLE_DEVICES"
+        } else if is_all(Vendor::Amd) {
+            "HIP_VISIBLE_DEVICES"
+        } else {
+            return Err(Error::Settings(
+                "this runtime chooses `gpus` only among NVIDIA or among AMD cards".into(),
+            ));
+        };
+        Ok(vec![
+            (variable, narrowed(env::var(variable).ok().as_deref(), gpus)),
+            (PCI_ORDER.0, PCI_ORDER.1.into()),
+        ])
+    }
+}
+
+/// The machine's GPUs are those that `visible` leaves it, so places count within that list.
+fn narrowed(visible: Option<&str>, places: &[u32]) -> String {
+    let device = |&place: &u32| match visible {
+        Some(list) => list.split(',').nth(place as usize).unwrap_or_default().trim().to_owned(),
+        None => place.to_string(),
+    };
+    places.iter().map(device).collect::<Vec<_>>().join(",")
 }
 
 #[cfg(test)]
@@ -95,6 +135,12 @@ mod tests {
         let quantized = Settings { kv_type: Some("Q8_0".into()), ..Settings::default() };
         assert!(choose(quantized.clone(), false).unwrap().flash_attention);
         assert!(choose(Settings { flash_attention: Some(false), ..quantized }, false).is_err());
+    }
+
+    #[test]
+    fn chosen_gpus_count_among_the_visible_ones() {
+        assert_eq!(narrowed(None, &[0, 2]), "0,2");
+        assert_eq!(narrowed(Some("4, GPU-ab, 7"), &[1, 2]), "GPU-ab,7");
     }
 
     #[test]

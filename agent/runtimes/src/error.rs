@@ -1,6 +1,6 @@
 //! What can go wrong in finding, building for and running a runtime.
 
-use crate::{Fault, Kind};
+use crate::Fault;
 use llmfleet_common::{Failure, FileError, Sha256};
 use llmfleet_conda::CondaError;
 use llmfleet_process::ProcessError;
@@ -8,7 +8,7 @@ use llmfleet_process::ProcessError;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("`{name}` is not a runtime that llmfleet can start; did you mean `{nearest}`?")]
-    UnknownRuntime { name: String, nearest: &'static str },
+    UnknownRuntime { name: String, nearest: String },
     /// `agent.yaml` is wrong; the text has its line.
     #[error("{0}")]
     Config(String),
@@ -17,13 +17,19 @@ pub enum Error {
     #[error("{0}")]
     Settings(String),
     #[error("llmfleet pins no build of {kind} for {platform}; install one and put it on PATH")]
-    NoPinnedBuild { kind: Kind, platform: String },
+    NoPinnedBuild { kind: String, platform: String },
     #[error("{kind} is not installed yet; run `llmfleet models pull` or a sweep first")]
-    NotInstalled { kind: Kind },
+    NotInstalled { kind: String },
     #[error(
         "cannot use {program} ({cause}); fix it, or give {kind} another `program` or `pinned: true` in agent.yaml"
     )]
-    Unusable { kind: Kind, program: String, cause: String },
+    Unusable { kind: String, program: String, cause: String },
+    #[error(
+        "{kind} is not on this machine; put `{program}` on PATH, or give it a `program` or `container` in agent.yaml"
+    )]
+    Absent { kind: String, program: String },
+    #[error("cannot install {package} ({cause}); check the network and the free space, then try again")]
+    PythonInstall { package: String, cause: String },
     #[error("cannot open a loopback connection: {0}")]
     Loopback(String),
     /// A runtime or one of its tools ran and failed.
@@ -68,6 +74,9 @@ impl Error {
 
     /// Whether the mistake is in the command line or `agent.yaml`.
     pub fn is_bad_input(&self) -> bool {
-        matches!(self, Self::UnknownRuntime { .. } | Self::Config(_) | Self::BadVersion(_))
+        matches!(
+            self,
+            Self::UnknownRuntime { .. } | Self::NoPinnedBuild { .. } | Self::Config(_) | Self::BadVersion(_)
+        )
     }
 }

@@ -1,6 +1,6 @@
 //! Why a runtime gave up, from its last words and how it ended.
 
-use crate::{Error, Kind};
+use crate::Error;
 use llmfleet_process::Output;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -22,7 +22,7 @@ pub enum Fault {
     Other,
 }
 
-/// Lower-case phrases of llama.cpp and Ollama. The first fault with a match wins.
+/// Lower-case phrases of the runtimes. The first fault with a match wins.
 const SIGNS: [(Fault, &[&str]); 6] = [
     (Fault::DiskFull, &["no space left on device", "disk quota exceeded"]),
     (
@@ -58,16 +58,21 @@ const SIGNS: [(Fault, &[&str]); 6] = [
             "requires more system memory",
             "cannot be allocated",
             "signal: killed",
+            "no available memory for the cache",
+            "larger than the available kv cache",
         ],
     ),
-    (Fault::RefusedOption, &["error: invalid argument", "error while handling argument"]),
+    (
+        Fault::RefusedOption,
+        &["error: invalid argument", "error while handling argument", "error: unrecognized arguments"],
+    ),
     (Fault::PortTaken, &["couldn't bind", "address already in use"]),
 ];
 
 const CRASH_SIGNS: [&str; 5] = ["ggml_assert", "cuda error", "sigsegv", "sigabrt", "panic:"];
 
 /// One sentence on why `kind` failed. `words` is the end of its log, then any error that it replied with.
-pub(crate) fn diagnose(kind: Kind, words: &str, status: Option<ExitStatus>) -> (Fault, String) {
+pub(crate) fn diagnose(kind: &str, words: &str, status: Option<ExitStatus>) -> (Fault, String) {
     let recognised = SIGNS.iter().find_map(|&(fault, signs)| Some((fault, line_with(words, signs)?)));
     let (fault, evidence) = match (recognised, status.and_then(|status| status.signal())) {
         (Some(found), _) => found,
@@ -117,7 +122,7 @@ pub(crate) fn diagnose(kind: Kind, words: &str, status: Option<ExitStatus>) -> (
 }
 
 /// Passes on the output of one of `kind`'s tools if it succeeded.
-pub(crate) fn checked(kind: Kind, output: Output) -> Result<Output, Error> {
+pub(crate) fn checked(kind: &str, output: Output) -> Result<Output, Error> {
     if output.status.success() {
         return Ok(output);
     }
@@ -157,7 +162,7 @@ mod tests {
             (include_str!("../captures/ollama-unknown-model.log"), Fault::UnknownModel, "'zebra'"),
         ];
         for (log, expected, phrase) in cases {
-            let (fault, sentence) = diagnose(Kind::LlamaCpp, log, exit_code(1));
+            let (fault, sentence) = diagnose("llama.cpp", log, exit_code(1));
             assert_eq!(fault, expected, "{sentence}");
             assert!(sentence.contains(phrase), "{sentence}");
         }
@@ -168,7 +173,7 @@ mod tests {
         for log in
             [include_str!("../captures/llama-cpp-loaded.log"), include_str!("../captures/ollama-loaded.log")]
         {
-            let fault = |signal| diagnose(Kind::LlamaCpp, log, Some(ExitStatus::from_raw(signal))).0;
+            let fault = |signal| diagnose("llama.cpp", log, Some(ExitStatus::from_raw(signal))).0;
             assert_eq!(
                 [fault(9), fault(4), fault(11)],
                 [Fault::OutOfMemory, Fault::IllegalInstruction, Fault::Crashed]
@@ -178,7 +183,7 @@ mod tests {
 
     #[test]
     fn an_unknown_failure_quotes_the_last_line() {
-        let (fault, sentence) = diagnose(Kind::Ollama, "starting\nno luck\n\n", exit_code(3));
+        let (fault, sentence) = diagnose("ollama", "starting\nno luck\n\n", exit_code(3));
         assert_eq!((fault, sentence.as_str()), (Fault::Other, "ollama failed (exit status: 3; no luck)"));
     }
 }

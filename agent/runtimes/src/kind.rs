@@ -1,59 +1,52 @@
 //! The runtimes that an agent can start.
 
-use crate::Error;
-use llmfleet_common::{LLAMA_CPP, OLLAMA, text::nearest};
-use serde::{Deserialize, Serialize};
-use std::{fmt, str::FromStr};
+use crate::described::Description;
+use llmfleet_common::{Format, LLAMA_CPP, OLLAMA, Settings};
+use std::{fmt, sync::Arc};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "&str")]
-pub enum Kind {
+#[derive(Debug, Clone)]
+pub(crate) enum Kind {
     LlamaCpp,
     Ollama,
+    Described(Arc<Description>),
 }
 
 impl Kind {
-    pub const ALL: [Self; 2] = [Self::LlamaCpp, Self::Ollama];
-
-    /// Also the name of its conda package.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(&self) -> &str {
         match self {
             Self::LlamaCpp => LLAMA_CPP,
             Self::Ollama => OLLAMA,
+            Self::Described(description) => &description.name,
         }
     }
 
-    pub(crate) fn program_name(self) -> &'static str {
+    pub(crate) fn program_name(&self) -> &str {
         match self {
             Self::LlamaCpp => "llama-server",
             Self::Ollama => "ollama",
+            Self::Described(description) => &description.command[0],
         }
     }
-}
 
-impl FromStr for Kind {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        let known = Self::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(name));
-        known.ok_or_else(|| Error::UnknownRuntime {
-            name: name.to_owned(),
-            nearest: nearest(name, Self::ALL.map(Self::name)).unwrap_or(LLAMA_CPP),
-        })
+    pub(crate) fn description(&self) -> Option<&Description> {
+        if let Self::Described(description) = self { Some(description) } else { None }
     }
-}
 
-impl TryFrom<String> for Kind {
-    type Error = Error;
-
-    fn try_from(name: String) -> Result<Self, Error> {
-        name.parse()
+    pub(crate) fn formats(&self) -> Vec<Format> {
+        self.description().map_or(vec![Format::Gguf], |description| description.formats.clone())
     }
-}
 
-impl From<Kind> for &str {
-    fn from(kind: Kind) -> Self {
-        kind.name()
+    /// The settings that it cannot honour, each as `name` or `name=value`.
+    pub(crate) fn lacks(&self) -> Vec<String> {
+        let lacked: &[&str] = match self {
+            Self::LlamaCpp => &["kv_type=fp8", "mtp", "fans"],
+            Self::Ollama => &["kv_type=fp8", "cpu_experts", "draft", "mtp", "fans"],
+            Self::Described(description) => {
+                let lacked = |(name, values)| description.lacks(name, values);
+                return Settings::DIMENSIONS.into_iter().flat_map(lacked).collect();
+            }
+        };
+        lacked.iter().map(|&setting| setting.to_owned()).collect()
     }
 }
 

@@ -3,6 +3,7 @@
 mod build;
 mod choices;
 mod config;
+mod described;
 mod endpoint;
 mod error;
 mod fault;
@@ -10,25 +11,29 @@ mod files;
 mod kind;
 mod llama_cpp;
 mod load_report;
+mod offload;
 mod ollama;
 mod pins;
 mod probe;
 mod program;
+mod python;
 mod runtimes;
 mod server;
 mod service;
 mod shortfalls;
+mod start;
 #[cfg(test)]
 mod testing;
 mod traffic;
 mod vocabulary;
 mod weights;
 
-pub use config::{AgentConfig, RuntimeConfig};
+use config::AgentConfig;
+use kind::Kind;
+
 pub use endpoint::endpoint_target;
 pub use error::Error;
 pub use fault::Fault;
-pub use kind::Kind;
 pub use runtimes::Runtimes;
 pub use server::Server;
 pub use weights::Download;

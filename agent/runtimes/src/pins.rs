@@ -1,7 +1,7 @@
-//! The conda-forge builds of `models/runtimes.yaml`, and the versions that a home has moved them to.
+//! The builds of `models/runtimes.yaml`, and the versions that a home has moved them to.
 
+use crate::Error;
 use crate::files::{read_if_present, replace};
-use crate::{Error, Kind};
 use llmfleet_common::{Hardware, Vendor};
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -9,7 +9,7 @@ use std::env::consts::{ARCH, OS};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-static BUILT_IN: LazyLock<BTreeMap<Kind, Vec<Pin>>> = LazyLock::new(|| {
+static BUILT_IN: LazyLock<BTreeMap<String, Vec<Pin>>> = LazyLock::new(|| {
     serde_saphyr::from_str(include_str!("../../../models/runtimes.yaml"))
         .expect("the built-in pins are valid")
 });
@@ -24,30 +24,55 @@ pub(crate) struct Pin {
     build: String,
     pub download_mb: u64,
     gpus: Vec<Vendor>,
-    pub cpu_features: Vec<String>,
+    pub cpu_features: Option<Vec<String>>,
+    pub python: Option<PythonPackage>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PythonPackage {
+    pub package: String,
+    pub with: Vec<String>,
 }
 
 impl Pin {
-    fn built_in(kind: Kind, platform: &str, hardware: &Hardware) -> Option<&'static Self> {
+    fn built_in(kind: &str, platform: &str, hardware: &Hardware) -> Option<&'static Self> {
         let nvidia = hardware.inference_gpus().find(|gpu| gpu.vendor == Vendor::Nvidia);
         // Where the driver is unknown, conda's solver has the last word.
         let driver = nvidia.map(|gpu| gpu.driver.as_deref().and_then(major_version).unwrap_or(u32::MAX));
         let suits =
             |pin: &&Self| pin.platforms.iter().any(|own| own == platform) && driver >= pin.cuda_driver;
-        BUILT_IN.get(&kind)?.iter().find(suits)
+        BUILT_IN.get(kind)?.iter().find(suits)
     }
 
-    pub(crate) fn for_machine(kind: Kind, hardware: &Hardware) -> Result<&'static Self, Error> {
+    pub(crate) fn for_machine(kind: &str, hardware: &Hardware) -> Result<&'static Self, Error> {
         let platform = format!("{OS}-{ARCH}");
-        Self::built_in(kind, &platform, hardware).ok_or(Error::NoPinnedBuild { kind, platform })
+        Self::built_in(kind, &platform, hardware).ok_or(Error::NoPinnedBuild { kind: kind.into(), platform })
     }
 
-    pub(crate) fn conda_spec(&self, kind: Kind) -> String {
+    pub(crate) fn conda_spec(&self, kind: &str) -> String {
         format!("{kind}={}={}", self.version, self.build)
     }
 
+    /// Another version of a Python package chooses the versions of its companions itself.
     pub(crate) fn at_version(&self, version: &str) -> Self {
-        Self { version: version.to_owned(), ..self.clone() }
+        let mut pin = Self { version: version.to_owned(), ..self.clone() };
+        for companion in
+            pin.python.iter_mut().flat_map(|python| &mut python.with).filter(|_| version != self.version)
+        {
+            companion.truncate(companion.find("==").unwrap_or(companion.len()));
+        }
+        pin
+    }
+
+    /// What a result says that it ran on.
+    pub(crate) fn label(&self) -> String {
+        match &self.python {
+            Some(python) => {
+                format!("{} {} {}", python.package, self.version, python.with.join(" ")).trim().into()
+            }
+            None => format!("conda-forge {} {}", self.version, self.flavour()),
+        }
     }
 
     /// Such as `cpu_mkl`.
@@ -79,24 +104,24 @@ pub(crate) struct Pins {
 }
 
 impl Pins {
-    pub(crate) fn current(&self, kind: Kind, hardware: &Hardware) -> Result<Pin, Error> {
+    pub(crate) fn current(&self, kind: &str, hardware: &Hardware) -> Result<Pin, Error> {
         let pin = Pin::for_machine(kind, hardware)?;
-        Ok(match self.fleet.as_ref().and_then(|versions| versions.get(kind.name())) {
+        Ok(match self.fleet.as_ref().and_then(|versions| versions.get(kind)) {
             Some(version) => pin.at_version(plain_version(version)?),
             None => pin.at_version(self.moved(kind, hardware)?.as_ref().unwrap_or(&pin.version)),
         })
     }
 
-    pub(crate) fn moved(&self, kind: Kind, hardware: &Hardware) -> Result<Option<String>, Error> {
+    pub(crate) fn moved(&self, kind: &str, hardware: &Hardware) -> Result<Option<String>, Error> {
         let text = read_if_present(&self.file(kind, Pin::for_machine(kind, hardware)?))?;
         text.map(|text| plain_version(&text).map(str::to_owned)).transpose()
     }
 
-    pub(crate) fn keep(&self, kind: Kind, pin: &Pin) -> Result<(), Error> {
+    pub(crate) fn keep(&self, kind: &str, pin: &Pin) -> Result<(), Error> {
         Ok(replace(&self.file(kind, pin), format!("{}\n", pin.version))?)
     }
 
-    fn file(&self, kind: Kind, pin: &Pin) -> PathBuf {
+    fn file(&self, kind: &str, pin: &Pin) -> PathBuf {
         self.folder.join(format!("{kind}-{}", pin.flavour()))
     }
 }
@@ -105,9 +130,10 @@ impl Pins {
 mod tests {
     use super::*;
     use crate::testing::{cpu_machine, gpu_machine};
+    use llmfleet_common::{LLAMA_CPP, OLLAMA};
 
     fn flavours(platform: &str, hardware: &Hardware) -> [Option<&'static str>; 2] {
-        Kind::ALL.map(|kind| Pin::built_in(kind, platform, hardware).map(Pin::flavour))
+        [LLAMA_CPP, OLLAMA].map(|kind| Pin::built_in(kind, platform, hardware).map(Pin::flavour))
     }
 
     #[test]
@@ -131,10 +157,10 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let pins = Pins { folder: folder.path().join("pins"), fleet: None };
         let current = |kind| pins.current(kind, &cpu_machine()).unwrap();
-        let llama_cpp = current(Kind::LlamaCpp);
-        pins.keep(Kind::Ollama, &current(Kind::Ollama).at_version("9.9")).unwrap();
-        assert_eq!(current(Kind::Ollama).conda_spec(Kind::Ollama), "ollama=9.9=cpu_*");
-        assert_eq!(current(Kind::LlamaCpp), llama_cpp);
+        let llama_cpp = current(LLAMA_CPP);
+        pins.keep(OLLAMA, &current(OLLAMA).at_version("9.9")).unwrap();
+        assert_eq!(current(OLLAMA).conda_spec(OLLAMA), "ollama=9.9=cpu_*");
+        assert_eq!(current(LLAMA_CPP), llama_cpp);
     }
 
     #[test]

@@ -1,8 +1,10 @@
 //! What a program is and what it can use, found by running it once.
 
+use crate::described::{self, Container};
 use crate::files::replace;
 use crate::load_report::Gpu;
 use crate::program::conda_package;
+use crate::python::packages_beside;
 use crate::{Error, Kind, llama_cpp, ollama};
 use llmfleet_common::{FileContext, Hardware, Sha256, Sha256Hasher};
 use serde::{Deserialize, Serialize};
@@ -14,8 +16,8 @@ use std::time::Duration;
 
 /// A first start may compile GPU kernels.
 pub(crate) const PROBE_LIMIT: Duration = Duration::from_secs(90);
-/// A GPU can be missing for a moment, as while its driver loads.
-const MISSED_GPU_LIFETIME: Duration = Duration::from_secs(600);
+/// A GPU can be missing for a moment, as while its driver loads, and an image's tag can move.
+const SHORT_LIFETIME: Duration = Duration::from_secs(600);
 /// They change which GPUs a program finds.
 const DEVICE_VARIABLES: [&str; 5] = [
     "CUDA_VISIBLE_DEVICES",
@@ -35,6 +37,8 @@ pub(crate) struct Probe {
     /// Whether llama.cpp reports its devices and buffers only at log level 4. In builds that report them
     /// at level 3, level 4 logs every token.
     pub terse_log: bool,
+    /// Whether llama.cpp leaves a draft model unused unless `--spec-type` names it.
+    pub names_draft_type: bool,
 }
 
 impl Probe {
@@ -51,45 +55,68 @@ pub(crate) struct Probes {
 
 impl Probes {
     /// Runs the program only if it or the machine has changed. Failures are not remembered.
-    pub(crate) async fn of(&self, kind: Kind, program: &Path, hardware: &Hardware) -> Result<Probe, Error> {
+    pub(crate) async fn of(
+        &self,
+        kind: &Kind,
+        program: &Path,
+        container: Option<&Container>,
+        hardware: &Hardware,
+    ) -> Result<Probe, Error> {
         let unusable = |cause: Error| {
             let cause = match cause {
                 Error::File(error) if error.path == program => error.cause.to_string(),
                 other => other.to_string(),
             };
-            Error::Unusable { kind, program: program.display().to_string(), cause }
+            Error::Unusable { kind: kind.to_string(), program: program.display().to_string(), cause }
         };
-        let file = self.file(program, hardware).map_err(unusable)?;
-        if let Some(known) = remembered(&file, hardware) {
+        let packages =
+            kind.description().map(|own| packages_beside(program, &own.packages)).unwrap_or_default();
+        let asked = (kind.name(), kind.description().map(|own| &own.version), container, &packages);
+        let file = self.file(program, &format!("{asked:?}"), hardware).map_err(unusable)?;
+        let may_change = |probe: &Probe| match kind {
+            Kind::Described(_) => container.is_some(),
+            _ => hardware.inference_gpus().next().is_some() && probe.gpus.is_empty(),
+        };
+        if let Some(known) = remembered(&file, may_change) {
             return Ok(known);
         }
-        let probe = run_probe(kind, program).await.map_err(unusable)?;
+        let probe = match container {
+            Some(container) => container.probe(program).await,
+            None => run_probe(kind, program, &packages).await,
+        };
+        let probe = probe.map_err(unusable)?;
         // A read-only home can still list its runtimes.
         let _ = replace(&file, serde_json::json!(probe).to_string());
         Ok(probe)
     }
 
-    fn file(&self, program: &Path, hardware: &Hardware) -> Result<PathBuf, Error> {
+    fn file(&self, program: &Path, asked: &str, hardware: &Hardware) -> Result<PathBuf, Error> {
         let file = program.metadata().on_file("start", program)?;
         let identity = (program, file.len(), file.mtime(), file.mtime_nsec(), file.ino());
         let machine = (hardware, DEVICE_VARIABLES.map(std::env::var_os), env!("CARGO_PKG_VERSION"));
-        Ok(self.folder.join(Sha256::of(format!("{identity:?} {machine:?}")).short()).with_extension("json"))
+        Ok(self
+            .folder
+            .join(Sha256::of(format!("{identity:?} {asked} {machine:?}")).short())
+            .with_extension("json"))
     }
 }
 
-fn remembered(file: &Path, hardware: &Hardware) -> Option<Probe> {
+fn remembered(file: &Path, may_change: impl Fn(&Probe) -> bool) -> Option<Probe> {
     let probe: Probe = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
-    let missed_a_gpu = hardware.inference_gpus().next().is_some() && probe.gpus.is_empty();
     let age = file.metadata().ok()?.modified().ok()?.elapsed().unwrap_or(Duration::MAX);
-    (!missed_a_gpu || age < MISSED_GPU_LIFETIME).then_some(probe)
+    (!may_change(&probe) || age < SHORT_LIFETIME).then_some(probe)
 }
 
-async fn run_probe(kind: Kind, program: &Path) -> Result<Probe, Error> {
+async fn run_probe(kind: &Kind, program: &Path, packages: &[String]) -> Result<Probe, Error> {
     let mut probe = match kind {
         Kind::LlamaCpp => llama_cpp::probe(program).await?,
         Kind::Ollama => ollama::probe(program).await?,
+        Kind::Described(description) => described::probe(description, program).await?,
     };
-    if let Some((version, build)) = conda_package(kind, program) {
+    if !packages.is_empty() {
+        // The program is only a script that names its own folder.
+        probe.build = packages.join(" ");
+    } else if let Some((version, build)) = conda_package(kind, program) {
         probe.build = format!("conda {version} {build}");
         probe.version = Some(version);
     } else {

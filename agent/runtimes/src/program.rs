@@ -1,30 +1,39 @@
 //! Where a runtime's program comes from.
 
+use crate::Kind;
+use crate::config::Wish;
 use crate::pins::Pin;
-use crate::{AgentConfig, Kind};
 use llmfleet_common::ProgramOrigin;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 pub(crate) enum Source {
+    /// For a container, the program is its engine.
     Own(PathBuf, ProgramOrigin),
     Pinned(Pin),
 }
 
 /// The configured program, else the one on PATH.
-pub(crate) fn own_program(kind: Kind, config: &AgentConfig, may_use_path: bool) -> Option<Source> {
-    let settings = config.runtimes.get(&kind).cloned().unwrap_or_default();
-    if let Some(path) = settings.program {
-        let program = if path.is_dir() { path.join(kind.program_name()) } else { path };
-        return Some(Source::Own(program, ProgramOrigin::Configured));
-    }
-    let folders = env::var_os("PATH").filter(|_| may_use_path && !settings.pinned)?;
+pub(crate) fn own_program(kind: &Kind, wish: Option<&Wish>, may_use_path: bool) -> Option<Source> {
+    let configured = match wish {
+        Some(Wish::Program(path)) if path.is_dir() => path.join(kind.program_name()),
+        Some(Wish::Program(path)) => path.clone(),
+        Some(Wish::Container(container)) => {
+            on_path(&container.engine).unwrap_or_else(|| (&container.engine).into())
+        }
+        None if may_use_path => return Some(Source::Own(on_path(kind.program_name())?, ProgramOrigin::Path)),
+        None | Some(Wish::Pinned) => return None,
+    };
+    Some(Source::Own(configured, ProgramOrigin::Configured))
+}
+
+fn on_path(name: &str) -> Option<PathBuf> {
     // A relative entry would make the runtime depend on where a command is typed.
-    let candidates = env::split_paths(&folders).filter(|folder| folder.is_absolute());
-    let program =
-        candidates.map(|folder| folder.join(kind.program_name())).find(|path| is_executable(path))?;
-    Some(Source::Own(program, ProgramOrigin::Path))
+    env::split_paths(&env::var_os("PATH")?)
+        .filter(|folder| folder.is_absolute())
+        .map(|folder| folder.join(name))
+        .find(|path| is_executable(path))
 }
 
 fn is_executable(path: &Path) -> bool {
@@ -38,7 +47,7 @@ pub(crate) fn tool_beside(program: &Path, name: &str) -> Option<PathBuf> {
 
 /// The version and build string of the conda package that `program` belongs to. conda-forge's llama.cpp
 /// reports the version of its recipe, not its own.
-pub(crate) fn conda_package(kind: Kind, program: &Path) -> Option<(String, String)> {
+pub(crate) fn conda_package(kind: &Kind, program: &Path) -> Option<(String, String)> {
     let program = program.canonicalize().ok()?;
     let records = fs::read_dir(program.parent()?.with_file_name("conda-meta")).ok()?;
     records.flatten().find_map(|record| {
@@ -62,10 +71,10 @@ mod tests {
             replace(&at(name), "").unwrap();
         }
         std::os::unix::fs::symlink(at("env/bin/ollama"), at("link")).unwrap();
-        assert_eq!(conda_package(Kind::Ollama, &at("link")), None);
+        assert_eq!(conda_package(&Kind::Ollama, &at("link")), None);
         replace(&at("env/conda-meta/ollama-0.24.0-cpu_hacd46da_0.json"), "").unwrap();
         assert_eq!(
-            conda_package(Kind::Ollama, &at("link")),
+            conda_package(&Kind::Ollama, &at("link")),
             Some(("0.24.0".into(), "cpu_hacd46da_0".into()))
         );
     }

@@ -1,15 +1,17 @@
 //! A running server with its model loaded, and the stamp of what it really runs.
 
-use crate::choices::{BATCH_TOKENS, Choices};
+use crate::choices::Choices;
+use crate::described::Container;
 use crate::load_report::{Gpu, LoadReport};
 use crate::probe::Probe;
 use crate::service::Service;
 use crate::shortfalls::{GpuShare, shortfalls};
-use crate::traffic::{Traffic, joined_header};
+use crate::traffic::Traffic;
 use crate::{Error, Fault};
-use llmfleet_artifacts::LocalWeights;
-use llmfleet_common::{EngineStamp, GpuLayers, Hardware, PeakMemory, Settings, Sha256};
+use llmfleet_artifacts::{LocalWeights, gguf::Header};
+use llmfleet_common::{EngineStamp, GpuLayers, Hardware, ModelFacts, PeakMemory, Settings, Sha256};
 use llmfleet_inference::{Dialect, Target};
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, TcpStream};
 use std::path::Path;
@@ -22,17 +24,29 @@ const TIME_TO_START: Duration = Duration::from_secs(300);
 const SLOWEST_READ_BYTES_PER_SECOND: u64 = 20_000_000;
 
 /// What a runtime needs to load a model.
+#[derive(Clone, Copy)]
 pub(crate) struct Launch<'a> {
     pub program: &'a Path,
+    pub container: Option<&'a Container>,
     pub probe: &'a Probe,
+    pub hardware: &'a Hardware,
     pub weights: &'a LocalWeights,
+    /// The header of GGUF weights.
+    pub header: Option<&'a Header>,
+    pub facts: &'a ModelFacts,
+    pub draft: Option<&'a LocalWeights>,
+    pub asked: &'a Settings,
     pub choices: &'a Choices,
     pub log: &'a Path,
 }
 
+pub(crate) fn bytes_of(weights: &LocalWeights) -> u64 {
+    weights.files.iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum()
+}
+
 impl Launch<'_> {
     pub(crate) fn limit(&self) -> Duration {
-        let bytes: u64 = self.weights.files.iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum();
+        let bytes = bytes_of(self.weights);
         TIME_TO_START + Duration::from_secs(bytes / SLOWEST_READ_BYTES_PER_SECOND)
     }
 }
@@ -42,65 +56,90 @@ pub(crate) struct Loaded {
     pub service: Service,
     pub load_time: Duration,
     pub dialect: Dialect,
+    pub model_name: String,
     pub context: u32,
     pub report: LoadReport,
     pub gpu_percent: u8,
     pub chat_template_sha256: Option<Sha256>,
-    /// The settings that only this runtime has.
-    pub own_settings: Vec<(&'static str, String)>,
+    /// What it was started with, by our own names.
+    pub settings: BTreeMap<String, String>,
+    pub traffic: Option<Traffic>,
+    /// The group of a container's processes, which are not the service's.
+    pub container_group: Option<u32>,
     pub store: Option<tempfile::TempDir>,
+}
+
+impl Loaded {
+    /// What llama.cpp and Ollama have in common, with nothing on the GPU.
+    pub(crate) fn of_ggml(service: Service, report: LoadReport, launch: &Launch) -> Self {
+        let choices = launch.choices;
+        let settings = [
+            ("batch", choices.batch.to_string()),
+            ("gpu_layers", choices.gpu_layers.to_string()),
+            ("flash_attention", report.flash_attention.unwrap_or(choices.flash_attention).to_string()),
+            ("kv_type", report.kv_type.clone().unwrap_or_else(|| choices.kv_type.clone())),
+            ("slots", "1".to_owned()),
+        ];
+        Self {
+            load_time: service.started.elapsed(),
+            service,
+            dialect: Dialect::LlamaCpp,
+            model_name: MODEL_NAME.to_owned(),
+            context: choices.context,
+            report,
+            gpu_percent: 0,
+            chat_template_sha256: None,
+            settings: settings.map(|(name, value)| (name.to_owned(), value)).into(),
+            traffic: launch.header.and_then(Traffic::of_gguf),
+            container_group: None,
+            store: None,
+        }
+    }
 }
 
 /// Dropping it stops its whole process group.
 pub struct Server {
     service: Service,
-    dialect: Dialect,
+    target: Target,
     stamp: EngineStamp,
     load_time: Duration,
     gpu_bytes: Option<u64>,
     runner_port: Option<u16>,
     traffic: Option<Traffic>,
+    container_group: Option<u32>,
     _store: Option<tempfile::TempDir>,
 }
 
 impl Server {
-    pub(crate) fn new(
-        loaded: Loaded,
-        launch: &Launch,
-        asked: &Settings,
-        hardware: &Hardware,
-    ) -> Result<Self, Error> {
-        if let Some(setting) = ignored_setting(asked, &loaded.report) {
+    pub(crate) fn new(loaded: Loaded, launch: &Launch) -> Result<Self, Error> {
+        if let Some(setting) = ignored_setting(launch.asked, &loaded.report) {
             let sentence =
                 format!("{} cannot run this model with {setting}; change the plan", loaded.service.kind);
             return Err(loaded.service.error(Fault::Other, sentence));
         }
-        let stamp = stamp(&loaded, launch, asked, hardware);
+        let stamp = stamp(&loaded, launch);
         let is_metal = loaded.report.gpus.iter().any(|gpu| gpu.backend == "Metal");
-        let unified = is_metal || hardware.inference_gpus().any(|gpu| gpu.unified);
-        let gpu_bytes = loaded.report.gpu_bytes.filter(|_| !unified);
-        let Loaded { mut service, dialect, load_time, report, store, .. } = loaded;
+        let unified = is_metal || launch.hardware.inference_gpus().any(|gpu| gpu.unified);
+        let speculates = launch.draft.is_some() || loaded.settings.get("mtp").is_some_and(|on| on == "true");
+        let Loaded { mut service, dialect, model_name, report, .. } = loaded;
         service.forget_log();
+        let root = if matches!(dialect, Dialect::Served { .. }) { "/v1" } else { "" };
+        let url = format!("{}{root}", service.url);
         Ok(Self {
             service,
-            dialect,
+            target: Target { url, dialect, model: model_name, api_key: None, context: Some(stamp.context) },
             stamp,
-            load_time,
-            gpu_bytes,
+            load_time: loaded.load_time,
+            gpu_bytes: report.gpu_bytes.filter(|_| !unified),
             runner_port: report.runner_port,
-            traffic: joined_header(&launch.weights.files).as_ref().and_then(Traffic::of_gguf),
-            _store: store,
+            traffic: loaded.traffic.filter(|_| !speculates),
+            container_group: loaded.container_group,
+            _store: loaded.store,
         })
     }
 
     pub fn target(&self) -> Target {
-        Target {
-            url: self.service.url.clone(),
-            dialect: self.dialect.clone(),
-            model: MODEL_NAME.to_owned(),
-            api_key: None,
-            context: Some(self.stamp.context),
-        }
+        self.target.clone()
     }
 
     pub fn stamp(&self) -> &EngineStamp {
@@ -109,7 +148,7 @@ impl Server {
 
     /// The group of all its processes.
     pub fn process_group(&self) -> u32 {
-        self.service.process_group()
+        self.container_group.unwrap_or(self.service.process_group())
     }
 
     /// The bytes that decoding one token reads once the context holds `depth` tokens. `None` where that
@@ -123,10 +162,11 @@ impl Server {
         self.load_time.as_secs_f64() * 1e3
     }
 
-    /// The host's figure is the peak resident size of the process group. The GPU's is what the runtime
+    /// The host's figure is the peak resident size of the process group, and unknown for a container. The GPU's is what the runtime
     /// says it allocated there.
     pub fn peak_memory(&self) -> PeakMemory {
-        PeakMemory { host_bytes: self.service.peak_rss(), gpu_bytes: self.gpu_bytes }
+        let host_bytes = self.service.peak_rss().filter(|_| self.container_group.is_none());
+        PeakMemory { host_bytes, gpu_bytes: self.gpu_bytes }
     }
 
     /// Why the server is gone, if it is.
@@ -163,24 +203,22 @@ fn ignored_setting(asked: &Settings, report: &LoadReport) -> Option<Settings> {
     let ignored = Settings {
         flash_attention: asked.flash_attention.filter(|&on| report.flash_attention == Some(!on)),
         kv_type: kv_type.filter(|kind| report.kv_type.as_ref().is_some_and(|used| used != kind)),
+        gpus: asked.gpus.clone().filter(|gpus| report.gpus.len() > gpus.len()),
         ..Settings::default()
     };
     (ignored != Settings::default()).then_some(ignored)
 }
 
-fn stamp(loaded: &Loaded, launch: &Launch, asked: &Settings, hardware: &Hardware) -> EngineStamp {
-    let (report, choices) = (&loaded.report, launch.choices);
-    let settings = [
-        ("slots", "1".to_owned()),
-        ("batch", BATCH_TOKENS.to_string()),
-        ("gpu_layers", choices.gpu_layers.to_string()),
-        ("flash_attention", report.flash_attention.unwrap_or(choices.flash_attention).to_string()),
-        ("kv_type", report.kv_type.clone().unwrap_or_else(|| choices.kv_type.clone())),
-    ];
-    let settings = settings.iter().chain(&loaded.own_settings);
+fn stamp(loaded: &Loaded, launch: &Launch) -> EngineStamp {
+    let Launch { asked, choices, hardware, .. } = launch;
+    let report = &loaded.report;
+    let mut settings: BTreeMap<_, _> = asked.asked().map(|(name, value)| (name.to_owned(), value)).collect();
+    settings.extend(loaded.settings.clone());
+    settings.extend(launch.draft.map(|draft| ("draft_sha256".to_owned(), draft.sha256.to_string())));
+    settings.insert(EngineStamp::ON_GPU.to_owned(), format!("{}%", loaded.gpu_percent));
     let as_planned = match asked.gpu_layers {
         Some(GpuLayers::Count(layers)) => layers == 0 || loaded.gpu_percent > 0,
-        _ => false,
+        _ => choices.cpu_experts.is_some() && choices.gpu_layers == GpuLayers::All && loaded.gpu_percent > 0,
     };
     let share = GpuShare { percent: loaded.gpu_percent, as_planned };
     let cpu_features = report.cpu_features.clone().or_else(|| launch.probe.cpu_features.clone());
@@ -190,7 +228,7 @@ fn stamp(loaded: &Loaded, launch: &Launch, asked: &Settings, hardware: &Hardware
         device: device_name(if loaded.gpu_percent > 0 { &report.gpus } else { &[] }),
         threads: report.threads.unwrap_or(choices.threads),
         context: loaded.context,
-        settings: settings.map(|(name, value)| ((*name).to_owned(), value.clone())).collect(),
+        settings,
         shortfalls: shortfalls(hardware, share, cpu_features.as_deref()),
         cpu_features,
         chat_template_sha256: loaded.chat_template_sha256.clone(),

@@ -1,7 +1,7 @@
 //! A runtime's process, and the loopback port on which it answers.
 
 use crate::fault::diagnose;
-use crate::{Error, Fault, Kind};
+use crate::{Error, Fault};
 use llmfleet_process::{Guarded, Spec, log_tail};
 use rustix::process::{Pid, getpgid};
 use serde_json::Value;
@@ -21,7 +21,7 @@ const TIME_TO_SEE_AN_EXIT: Duration = Duration::from_millis(300);
 const MOST_LOG_BYTES: u64 = 4 << 20;
 
 pub(crate) struct Service {
-    pub kind: Kind,
+    pub kind: String,
     pub url: String,
     pub started: Instant,
     limit: Duration,
@@ -36,7 +36,7 @@ pub(crate) struct Service {
 impl Service {
     /// `spec` gets the address to listen on. Every wait ends `limit` after the start.
     pub(crate) fn spawn(
-        kind: Kind,
+        kind: &str,
         spec: impl FnOnce(SocketAddr) -> Spec,
         log: &Path,
         limit: Duration,
@@ -47,10 +47,10 @@ impl Service {
         let address = address.map_err(|cause| Error::Loopback(cause.to_string()))?;
         let started = Instant::now();
         let process = Guarded::spawn(&spec(address).log(log))?;
-        let (process_group, process) = (group_of(&process), Mutex::new(process));
+        let (process_group, process) = (process.id().map_or(0, group_of), Mutex::new(process));
         let url = format!("http://{address}");
         Ok(Self {
-            kind,
+            kind: kind.to_owned(),
             url,
             started,
             limit,
@@ -103,7 +103,7 @@ impl Service {
         let trouble = async {
             while self.exit_status().is_none() {
                 if self.started.elapsed() > self.limit {
-                    let (kind, minutes) = (self.kind, self.limit.as_secs().div_ceil(60));
+                    let (kind, minutes) = (&self.kind, self.limit.as_secs().div_ceil(60));
                     return self.error(Fault::Other, format!("{kind} was not ready after {minutes} minutes"));
                 }
                 self.pause().await;
@@ -124,7 +124,7 @@ impl Service {
     /// Explains a failure from the log, the exit status and what the server replied.
     pub(crate) fn failure(&self, complaint: &str) -> Error {
         let (fault, sentence) =
-            diagnose(self.kind, &format!("{}\n{complaint}", self.log_text()), self.exit_status());
+            diagnose(&self.kind, &format!("{}\n{complaint}", self.log_text()), self.exit_status());
         self.error(fault, sentence)
     }
 
@@ -175,9 +175,8 @@ impl Service {
     }
 }
 
-/// A child that has not been waited for still has its group, even if it has exited.
-fn group_of(process: &Guarded) -> u32 {
-    let child = process.id().and_then(|id| Pid::from_raw(id.cast_signed()));
-    let group = child.and_then(|child| getpgid(Some(child)).ok());
-    group.map_or(0, |group| group.as_raw_pid().cast_unsigned())
+/// A process that is gone stands for itself.
+pub(crate) fn group_of(process: u32) -> u32 {
+    let group = Pid::from_raw(process.cast_signed()).and_then(|process| getpgid(Some(process)).ok());
+    group.map_or(process, |group| group.as_raw_pid().cast_unsigned())
 }

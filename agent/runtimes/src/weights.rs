@@ -6,6 +6,7 @@ use crate::{Error, Kind, Runtimes, build};
 use llmfleet_artifacts::LocalWeights;
 use llmfleet_common::{Origin, ProgressSink, WeightFile, Weights};
 use std::collections::BTreeSet;
+use std::sync::PoisonError;
 
 /// Something that is still to be fetched. Variants that share it give equal values, so a set counts it once.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -19,16 +20,16 @@ impl Runtimes {
     /// What measuring `weights` on `runtime` would download: the runtime, the tools of a build, and the files.
     pub async fn downloads(&self, runtime: &str, weights: &Weights) -> BTreeSet<Download> {
         let mut programs: Vec<_> =
-            runtime.parse().ok().map(|kind| (kind, self.source(kind))).into_iter().collect();
+            self.config.kind(runtime).ok().map(|kind| (kind, self.source(kind))).into_iter().collect();
         let mut downloads = BTreeSet::new();
         if !self.holds_weights(weights) {
             let mut file_bytes = self.library.missing_bytes(weights);
             if let Some(recipe) = Recipe::of(weights, &self.built_weights) {
-                programs.push((Kind::LlamaCpp, self.quantizer_source()));
+                programs.push((&Kind::LlamaCpp, self.quantizer_source()));
                 if recipe.converted().exists() {
                     file_bytes = 0;
                 } else {
-                    programs.push((Kind::Ollama, self.source(Kind::Ollama)));
+                    programs.push((&Kind::Ollama, self.source(&Kind::Ollama)));
                 }
             }
             downloads.insert(Download { id: build::files_id(weights).to_string(), bytes: file_bytes });
@@ -64,7 +65,10 @@ impl Runtimes {
         progress: &ProgressSink,
     ) -> Result<LocalWeights, Error> {
         let Some(recipe) = Recipe::of(weights, &self.built_weights) else {
-            return Ok(self.library.fetch(weights, progress).await?);
+            let local = self.library.fetch(weights, progress).await?;
+            let mut facts = self.facts.lock().unwrap_or_else(PoisonError::into_inner);
+            facts.insert(local.sha256.clone(), weights.facts.clone());
+            return Ok(local);
         };
         let file = recipe.product();
         if !file.exists() {
@@ -79,11 +83,11 @@ impl Runtimes {
 
     /// The machine's llama.cpp if it came with the tools of a build, else the pinned one.
     pub(crate) fn quantizer_source(&self) -> Result<Source, Error> {
-        match self.source(Kind::LlamaCpp)? {
+        match self.source(&Kind::LlamaCpp)? {
             Source::Own(server, _)
                 if build::TOOLS.iter().any(|tool| tool_beside(&server, tool).is_none()) =>
             {
-                self.pin(Kind::LlamaCpp).map(Source::Pinned)
+                self.pin(&Kind::LlamaCpp).map(Source::Pinned)
             }
             source => Ok(source),
         }

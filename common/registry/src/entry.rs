@@ -3,10 +3,10 @@
 use crate::fields::Fields;
 use crate::problem::{Fault, Locate, Text, one_of, optional, same_word};
 use crate::quant::{HOSTED, TIERS, UNKNOWN_QUANT, buildable_quant, quant_in, tier_of};
-use crate::runtime::{MTPLX, runtime_and_format};
+use crate::runtime::{built_in_runtime, runtime_name};
 use crate::schema::{ModelEntry, VariantEntry};
 use crate::source::{Places, SourceReader};
-use llmfleet_common::{ENDPOINT, Format, Sha256, Source, Variant};
+use llmfleet_common::{BuiltInRuntime, ENDPOINT, Format, Sha256, Source, Variant};
 
 const MAX_KEY_BYTES: usize = 200;
 
@@ -55,19 +55,23 @@ impl<'a> Model<'a> {
         let key = optional(&entry.key, check_key)?;
         let key = key.ok_or_else(|| Fault::new(entry.start(), "the variant needs a `key`"))?;
         let runtime = read_runtime(entry)?;
-        let stated_format = optional(&entry.fmt, read_format)?.or(runtime.map(|(_, format)| format));
-        let served_by_endpoint = runtime.is_some_and(|(name, _)| name == ENDPOINT);
+        let built_in = runtime.as_deref().and_then(BuiltInRuntime::named);
+        let stated_format = optional(&entry.fmt, read_format)?.or(built_in.map(|runtime| runtime.format));
+        let served_by_endpoint = runtime.as_deref() == Some(ENDPOINT);
         let reader =
             SourceReader { entry, model_id: &self.id, format: stated_format, served_by_endpoint, places };
         let source = reader.read(warnings)?;
         let format = match (&source, stated_format) {
             (Source::Endpoint(_), _) => Format::Api,
-            (Source::Url { .. } | Source::Ollama { .. } | Source::Build { .. }, Some(Format::Mlx)) => {
-                return Err(Fault::new(entry.start(), "MLX weights come from `path` or `download` alone"));
+            (Source::Url { .. } | Source::Ollama { .. } | Source::Build { .. }, Some(format))
+                if format.is_folder() =>
+            {
+                let message = format!("{format} weights come from `path` or `download` alone");
+                return Err(Fault::new(entry.start(), message));
             }
             (_, format) => format.unwrap_or(Format::Gguf),
         };
-        if let Some((name, serves)) = runtime
+        if let Some(&BuiltInRuntime { name, format: serves, .. }) = built_in
             && serves != format
         {
             let at = entry
@@ -91,7 +95,7 @@ impl<'a> Model<'a> {
             params_total_b: self.params_total_b.or(optional(&entry.params_total_b, amount)?),
             params_active_b: self.params_active_b.or(optional(&entry.params_active_b, amount)?),
             format,
-            runtime: runtime.map(|(name, _)| name.to_owned()).filter(|name| name != ENDPOINT),
+            runtime: runtime.filter(|name| name != ENDPOINT),
             tier: tier
                 .unwrap_or_else(|| if format == Format::Api { HOSTED } else { tier_of(&quant) })
                 .to_owned(),
@@ -115,22 +119,20 @@ fn amount(text: &str) -> Result<f64, String> {
 }
 
 fn read_format(name: &str) -> Result<Format, crate::UnknownName> {
-    Ok(match one_of("format", name, &["gguf", "mlx", "api"])? {
+    Ok(match one_of("format", name, &["gguf", "mlx", "safetensors", "api"])? {
         "gguf" => Format::Gguf,
         "mlx" => Format::Mlx,
+        "safetensors" => Format::Safetensors,
         _ => Format::Api,
     })
 }
 
 /// llm-bench's `backend: gguf` only repeats the format, so it leaves the choice open.
-fn read_runtime(entry: &Fields<VariantEntry>) -> Result<Option<(&'static str, Format)>, Fault> {
+fn read_runtime(entry: &Fields<VariantEntry>) -> Result<Option<String>, Fault> {
     let backend = entry.backend.clone().filter(|backend| !same_word(&backend.value, "gguf"));
-    let runtime = optional(&entry.runtime, runtime_and_format)?.or(optional(&backend, runtime_and_format)?);
-    if runtime.is_some_and(|(name, _)| name == MTPLX) {
-        let mode = optional(&entry.generation_mode, |mode| one_of("generation mode", mode, &["mtp", "ar"]))?;
-        mode.ok_or("mtplx needs `generation_mode`: `mtp` or `ar`").at(entry.start())?;
-    }
-    Ok(runtime)
+    let backend = optional(&backend, built_in_runtime)?.map(|runtime| runtime.name.to_owned());
+    optional(&entry.generation_mode, |mode| one_of("generation mode", mode, &["mtp", "ar"]))?;
+    Ok(optional(&entry.runtime, |name| runtime_name(name).map(str::to_lowercase))?.or(backend))
 }
 
 fn read_quant(entry: &Fields<VariantEntry>, source: &Source) -> Result<String, Fault> {

@@ -11,7 +11,9 @@ mod registry;
 mod runtime;
 mod schedule;
 mod schema;
+mod settings;
 mod source;
+mod values;
 mod yaml;
 
 pub use address::{check_key_env, check_repo, check_revision, download_url, endpoint_url, ollama_tag};

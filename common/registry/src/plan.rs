@@ -1,22 +1,19 @@
 //! Plan files, and the plans that ship in the program.
 
 use crate::fields::{Fields, Hints, OneOrMany, Values, located};
-use crate::problem::{Fault, Findings, Invalid, Locate, Text, one_of, optional};
+use crate::problem::{Fault, Findings, Invalid, Locate, Text, optional};
 use crate::schedule::{read_schedule, time_of_day, webhook};
+use crate::settings::{SETTING_NAMES, SettingsEntry, read_settings};
+use crate::values::{once_each, read_values, switch, whole};
 use crate::{Registry, parse_yaml, runtime_name};
 use jiff::{Span, SpanRelativeTo, Unit};
-use llmfleet_common::{GpuLayers, MachineSelector, Plan, Selection, Settings, SpeedMatrix};
+use llmfleet_common::{MachineSelector, Plan, Selection, SpeedMatrix};
 use serde::Deserialize;
-use std::{fmt::Display, ops::RangeInclusive, path::Path};
+use std::{fmt::Display, path::Path};
 
 const BUILT_IN_PLANS: &[(&str, &str)] = &[("quick", include_str!("../../../models/plans/quick.yaml"))];
 
-/// Each combination of settings loads every model again.
-const MAX_SETTINGS: usize = 1000;
-const MAX_VALUES: usize = 256;
-const MAX_THREADS: u32 = 4096;
 const MAX_SUSTAINED_S: u32 = 24 * 3600;
-const MAX_GPU_LAYERS: u32 = 9999;
 
 /// The text of the plan that ships under `name`.
 pub fn built_in_plan(name: &str) -> Option<&'static str> {
@@ -46,14 +43,6 @@ struct PlanFile {
 }
 
 #[derive(Deserialize)]
-struct SettingsEntry {
-    threads: Option<Values>,
-    gpu_layers: Option<Values>,
-    flash_attention: Option<Values>,
-    kv_type: Option<Values>,
-}
-
-#[derive(Deserialize)]
 struct SpeedEntry {
     prompt: Option<Values>,
     #[serde(rename = "gen")]
@@ -65,7 +54,7 @@ struct SpeedEntry {
 
 const PLAN_HINTS: Hints = &[
     (&["prompt", "gen", "runs", "max_runs", "sustained"], "it belongs under `speed`"),
-    (&["threads", "gpu_layers", "flash_attention", "kv_type"], "it belongs under `settings`"),
+    (&SETTING_NAMES, "it belongs under `settings`"),
 ];
 
 /// Reads a plan, and checks the names in it against `registry`.
@@ -81,7 +70,11 @@ pub fn parse_plan(text: &str, file: &Path, registry: &Registry) -> Result<Plan, 
     let plan = Plan {
         name: written.name.clone(),
         selection: read_selection(&written, registry, &mut findings),
-        settings: read_settings(written.settings.as_ref().map_or(&[], OneOrMany::items), &mut findings),
+        settings: read_settings(
+            written.settings.as_ref().map_or(&[], OneOrMany::items),
+            registry,
+            &mut findings,
+        ),
         speed: written.speed.as_ref().map(|speed| read_speed(speed, &mut findings)).unwrap_or_default(),
         max_age_s: findings.keep(optional(&written.max_age, |text| seconds("`max_age`", text))).flatten(),
         each_machine: findings.keep(optional(&written.each_machine, switch)).flatten().unwrap_or_default(),
@@ -107,7 +100,7 @@ fn read_selection(written: &PlanFile, registry: &Registry, findings: &mut Findin
             |name| registry.check_model(name).map(|()| name.into()),
             findings,
         ),
-        runtimes: read_names(&written.runtimes, |name| runtime_name(name).map(str::to_owned), findings),
+        runtimes: read_names(&written.runtimes, |name| runtime_name(name).map(str::to_lowercase), findings),
         machines: read_names(&written.machines, machine, findings),
     };
     if let Some(variants) = &written.variants {
@@ -142,104 +135,6 @@ fn read_speed(speed: &Fields<SpeedEntry>, findings: &mut Findings) -> SpeedMatri
         runs: least,
         max_runs: findings.keep(max_runs).flatten().or(runs),
         sustained_s: findings.keep(optional(&speed.sustained, sustained)).flatten(),
-    }
-}
-
-/// An entry whose fields hold lists stands for every combination of them.
-fn read_settings(entries: &[Fields<SettingsEntry>], findings: &mut Findings) -> Vec<Settings> {
-    let mut all = Vec::new();
-    for entry in entries {
-        findings.errors.extend(entry.refuse_unknown(&[]));
-        let threads = choices(&entry.threads, |text| whole("`threads`", text, 1..=MAX_THREADS), findings);
-        let layers = choices(&entry.gpu_layers, gpu_layers, findings);
-        let flash = choices(&entry.flash_attention, switch, findings);
-        let kv_types =
-            choices(&entry.kv_type, |text| one_of("KV type", text, &["f16", "q8_0", "q4_0"]), findings);
-        if all.len() + threads.len() * layers.len() * flash.len() * kv_types.len() > MAX_SETTINGS {
-            let message = format!("the settings make more than {MAX_SETTINGS} combinations; list fewer");
-            findings.errors.push(Fault::new(entry.start(), message));
-            break;
-        }
-        for &threads in &threads {
-            for &gpu_layers in &layers {
-                for &flash_attention in &flash {
-                    all.extend(kv_types.iter().map(|kind| Settings {
-                        threads,
-                        gpu_layers,
-                        flash_attention,
-                        kv_type: kind.map(str::to_owned),
-                    }));
-                }
-            }
-        }
-    }
-    once_each(all)
-}
-
-/// The values of one setting. `None` leaves it to us.
-fn choices<T: PartialEq, E: Display>(
-    values: &Option<Values>,
-    read: impl Fn(&str) -> Result<T, E>,
-    findings: &mut Findings,
-) -> Vec<Option<T>> {
-    read_values(values, read, findings)
-        .map_or_else(|| vec![None], |read| read.into_iter().map(Some).collect())
-}
-
-fn read_values<T: PartialEq, E: Display>(
-    values: &Option<Values>,
-    read: impl Fn(&str) -> Result<T, E>,
-    findings: &mut Findings,
-) -> Option<Vec<T>> {
-    let values = values.as_ref()?;
-    if !(1..=MAX_VALUES).contains(&values.value.items().len()) {
-        let message = format!("the list needs 1 to {MAX_VALUES} values; leave the field out for the default");
-        findings.errors.push(Fault::new(values.referenced, message));
-        return None;
-    }
-    Some(once_each(located(values).filter_map(|(text, at)| findings.keep(read(text).at(at))).collect()))
-}
-
-fn once_each<T: PartialEq>(items: Vec<T>) -> Vec<T> {
-    items.into_iter().fold(Vec::new(), |mut kept, item| {
-        if !kept.contains(&item) {
-            kept.push(item);
-        }
-        kept
-    })
-}
-
-fn whole(field: &str, text: &str, range: RangeInclusive<u32>) -> Result<u32, String> {
-    // YAML reads `[32,064]` as two numbers, and only the leading zero betrays it.
-    let is_padded = text.len() > 1 && text.starts_with('0');
-    match text.replace('_', "").parse() {
-        Ok(number) if range.contains(&number) && !is_padded => Ok(number),
-        parsed => {
-            let (least, most) = range.into_inner();
-            let fix = if parsed.is_err() || is_padded {
-                "; write plain digits, and a list as [256, 1024]"
-            } else {
-                ""
-            };
-            Err(format!("{field} takes whole numbers from {least} to {most}, not `{text}`{fix}"))
-        }
-    }
-}
-
-fn gpu_layers(text: &str) -> Result<GpuLayers, String> {
-    if text.eq_ignore_ascii_case("all") {
-        return Ok(GpuLayers::All);
-    }
-    whole("`gpu_layers`", text, 0..=MAX_GPU_LAYERS)
-        .map(GpuLayers::Count)
-        .map_err(|_| format!("`gpu_layers` takes `all` or a number from 0 to {MAX_GPU_LAYERS}, not `{text}`"))
-}
-
-fn switch(text: &str) -> Result<bool, String> {
-    match text.to_ascii_lowercase().as_str() {
-        "true" | "on" | "yes" | "1" => Ok(true),
-        "false" | "off" | "no" | "0" => Ok(false),
-        _ => Err(format!("this takes `true` or `false`, not `{text}`")),
     }
 }
 

@@ -65,8 +65,8 @@ fn bits(word: &str) -> Option<u8> {
     let digits = match head {
         "F16" | "FP16" | "BF16" => "16",
         "F32" | "FP32" => "32",
-        "MXFP4" | "NVFP4" => "4",
-        "FP8" => "8",
+        "MXFP4" | "NVFP4" | "AWQ" | "INT4" => "4",
+        "FP8" | "INT8" => "8",
         _ => head
             .strip_suffix("BIT")
             .or_else(|| ["Q", "IQ", "TQ"].iter().find_map(|kind| head.strip_prefix(kind)))?,

@@ -1,35 +1,34 @@
 //! Runtime names, from the spellings that people and llm-bench use.
 
 use crate::problem::{UnknownName, same_word};
-use llmfleet_common::{ENDPOINT, Format, LLAMA_CPP, OLLAMA};
+use llmfleet_common::BuiltInRuntime;
 
-pub(crate) const MTPLX: &str = "mtplx";
+const MAX_NAME_BYTES: usize = 64;
 
-struct Runtime {
-    name: &'static str,
-    also: &'static [&'static str],
-    format: Format,
+/// The proper name of a built-in runtime: `llama.cpp` for `LlamaCpp`, `llama-cpp` or `llama-server`. Any
+/// other name may be one that an agent describes, and passes unless it is a slip for a built-in one.
+pub fn runtime_name(typed: &str) -> Result<&str, UnknownName> {
+    built_in_runtime(typed).map(|runtime| runtime.name).or_else(|unknown| {
+        let name = typed.to_lowercase();
+        // `vllm2` is a second vLLM.
+        let is_slip_for = |known: &str| {
+            !name.starts_with(known)
+                && strsim::osa_distance(&name, known) <= if known.len() > 6 { 2 } else { 1 }
+        };
+        let is_plain = (1..=MAX_NAME_BYTES).contains(&name.len())
+            && name.starts_with(|letter: char| letter.is_ascii_alphanumeric())
+            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter));
+        if is_plain && !names().any(is_slip_for) { Ok(typed) } else { Err(unknown) }
+    })
 }
 
-/// The last three come with llm-bench's registries. Their variants load, and wait for a machine to offer them.
-const RUNTIMES: &[Runtime] = &[
-    Runtime { name: LLAMA_CPP, also: &["llama-server"], format: Format::Gguf },
-    Runtime { name: OLLAMA, also: &[], format: Format::Gguf },
-    Runtime { name: ENDPOINT, also: &["openai-compatible", "openai", "api"], format: Format::Api },
-    Runtime { name: "mlx", also: &["mlx-lm"], format: Format::Mlx },
-    Runtime { name: "ds4", also: &[], format: Format::Gguf },
-    Runtime { name: MTPLX, also: &[], format: Format::Mlx },
-];
-
-/// The proper name of a runtime: `llama.cpp` for `LlamaCpp`, `llama-cpp` or `llama-server`.
-pub fn runtime_name(typed: &str) -> Result<&'static str, UnknownName> {
-    runtime_and_format(typed).map(|(name, _)| name)
-}
-
-pub(crate) fn runtime_and_format(typed: &str) -> Result<(&'static str, Format), UnknownName> {
-    let is_meant = |runtime: &&Runtime| {
-        same_word(runtime.name, typed) || runtime.also.iter().any(|name| same_word(name, typed))
+pub(crate) fn built_in_runtime(typed: &str) -> Result<&'static BuiltInRuntime, UnknownName> {
+    let is_meant = |runtime: &&BuiltInRuntime| {
+        same_word(runtime.name, typed) || runtime.other_names.iter().any(|name| same_word(name, typed))
     };
-    let found = RUNTIMES.iter().find(is_meant).map(|runtime| (runtime.name, runtime.format));
-    found.ok_or_else(|| UnknownName::new("runtime", typed, RUNTIMES.iter().map(|runtime| runtime.name)))
+    BuiltInRuntime::ALL.iter().find(is_meant).ok_or_else(|| UnknownName::new("runtime", typed, names()))
+}
+
+fn names() -> impl Iterator<Item = &'static str> {
+    BuiltInRuntime::ALL.iter().map(|runtime| runtime.name)
 }

@@ -2,6 +2,7 @@
 
 use crate::fields::{Fields, Hints, hint_for};
 use crate::problem::{Fault, Findings, Text};
+use crate::settings::SETTING_NAMES;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_saphyr::Spanned;
 use std::collections::BTreeMap;
@@ -97,7 +98,7 @@ const VARIANT_HINTS: Hints = &[
     (&["quantization"], "did you mean `quant`?"),
     (&["file"], "did you mean `path`?"),
     (&["hash", "sha", "checksum"], "did you mean `sha256`?"),
-    (&["threads", "gpu_layers", "flash_attention", "kv_type"], "it belongs under a plan's `settings`"),
+    (&SETTING_NAMES, "it belongs under a plan's `settings`"),
     NO_KEYS_HERE,
 ];
 

@@ -172,7 +172,7 @@ impl SourceReader<'_> {
         }
         Ok(match self.artifact_type()? {
             Some(kind) => kind == "hf_repo",
-            None => self.format == Some(Format::Mlx),
+            None => self.format.is_some_and(Format::is_folder),
         })
     }
 }

@@ -5,7 +5,8 @@ use jiff::{SignedDuration, Timestamp};
 use llmfleet_analysis::coverage::{Remedy, Standing, Status};
 use llmfleet_common::text::memory_gb;
 use llmfleet_common::{
-    Basis, Ending, Failure, GpuLayers, Pinned, Placement, RuntimeOffer, Source, Tally, Test,
+    Basis, ENDPOINT, Ending, Failure, GpuLayers, Hardware, Pinned, RuntimeOffer, Settings, Source, Tally,
+    Test,
 };
 use llmfleet_store::{CellState, Head, SeriesState};
 
@@ -59,7 +60,7 @@ impl Planned {
         let limits = [
             request.rerun.then_some(0),
             request.plan.max_age_s,
-            (line.series.placement == Placement::Once).then_some(ENDPOINT_MAX_AGE_S),
+            (line.series.runtime == ENDPOINT).then_some(ENDPOINT_MAX_AGE_S),
         ];
         let age = limits.into_iter().flatten().min().and_then(|age| i64::try_from(age).ok());
         let oldest = age.and_then(|age| request.started_at.checked_sub(SignedDuration::from_secs(age)).ok());
@@ -97,20 +98,28 @@ impl Planned {
             Some((standing, Action::Record(Ending::Failed(failure))))
         };
         let subject = self.subject(line);
-        line.pool.example.as_ref()?;
+        let hardware = &line.pool.example.as_ref().filter(|_| line.series.runtime != ENDPOINT)?.hardware;
         let offer = line.pool.offer.as_ref().filter(|offer| offer.formats.contains(&subject.variant.format));
         let Some(offer) = offer else {
-            let reason = format!(
-                "no runtime here serves {} weights with {}",
-                subject.variant.format, line.series.runtime
-            );
+            let runtime = &line.series.runtime;
+            let reason = match line.pool.offer {
+                Some(_) => format!("{runtime} does not serve {} weights", subject.variant.format),
+                None => format!("{runtime} is not on this machine; put it on PATH or in agent.yaml"),
+            };
             return Some((unsupported(&reason), Action::None));
         };
-        if let Pinned::Failed(failure) = &subject.pinned {
-            return failed(failure.clone());
+        for subject in [Some(subject), self.draft(line)].into_iter().flatten() {
+            if let Pinned::Failed(failure) = &subject.pinned {
+                return failed(failure.clone());
+            }
         }
         if let Some(problem) = &offer.problem {
             return failed(Failure::new(problem));
+        }
+        let settings = &line.series.settings;
+        let refusal = settings.refusal(&offer.name, &offer.lacks, hardware, uses_gpu(offer, hardware));
+        if let Some(reason) = refusal.or_else(|| self.misfit(line)) {
+            return Some((unsupported(&reason), Action::None));
         }
         let weights = subject.weights();
         if weights.is_some_and(|weights| weights.is_split() && !offer.reads_split_files) {
@@ -120,7 +129,7 @@ impl Planned {
             let reason = format!("beyond the model's context of {context} tokens");
             return Some((unsupported(&reason), Action::Record(Ending::Unsupported { reason })));
         }
-        let (needed, room) = self.memory_needed(line, test).zip(room(line, offer))?;
+        let (needed, room) = self.memory_needed(line, test).zip(room(settings, offer, hardware))?;
         let reason = || format!("needs {:.0} GB and has {:.0}", memory_gb(needed).ceil(), memory_gb(room));
         (needed > room).then(|| (unsupported(&reason()), Action::None))
     }
@@ -134,6 +143,17 @@ impl Planned {
         depths
     }
 
+    /// Why the settings do not suit the variant.
+    fn misfit(&self, line: &Line) -> Option<String> {
+        let settings = &line.series.settings;
+        let is_dense = self.subject(line).variant.architecture.as_deref() == Some("dense");
+        if is_dense && settings.cpu_experts.is_some_and(|layers| layers != GpuLayers::Count(0)) {
+            return Some("cpu_experts needs a model that has experts".into());
+        }
+        let absent = settings.draft.as_ref().filter(|_| self.draft(line).is_none());
+        absent.map(|key| format!("the draft {key} is not among the sweep's variants; add it"))
+    }
+
     fn context_length(&self, line: &Line) -> Option<u32> {
         self.subject(line).weights()?.facts.context_length
     }
@@ -144,11 +164,13 @@ impl Planned {
             return subject.variant.approx_size_gb.map(|gigabytes| (gigabytes * 1e9) as u64);
         };
         let kv_shrinks_by = match line.series.settings.kv_type.as_deref() {
-            Some("q8_0") => 2,
+            Some("q8_0" | "fp8") => 2,
             Some("q4_0") => 4,
             _ => 1,
         };
-        Some(weights.memory_needed(test.tokens() / kv_shrinks_by))
+        let draft = self.draft(line).and_then(|draft| draft.weights());
+        let for_draft = draft.map_or(0, |draft| draft.memory_needed(test.tokens()));
+        Some(weights.memory_needed(test.tokens() / kv_shrinks_by).saturating_add(for_draft))
     }
 
     fn gap(&self, line: &Line, cell: Option<&CellState>) -> Standing {
@@ -200,14 +222,46 @@ impl Planned {
     }
 }
 
-/// The memory that the model would have on the pool's machines.
-fn room(line: &Line, offer: &RuntimeOffer) -> Option<u64> {
-    let hardware = &line.pool.example.as_ref()?.hardware;
-    let cards = hardware.inference_gpus().filter(|gpu| !gpu.unified).filter_map(|gpu| gpu.memory_bytes);
-    match line.series.settings.gpu_layers {
-        _ if offer.leaves_gpu_idle() => hardware.memory_bytes,
-        Some(GpuLayers::Count(0)) => hardware.memory_bytes,
-        Some(GpuLayers::Count(_)) => Some(hardware.memory_bytes? + cards.sum::<u64>()),
-        Some(GpuLayers::All) | None => hardware.model_memory_bytes(),
+/// The memory that the model would have. Layers that a card cannot hold stay in RAM, where the runtime can
+/// do that and the plan does not forbid it.
+fn room(settings: &Settings, offer: &RuntimeOffer, hardware: &Hardware) -> Option<u64> {
+    if !uses_gpu(offer, hardware) || settings.gpu_layers == Some(GpuLayers::Count(0)) {
+        return hardware.memory_bytes;
+    }
+    let gpus = || settings.gpus_of(hardware);
+    let on_gpus: u64 = gpus().map(|gpu| gpu.memory_bytes).sum::<Option<_>>()?;
+    let cards: u64 = gpus().filter(|gpu| !gpu.unified).filter_map(|gpu| gpu.memory_bytes).sum();
+    let uses_ram = match settings.gpu_layers {
+        _ if settings.cpu_experts.is_some_and(|layers| layers != GpuLayers::Count(0)) => true,
+        Some(layers) => layers != GpuLayers::All,
+        None => offer.offloads && cards > 0,
+    };
+    Some(if uses_ram { on_gpus.max(hardware.memory_bytes? + cards) } else { on_gpus })
+}
+
+fn uses_gpu(offer: &RuntimeOffer, hardware: &Hardware) -> bool {
+    hardware.inference_gpus().next().is_some() && !offer.leaves_gpu_idle()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn ram_counts_where_layers_may_stay_in_it() {
+        let card =
+            json!({"name": "card", "vendor": "nvidia", "unified": false, "memory_bytes": 24_u64 << 30});
+        let machine = json!({"memory_bytes": 64_u64 << 30, "accelerators": [card, card]});
+        let hardware = serde_json::from_value(machine).unwrap();
+        let gigabytes = |offloads, settings| {
+            let offer = RuntimeOffer { offloads, ..RuntimeOffer::default() };
+            room(&serde_json::from_value(settings).unwrap(), &offer, &hardware).unwrap() >> 30
+        };
+        assert_eq!(gigabytes(true, json!({})), 112);
+        assert_eq!(gigabytes(false, json!({})), 48);
+        assert_eq!(gigabytes(true, json!({"gpu_layers": "all", "gpus": [1]})), 24);
+        assert_eq!(gigabytes(true, json!({"gpu_layers": "all", "cpu_experts": "all"})), 112);
+        assert_eq!(gigabytes(true, json!({"gpu_layers": {"count": 0}})), 64);
     }
 }

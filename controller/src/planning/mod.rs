@@ -8,9 +8,10 @@ mod pool;
 pub(crate) use finding::Action;
 pub(crate) use pool::Pool;
 
+use llmfleet_common::text::nearest;
 use llmfleet_common::{
-    ENDPOINT, Format, Machine, MachineSelector, OLLAMA, Origin, Pinned, RuntimeOffer, Series, Settings,
-    Source, Subject, SweepRequest, Test,
+    BuiltInRuntime, ENDPOINT, Format, MTPLX, Machine, MachineSelector, OLLAMA, Origin, Pinned, RuntimeOffer,
+    Series, Settings, Source, Subject, SweepRequest, Test,
 };
 use llmfleet_store::Store;
 use pool::Pools;
@@ -46,25 +47,32 @@ impl Planned {
             Some(machine) => vec![machine],
             None => store.members().values().map(|member| &member.machine).collect(),
         };
+        check_runtimes(&mut request.plan.selection.runtimes, &machines)?;
         machines
             .retain(|one| MachineSelector::any_matches(&selectors, &one.name, &one.labels, &one.hardware));
 
         let mut pools = Pools::new(&request, &machines, own_host);
-        let default_settings = [Settings::default()];
         let mut lines = Vec::new();
         for (position, subject) in request.subjects.iter().enumerate() {
             for runtime in runtimes_for(subject, &request.plan.selection.runtimes, &pools) {
                 let (pools, model, settings) = match &subject.variant.source {
                     Source::Endpoint(endpoint) => {
                         let model = format!("{} {}", endpoint.url, endpoint.model);
-                        (vec![pools.for_endpoint(endpoint)], Some(model), &[][..])
+                        (pools.for_endpoint(endpoint), Some(model), &[][..])
                     }
                     _ => {
                         let model = subject.weights().map(|weights| weights.id.to_string());
                         (pools.for_runtime(&runtime), model, &request.plan.settings[..])
                     }
                 };
-                for settings in if settings.is_empty() { &default_settings } else { settings } {
+                for settings in settings_for(subject, &runtime, settings) {
+                    let model = match &settings.draft {
+                        Some(key) => {
+                            let draft = subject_of(&request, key).and_then(Subject::weights);
+                            model.as_ref().zip(draft).map(|(model, draft)| format!("{model} {}", draft.id))
+                        }
+                        None => model.clone(),
+                    };
                     lines.extend(pools.iter().map(|pool| Line {
                         series: Series {
                             variant_key: subject.variant.key.clone(),
@@ -89,6 +97,43 @@ impl Planned {
     pub(crate) fn subject(&self, line: &Line) -> &Subject {
         &self.request.subjects[line.position]
     }
+
+    /// The variant that drafts for the line, which must be among the request's subjects.
+    pub(crate) fn draft(&self, line: &Line) -> Option<&Subject> {
+        subject_of(&self.request, line.series.settings.draft.as_ref()?)
+    }
+}
+
+fn subject_of<'a>(request: &'a SweepRequest, key: &str) -> Option<&'a Subject> {
+    request.subjects.iter().find(|subject| subject.variant.key == key)
+}
+
+/// A name that is not built in must be one that some machine describes.
+fn check_runtimes(asked: &mut [String], machines: &[&Machine]) -> Result<(), String> {
+    let offered = machines.iter().flat_map(|machine| &machine.runtimes).map(|offer| offer.name.as_str());
+    let known: BTreeSet<&str> =
+        BuiltInRuntime::ALL.iter().map(|runtime| runtime.name).chain(offered).collect();
+    asked.iter_mut().try_for_each(|name| {
+        name.make_ascii_lowercase();
+        if known.contains(name.as_str()) {
+            return Ok(());
+        }
+        let nearest = nearest(name, known.iter().copied()).unwrap_or_default();
+        Err(format!("no machine offers the runtime `{name}`; did you mean `{nearest}`?"))
+    })
+}
+
+/// No model drafts for itself, and MTPLX is measured with and without its drafts unless the plan says.
+fn settings_for(subject: &Subject, runtime: &str, planned: &[Settings]) -> Vec<Settings> {
+    let mut all = if planned.is_empty() { vec![Settings::default()] } else { planned.to_vec() };
+    all.retain(|settings| settings.draft.as_ref() != Some(&subject.variant.key));
+    let paired = |settings: Settings| match settings.mtp {
+        None if runtime == MTPLX => {
+            [false, true].map(|on| Settings { mtp: Some(on), ..settings.clone() }).into()
+        }
+        _ => vec![settings],
+    };
+    all.into_iter().flat_map(paired).collect()
 }
 
 /// An operator's second machine has no pins of its own. A local file's is not recalled, since only its own
@@ -117,20 +162,27 @@ fn runtimes_for(subject: &Subject, asked: &[String], pools: &Pools) -> Vec<Strin
         return is_asked.then(|| fixed.to_owned()).into_iter().collect();
     }
     if asked.is_empty() {
-        return vec![best_runtime(subject, pools).unwrap_or_else(|| variant.format.to_string())];
+        return vec![best_runtime(subject, pools).unwrap_or_else(|| usual_runtime(variant.format))];
     }
     let reads_format = |name: &&String| match pools.offers().find(|offer| offer.name == **name) {
         Some(offer) => offer.formats.contains(&variant.format),
-        None => *name != ENDPOINT && variant.format != Format::Api,
+        None => BuiltInRuntime::named(name).is_none_or(|runtime| runtime.format == variant.format),
     };
     asked.iter().filter(reads_format).cloned().collect()
+}
+
+fn usual_runtime(format: Format) -> String {
+    let usual = BuiltInRuntime::ALL.iter().find(|runtime| runtime.format == format);
+    usual.map_or_else(|| format.to_string(), |runtime| runtime.name.to_owned())
 }
 
 /// One runtime for every profile, so that a comparison is of hardware: the one that leaves least of it idle.
 fn best_runtime(subject: &Subject, pools: &Pools) -> Option<String> {
     let is_split = subject.weights().is_some_and(|weights| weights.is_split());
     let can_serve = |offer: &&RuntimeOffer| {
-        offer.formats.contains(&subject.variant.format) && (offer.reads_split_files || !is_split)
+        BuiltInRuntime::named(&offer.name).is_none_or(|runtime| runtime.is_general)
+            && offer.formats.contains(&subject.variant.format)
+            && (offer.reads_split_files || !is_split)
     };
     let offers: Vec<_> = pools.offers().filter(can_serve).collect();
     let names: BTreeSet<&str> = offers.iter().map(|offer| offer.name.as_str()).collect();
@@ -141,7 +193,10 @@ fn best_runtime(subject: &Subject, pools: &Pools) -> Option<String> {
         let working = own().filter(|offer| offer.problem.is_none()).count();
         let idle_gpus = own().filter(|offer| offer.leaves_gpu_idle()).count();
         let shortfalls: usize = own().map(|offer| offer.shortfalls.len()).sum();
-        (std::cmp::Reverse(working), is_foreign, idle_gpus, shortfalls, own().map(|offer| offer.origin).min())
+        let origin = own().map(|offer| offer.origin).min();
+        // Describing a runtime of one's own does not change what a bare sweep measures.
+        let rank = BuiltInRuntime::ALL.iter().position(|runtime| runtime.name == *name);
+        (rank.is_none(), std::cmp::Reverse(working), is_foreign, idle_gpus, shortfalls, origin, rank)
     };
     names.into_iter().min_by_key(demerit).map(str::to_owned)
 }

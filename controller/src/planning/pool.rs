@@ -1,7 +1,7 @@
 //! The machines among which a series may be measured.
 
 use llmfleet_common::{
-    Basis, Endpoint, Machine, MachineStamp, Placement, RuntimeOffer, SweepRequest, Worker,
+    Basis, ENDPOINT, Endpoint, Machine, MachineStamp, Placement, RuntimeOffer, SweepRequest, Worker,
 };
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ pub(crate) struct Pool {
     /// What a table calls it.
     pub place: String,
     pub workers: Arc<[Worker]>,
-    /// One of its machines. An endpoint has none, and nor has a plan that picks no machine.
+    /// One of its machines. A remote endpoint has none, and nor has a plan that picks no machine.
     pub example: Option<MachineStamp>,
     /// That machine's runtime.
     pub offer: Option<RuntimeOffer>,
@@ -65,34 +65,53 @@ impl<'a> Pools<'a> {
 
     pub(super) fn for_runtime(&mut self, runtime: &str) -> Vec<Arc<Pool>> {
         if !self.by_runtime.contains_key(runtime) {
-            let pools =
-                self.places.iter().map(|(place, machines)| Arc::new(self.pool(place, machines, runtime)));
+            let works =
+                |machine: &Machine| machine.offer(runtime).is_some_and(|offer| offer.problem.is_none());
+            let pools = self
+                .places
+                .iter()
+                .map(|(place, machines)| Arc::new(self.pool(place, machines, runtime, works)));
             self.by_runtime.insert(runtime.to_owned(), pools.collect());
         }
         self.by_runtime[runtime].clone()
     }
 
-    pub(super) fn for_endpoint(&self, endpoint: &Endpoint) -> Arc<Pool> {
+    /// One for each place whose machines host the endpoint, or else one for all that can call it.
+    pub(super) fn for_endpoint(&self, endpoint: &Endpoint) -> Vec<Arc<Pool>> {
         let (host, is_loopback) = (endpoint.host(), endpoint.is_loopback());
         let needs_key = endpoint.key_variable().is_some();
+        let is_here = self.request.here.is_some();
+        let has_key = |machine: &Machine| is_here || !needs_key || machine.key_hosts.contains(&host);
+        let hosting = self.places.iter().filter_map(|(place, machines)| {
+            let hosts: Vec<_> =
+                machines.iter().copied().filter(|one| one.local_endpoints.contains(&host)).collect();
+            (!hosts.is_empty()).then(|| Arc::new(self.pool(place, &hosts, ENDPOINT, has_key)))
+        });
+        let hosting: Vec<_> = hosting.collect();
+        if !hosting.is_empty() {
+            return hosting;
+        }
         let can_call = |machine: &&&Machine| {
-            let has_key = !needs_key || machine.key_hosts.contains(&host);
-            let can_reach = !is_loopback || machine.host_name.as_deref() == self.own_host;
-            self.request.here.is_some() || (has_key && can_reach)
+            has_key(machine) && (is_here || !is_loopback || machine.host_name.as_deref() == self.own_host)
         };
-        Arc::new(Pool {
+        vec![Arc::new(Pool {
             placement: Placement::Once,
             place: "endpoint".into(),
             workers: self.workers(self.places.values().flatten().filter(can_call)),
             example: None,
             offer: None,
             bases: vec![Basis::on(None, "", String::new())],
-        })
+        })]
     }
 
-    fn pool(&self, (place, placement): &(String, Placement), machines: &[&Machine], runtime: &str) -> Pool {
-        let works = |machine: &&Machine| machine.offer(runtime).is_some_and(|offer| offer.problem.is_none());
-        let able: Vec<&Machine> = machines.iter().copied().filter(works).collect();
+    fn pool(
+        &self,
+        (place, placement): &(String, Placement),
+        machines: &[&Machine],
+        runtime: &str,
+        works: impl Fn(&Machine) -> bool,
+    ) -> Pool {
+        let able: Vec<&Machine> = machines.iter().copied().filter(|machine| works(machine)).collect();
         let example = able.first().or(machines.first());
         let mut bases = Vec::new();
         for machine in able.iter().chain(example) {

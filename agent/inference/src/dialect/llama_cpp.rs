@@ -1,7 +1,7 @@
 //! `llama-server`'s own routes, which take tokens and count every chunk.
 
 use super::{Call, Event, failure, from_user, parse};
-use crate::Result;
+use crate::{Drafts, Result};
 use llmfleet_common::EngineTimings;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
@@ -57,6 +57,8 @@ pub(super) struct Timings {
     predicted_n: Option<u32>,
     /// From the first token, so one step fewer than `predicted_n`.
     predicted_ms: Option<f64>,
+    draft_n: Option<u32>,
+    draft_n_accepted: Option<u32>,
 }
 
 impl From<Timings> for Event {
@@ -72,6 +74,9 @@ impl From<Timings> for Event {
                 decode_steps: timings.predicted_n.map(|tokens| tokens.saturating_sub(1)),
                 decode_us: timings.predicted_ms.map(microseconds),
             }),
+            drafts: (timings.draft_n.zip(timings.draft_n_accepted))
+                .filter(|&(drafted, accepted)| drafted > 0 && accepted <= drafted)
+                .map(|(drafted, accepted)| Drafts { drafted, accepted }),
             ..Self::default()
         }
     }

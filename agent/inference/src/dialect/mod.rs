@@ -4,7 +4,7 @@ pub(crate) mod llama_cpp;
 pub(crate) mod ollama;
 pub(crate) mod openai;
 
-use crate::{Dialect, Error, Result, error::message_in, framing::Framing};
+use crate::{Dialect, Drafts, Error, Result, error::message_in, framing::Framing};
 use llmfleet_common::EngineTimings;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
@@ -28,6 +28,7 @@ pub(crate) struct Event {
     pub(crate) output_tokens: Option<u32>,
     pub(crate) reasoning_tokens: Option<u32>,
     pub(crate) engine: Option<EngineTimings>,
+    pub(crate) drafts: Option<Drafts>,
     pub(crate) model: Option<String>,
     /// The answer is whole, though its counts may follow.
     pub(crate) finish_reason: Option<String>,
@@ -38,14 +39,14 @@ pub(crate) struct Event {
 impl Dialect {
     pub(crate) fn framing(&self) -> Framing {
         match self {
-            Self::OpenAi | Self::LlamaCpp => Framing::ServerSentEvents,
+            Self::OpenAi | Self::Served { .. } | Self::LlamaCpp => Framing::ServerSentEvents,
             Self::Ollama { .. } => Framing::JsonLines,
         }
     }
 
     pub(crate) fn event_parser(&self) -> fn(&[u8]) -> Result<Event> {
         match self {
-            Self::OpenAi => openai::event,
+            Self::OpenAi | Self::Served { .. } => openai::event,
             Self::LlamaCpp => llama_cpp::event,
             Self::Ollama { .. } => ollama::event,
         }

@@ -75,7 +75,7 @@ impl Runtimes {
         }
         let work = Work::start(recipe.folder.join("work"))?;
         let tools = async {
-            let server = self.provide(Kind::LlamaCpp, self.quantizer_source()?, progress).await?;
+            let server = self.provide(&Kind::LlamaCpp, self.quantizer_source()?, progress).await?;
             Ok(Tools::beside(&server))
         };
         let tools = if recipe.converted().exists() {
@@ -110,7 +110,7 @@ impl Runtimes {
         ensure_free_space(work, self.library.missing_bytes(weights).saturating_add(while_converting))?;
         let maker = Weights { required_sha256: None, ..weights.clone() };
         let (converter, fetched) = tokio::try_join!(
-            async { self.provide(Kind::Ollama, self.source(Kind::Ollama)?, progress).await },
+            async { self.provide(&Kind::Ollama, self.source(&Kind::Ollama)?, progress).await },
             async { Ok(self.library.fetch(&maker, progress).await?) },
         )?;
         let files: MakerFiles =

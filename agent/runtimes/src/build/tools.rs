@@ -1,11 +1,12 @@
 //! llama.cpp's quantizer and tokenizer.
 
 use super::TIME_FOR_A_STEP;
+use crate::Error;
 use crate::fault::checked;
 use crate::program::tool_beside;
 use crate::vocabulary::RULE_KEY;
-use crate::{Error, Kind};
 use llmfleet_common::FileContext;
+use llmfleet_common::LLAMA_CPP;
 use llmfleet_process::{Spec, run};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -35,13 +36,12 @@ impl Tools {
         let new_rule = rule.map(|rule| ["--override-kv".to_owned(), format!("{RULE_KEY}=str:{rule}")]);
         let spec =
             Spec::new(&self.quantizer).args(new_rule.into_iter().flatten()).args([from, to]).arg(quant);
-        checked(Kind::LlamaCpp, run(&spec, TIME_FOR_A_STEP).await?).map(drop)
+        checked(LLAMA_CPP, run(&spec, TIME_FOR_A_STEP).await?).map(drop)
     }
 
     pub(super) async fn tokenize(&self, model: &Path, text_file: &Path) -> Result<Option<Vec<u32>>, Error> {
         let spec = Spec::new(&self.tokenizer).args(["--ids", "--no-escape", "--model"]).arg(model);
-        let output =
-            checked(Kind::LlamaCpp, run(&spec.arg("--file").arg(text_file), TIME_FOR_A_STEP).await?)?;
+        let output = checked(LLAMA_CPP, run(&spec.arg("--file").arg(text_file), TIME_FOR_A_STEP).await?)?;
         Ok(output.stdout.lines().find_map(|line| serde_json::from_str(line).ok()))
     }
 }

@@ -6,13 +6,13 @@ mod template;
 
 pub(crate) use store::{Store, WEIGHTS};
 
-use crate::choices::BATCH_TOKENS;
+use crate::Error;
 use crate::files::scratch_folder;
 use crate::load_report::LoadReport;
 use crate::probe::{PROBE_LIMIT, Probe};
 use crate::server::{Launch, Loaded, MODEL_NAME, percent};
 use crate::service::Service;
-use crate::{Error, Kind};
+use llmfleet_common::OLLAMA;
 use llmfleet_inference::Dialect;
 use llmfleet_process::Spec;
 use serde_json::{Map, json};
@@ -42,7 +42,7 @@ pub(crate) async fn serve(
         let spec = spec.env("OLLAMA_MODELS", &store.folder).env("HOME", &store.folder);
         always.iter().chain(variables).fold(spec, |spec, (name, value)| spec.env(name, value))
     };
-    let service = Service::spawn(Kind::Ollama, spec, log, limit)?;
+    let service = Service::spawn(OLLAMA, spec, log, limit)?;
     service.ready("/api/version").await?;
     Ok(service)
 }
@@ -52,43 +52,43 @@ pub(crate) async fn start(launch: &Launch<'_>, file: &Path) -> Result<Loaded, Er
     let folder = scratch_folder()?;
     let store = Store { folder: folder.path().to_owned() };
     let model = model::add(&store, file, &launch.weights.sha256)?;
-    let variables = [
+    let gpu_variables = choices.gpu_variables(launch.hardware)?;
+    let mut variables = vec![
         ("OLLAMA_FLASH_ATTENTION", if choices.flash_attention { "1" } else { "0" }),
         ("OLLAMA_KV_CACHE_TYPE", choices.kv_type.as_str()),
     ];
+    variables.extend(gpu_variables.iter().map(|(name, value)| (*name, value.as_str())));
     let service = serve(launch.program, &store, &variables, launch.log, launch.limit()).await?;
     let context = choices.context.min(model.context_length.unwrap_or(u32::MAX));
     let options = [
         ("num_ctx", context),
         ("num_thread", choices.threads),
         ("num_gpu", choices.gpu_layer_count()),
-        ("num_batch", BATCH_TOKENS),
+        ("num_batch", choices.batch),
     ];
     let options: Map<_, _> =
         options.into_iter().map(|(name, value)| (name.to_owned(), value.into())).collect();
     service.post("/api/generate", &json!({"model": MODEL_NAME, "options": options, "stream": false})).await?;
-    let load_time = service.started.elapsed();
+    let report = LoadReport::read(&service.log_text());
+    let mut loaded = Loaded::of_ggml(service, report, launch);
 
-    let running = service.get("/api/ps").await?;
+    let running = loaded.service.get("/api/ps").await?;
     let figure = |name: &str| running["models"][0][name].as_u64();
-    let gpu_bytes = figure("size_vram").filter(|&bytes| bytes > 0);
-    let report = LoadReport { gpu_bytes, ..LoadReport::read(&service.log_text()) };
+    let report = &mut loaded.report;
+    report.gpu_bytes = figure("size_vram").filter(|&bytes| bytes > 0);
     // The input layer stays in RAM even when every other is on the GPU, so layers say more than bytes.
-    let gpu_percent = match (gpu_bytes, report.gpu_layers) {
+    let gpu_percent = match (report.gpu_bytes, report.gpu_layers) {
         (None, _) => 0,
         (Some(_), Some((on_gpu, all))) => percent(on_gpu.into(), all.into()),
         (Some(bytes), None) => percent(bytes, figure("size").unwrap_or(bytes)),
     };
     Ok(Loaded {
-        service,
-        load_time,
         dialect: Dialect::Ollama { options },
         context: figure("context_length").and_then(|tokens| tokens.try_into().ok()).unwrap_or(context),
-        report,
         gpu_percent,
         chat_template_sha256: model.chat_template_sha256,
-        own_settings: Vec::new(),
         store: Some(folder),
+        ..loaded
     })
 }
 

@@ -27,6 +27,10 @@ pub(crate) fn layer_of(tensor: &Tensor) -> Option<u64> {
     tensor.name.strip_prefix("blk.")?.split('.').next()?.parse().ok()
 }
 
+pub(crate) fn is_expert(tensor: &Tensor) -> bool {
+    tensor.name.contains("_exps")
+}
+
 impl Traffic {
     pub(crate) fn of_gguf(header: &Header) -> Option<Self> {
         let number = |key| header.model_integer(key).filter(|number| *number > 0);
@@ -44,7 +48,7 @@ impl Traffic {
         };
         let read = || header.tensors.iter().filter(is_read);
         let bytes = |routed: bool| {
-            let mut tensors = read().filter(|tensor| tensor.name.contains("_exps") == routed);
+            let mut tensors = read().filter(|tensor| is_expert(tensor) == routed);
             tensors.try_fold(0u64, |sum, tensor| sum.checked_add(tensor.bytes?))
         };
         let experts = active_share(bytes(true)?, number("expert_used_count"), number("expert_count"))?;
@@ -68,6 +72,44 @@ impl Traffic {
             }
         };
         let fixed_bytes = bytes(false)?.checked_add(experts)?.checked_add(state)?;
-        Some(Self { fixed_bytes, kv_bytes, windowed_kv_bytes, window: window.unwrap_or(0) })
+        Some(Self {
+            fixed_bytes,
+            kv_bytes,
+            windowed_kv_bytes,
+            window: window.unwrap_or(0),
+            has_cache_scales: false,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{GB, moe_header};
+    use llmfleet_artifacts::gguf::Value;
+
+    fn bytes(header: &Header, depth: u32, kv_type: &str) -> Option<u64> {
+        Traffic::of_gguf(header)?.bytes_per_token(depth, kv_type)
+    }
+
+    #[test]
+    fn a_token_reads_its_experts_the_output_layer_and_the_cache() {
+        let mut header = moe_header();
+        assert_eq!(bytes(&header, 0, "f16"), Some(21 * GB));
+        assert_eq!(bytes(&header, 100, "f16"), Some(21 * GB + 512_000));
+        assert_eq!(bytes(&header, 100, "q8_0"), Some(21 * GB + 272_000));
+        header.tensors.retain(|tensor| tensor.name != "output.weight");
+        assert_eq!(bytes(&header, 0, "f16"), Some(21 * GB), "a tied table is the output layer");
+        header.metadata.remove("moe.expert_used_count");
+        assert_eq!(bytes(&header, 0, "f16"), None);
+    }
+
+    #[test]
+    fn a_windowed_layer_reads_its_window_only() {
+        let mut header = moe_header();
+        header.metadata.insert("moe.attention.sliding_window".into(), Value::Unsigned(10));
+        assert_eq!(bytes(&header, 100, "f16"), None, "nothing says which layers slide");
+        header.metadata.insert("moe.attention.sliding_window_pattern".into(), Value::Unsigned(5));
+        assert_eq!(bytes(&header, 100, "f16"), Some(21 * GB + 512 * (2 * 100 + 8 * 10)));
     }
 }

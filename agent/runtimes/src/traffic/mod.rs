@@ -1,8 +1,9 @@
 //! The bytes that decoding one token reads, which memory bandwidth limits.
 
 mod gguf;
+mod safetensors;
 
-pub(crate) use gguf::joined_header;
+pub(crate) use gguf::{is_expert, joined_header, layer_of};
 
 /// KV caches are sized at f16.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -14,10 +15,13 @@ pub(crate) struct Traffic {
     /// The same for the layers that attend to the last `window` tokens.
     windowed_kv_bytes: u64,
     window: u64,
+    /// The checkpoint brings scales for its cache, with which a runtime may quantize it unasked.
+    has_cache_scales: bool,
 }
 
 impl Traffic {
     pub(crate) fn bytes_per_token(&self, depth: u32, kv_type: &str) -> Option<u64> {
+        let kv_type = if kv_type == "auto" && !self.has_cache_scales { "f16" } else { kv_type };
         let depth = u64::from(depth);
         let windowed = self.windowed_kv_bytes.checked_mul(depth.min(self.window))?;
         let cache = self.kv_bytes.checked_mul(depth)?.checked_add(windowed)?;
@@ -28,7 +32,7 @@ impl Traffic {
 /// The size at `kv_type` of a cache that has `f16_bytes` at f16.
 pub(crate) fn cache_bytes(f16_bytes: u64, kv_type: &str) -> Option<u64> {
     let bytes_per_32_values = match kv_type {
-        "f16" | "bf16" => 64,
+        "f16" => 64,
         "q8_0" => 34,
         "fp8" => 32,
         "q4_0" => 18,

@@ -1,5 +1,6 @@
 //! The crate from outside: with shell scripts for programs, and with the real ones.
 
+mod described;
 mod real;
 mod scripts;
 
@@ -13,8 +14,14 @@ fn runtimes_of(home: &Home, agent_yaml: &str) -> Runtimes {
     Runtimes::new(home, llmfleet_hardware::detect(), Library::new(home)).unwrap()
 }
 
+/// Written by another process: a fork elsewhere in this one would hold the file open, and so busy.
+fn write_script(path: &std::path::Path, text: &str) {
+    let write = ["-c", r#"printf '#!/bin/sh\n%s\n' "$0" > "$1" && chmod +x "$1""#, text];
+    assert!(std::process::Command::new("sh").args(write).arg(path).status().unwrap().success());
+}
+
 fn silent() -> ProgressSink {
     Arc::new(|_| {})
 }
 
-const PINNED: &str = "runtimes: {llama.cpp: {pinned: true}, ollama: {pinned: true}}\n";
+const PINNED: &str = "runtimes: {llama.cpp: {pinned: true}, ollama: {pinned: true}, mlx: {pinned: true}}\n";

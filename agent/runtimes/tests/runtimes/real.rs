@@ -4,7 +4,7 @@ use crate::{PINNED, runtimes_of, silent};
 use llmfleet_artifacts::gguf::Header;
 use llmfleet_artifacts::{Library, LocalWeights};
 use llmfleet_common::{Format, Home, LLAMA_CPP, OLLAMA, Settings, Sha256, Source, Variant, Weights};
-use llmfleet_inference::{Client, Prompt, Request};
+use llmfleet_inference::{Answer, Client, Prompt, Request};
 use llmfleet_runtimes::{Error, Runtimes};
 use std::time::Duration;
 use std::{env, fs};
@@ -38,13 +38,63 @@ async fn three_built_quantizations_serve_alike_on_both_runtimes() {
     tokio::spawn(build_and_serve()).await.unwrap();
 }
 
-async fn build_and_serve() {
-    let scratch = tempfile::tempdir().unwrap();
+fn home_and_runtimes(scratch: &tempfile::TempDir) -> (Home, Runtimes) {
+    // The tests may share a home, whose config each rewrites.
+    static CONFIG: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _alone = CONFIG.lock().unwrap();
     let root = env::var_os("LLMFLEET_TEST_HOME").map_or(scratch.path().to_owned(), Into::into);
     fs::create_dir_all(&root).unwrap();
     let home = Home::new(root.canonicalize().unwrap());
     let users_config = fs::read_to_string(home.agent_config());
     let runtimes = runtimes_of(&home, users_config.as_deref().unwrap_or(PINNED));
+    (home, runtimes)
+}
+
+#[tokio::test]
+#[ignore = "downloads Python, MLX and a model, about 400 MB"]
+async fn mlx_installs_itself_forces_the_length_and_caches_nothing() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (home, runtimes) = home_and_runtimes(&scratch);
+    let build = async || runtimes.offers().await.into_iter().find(|offer| offer.name == "mlx").unwrap().build;
+    let before = build().await;
+    runtimes.install("mlx", &silent()).await.unwrap();
+    assert_eq!(build().await, before);
+    let variant = llmfleet_registry::Registry::built_in().get("smollm2-135m-mlx-bf16").unwrap().clone();
+    let weights = Library::new(&home).pin(&variant).await.unwrap();
+    let local = runtimes.prepare_weights(&weights, &silent()).await.unwrap();
+    let log = home.logs().join("mlx.log");
+    let server = runtimes.start("mlx", &local, &Settings::default(), 128, &log).await.unwrap();
+    // 134,515,008 weights at two bytes each, and 23,040 bytes of cache a token.
+    assert_eq!(server.bytes_per_token(100), Some(269_030_016 + 2_304_000));
+    let client = Client::new(server.target()).unwrap();
+    let request = Request { prompt: Prompt::Chat("What is the capital of France?".into()), max_tokens: 12 };
+    for _ in 0..2 {
+        let Answer { text, timing, .. } = client.generate(&request).await.unwrap();
+        assert!(text.contains("Paris"), "{text}");
+        assert_eq!((timing.output_tokens, timing.cached_tokens.unwrap_or(0)), (Some(12), 0));
+    }
+    server.stop().await;
+
+    let broken = LocalWeights { files: vec![scratch.path().join("config.json")], sha256: Sha256::of("") };
+    fs::write(&broken.files[0], "{}").unwrap();
+    assert!(runtimes.start("mlx", &broken, &Settings::default(), 128, &log).await.is_err());
+}
+
+async fn a_draft_reports_what_was_accepted(runtimes: &Runtimes, model: &LocalWeights, draft: &LocalWeights, home: &Home) {
+    let settings = Settings { draft: Some("draft".into()), threads: Some(1), batch: Some(64), ..Settings::default() };
+    let log = home.logs().join("draft.log");
+    let server = runtimes.start_with_draft(LLAMA_CPP, model, Some(draft), &settings, 128, &log).await.unwrap();
+    let request = Request { prompt: Prompt::Chat("Count from 1 to 20.".into()), max_tokens: 24 };
+    let answer = Client::new(server.target()).unwrap().generate(&request).await.unwrap();
+    assert!(answer.drafts.unwrap().accepted > 0);
+    assert_eq!(server.stamp().settings["draft_sha256"], draft.sha256.to_string());
+    assert_eq!(server.bytes_per_token(0), None);
+    server.stop().await;
+}
+
+async fn build_and_serve() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (home, runtimes) = home_and_runtimes(&scratch);
     let before = runtimes.offers().await;
 
     let mut built = Vec::new();
@@ -64,7 +114,7 @@ async fn build_and_serve() {
     for runtime in [LLAMA_CPP, OLLAMA] {
         runtimes.install(runtime, &silent()).await.unwrap();
     }
-    for (before, after) in before.iter().zip(runtimes.offers().await) {
+    for (before, after) in before[..2].iter().zip(runtimes.offers().await) {
         assert_eq!(
             (&after.build, &after.shortfalls, after.download_bytes),
             (&before.build, &before.shortfalls, 0)
@@ -78,6 +128,7 @@ async fn build_and_serve() {
         assert_eq!(serve(&runtimes, OLLAMA, weights, &home).await, on_llama_cpp);
         assert_eq!(modified(), untouched);
     }
+    a_draft_reports_what_was_accepted(&runtimes, &built[1], &built[2], &home).await;
     bad_files_are_explained(&runtimes, &built[2], &home).await;
     the_end_of_ollamas_runner_is_noticed(&runtimes, &built[2], &home).await;
 }
@@ -101,6 +152,9 @@ async fn serve(runtimes: &Runtimes, runtime: &str, weights: &LocalWeights, home:
     assert_eq!((stamp.version, stamp.shortfalls), (offer.version, offer.shortfalls));
     let held = memory.host_bytes.unwrap() + memory.gpu_bytes.unwrap_or(0);
     assert!(held > weights.files[0].metadata().unwrap().len());
+    // The model's table is tied to its output, so a token reads all of the file but its header.
+    let unread = weights.files[0].metadata().unwrap().len() - server.bytes_per_token(0).unwrap();
+    assert!(unread < 2_500_000, "{unread}");
     assert_eq!(server.exit_cause(), None);
     server.stop().await;
     assert!(client.generate(&request).await.is_err());

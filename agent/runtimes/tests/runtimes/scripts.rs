@@ -1,6 +1,6 @@
 //! Programs that are missing, old or failing. Nothing here uses the network.
 
-use crate::{PINNED, runtimes_of, silent};
+use crate::{PINNED, runtimes_of, silent, write_script};
 use llmfleet_artifacts::LocalWeights;
 use llmfleet_common::{
     Home, LLAMA_CPP, ModelFacts, OLLAMA, Origin, ProgramOrigin, Settings, Sha256, WeightFile, Weights,
@@ -8,7 +8,6 @@ use llmfleet_common::{
 use llmfleet_runtimes::{Error, Runtimes};
 use std::collections::BTreeSet;
 use std::fs;
-use std::process::Command;
 use tempfile::TempDir;
 
 struct Scripted {
@@ -31,12 +30,10 @@ impl Scripted {
 
     fn rewrite(&self, on_load: &str) {
         let script = format!(
-            "#!/bin/sh\necho >> \"$0.starts\"\n\
+            "echo >> \"$0.starts\"\n\
              case $1 in --version) echo 'version: 7 (abc)' >&2;; --model) {on_load};; esac\n"
         );
-        // Written by another process: a fork elsewhere in this one would hold the file open, and so busy.
-        let write = ["-c", r#"printf %s "$0" > llama-server && chmod +x llama-server"#, &script];
-        assert!(Command::new("sh").args(write).current_dir(&self.folder).status().unwrap().success());
+        write_script(&self.folder.path().join("llama-server"), &script);
     }
 
     fn starts(&self) -> u64 {
@@ -115,7 +112,7 @@ async fn the_quantizations_of_one_model_share_their_downloads() {
         assert!(!runtimes.holds_weights(&weights));
         all.extend(runtimes.downloads(OLLAMA, &weights).await);
     }
-    let both_runtimes: u64 = runtimes.offers().await.iter().map(|offer| offer.download_bytes).sum();
+    let both_runtimes: u64 = runtimes.offers().await[..2].iter().map(|offer| offer.download_bytes).sum();
     assert_eq!(all.iter().map(|download| download.bytes).sum::<u64>(), both_runtimes + 1234);
 }
 

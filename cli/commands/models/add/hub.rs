@@ -120,10 +120,16 @@ fn from_safetensors(wanted: &Wanted, listing: Repository) -> Result<Variant> {
         return Err(bad_input(format!("{repo} has neither GGUF nor safetensors weights; name one that has")));
     }
     let revision = Some(listing.commit.clone());
-    if repo.to_ascii_lowercase().split(['/', '-', '_']).any(|word| word == "mlx") {
+    let says = |words: &[&str]| {
+        repo.to_ascii_lowercase().split(['/', '-', '_', '.']).any(|word| words.contains(&word))
+    };
+    // Weights that are quantized already cannot be converted.
+    let is_quantized = says(&["fp8", "fp4", "nvfp4", "awq", "gptq", "w4a16", "w8a8"]);
+    if says(&["mlx"]) || is_quantized {
+        let format = if says(&["mlx"]) { Format::Mlx } else { Format::Safetensors };
         let bytes = tensors.iter().fold(0, |sum, file| file.bytes.saturating_add(sum));
         let variant = draft::variant(wanted.hub_source(revision, None), wanted.quant.clone());
-        return Ok(Variant { format: Format::Mlx, approx_size_gb: Some(draft::gigabytes(bytes)), ..variant });
+        return Ok(Variant { format, approx_size_gb: Some(draft::gigabytes(bytes)), ..variant });
     }
     let quant = buildable_quant(wanted.quant.as_deref().unwrap_or(USUAL_QUANT)).map_err(bad_input)?;
     crate::output::say(format_args!(

@@ -24,7 +24,7 @@ fn a_wrong_variant_gets_its_line_its_cause_and_the_nearest_name() {
         ("path: /a.gguf\npath: /b.gguf", 6, "`path` appears twice"),
         ("path: /a.gguf\nollama: a:b", 4, "both `path` and `ollama`"),
         ("path: /a.gguf\nfmt: gguf\nruntime: mlx", 7, "mlx serves mlx variants"),
-        ("path: o/r\nbackend: mtplx", 4, "generation_mode"),
+        ("path: o/r\nbackend: mtplx\ngeneration_mode: mpt", 7, "did you mean `mtp`?"),
         ("path: '{gguf_dir}/a.gguf'", 5, "unknown name under `defaults` `gguf_dir`"),
         ("path: https://host.example/a.gguf", 5, "goes in `url`"),
         ("path: [a, b]", 5, "a single value"),

@@ -25,6 +25,7 @@ fn the_shipped_registry_is_valid_and_its_catalogue_needs_no_local_file() {
             Source::Hub { pattern: Some(file), path: None, .. } => {
                 assert_eq!(quant_in(file).unwrap(), variant.quant)
             }
+            Source::Hub { pattern: None, path: None, .. } => assert!(variant.format.is_folder()),
             source => assert!(matches!(source, Source::Build { revision: Some(_), .. }), "{source:?}"),
         }
     }
@@ -163,7 +164,7 @@ fn filters_narrow_each_other_and_name_what_was_meant() {
             |chosen: Vec<&Variant>| chosen.iter().map(|variant| &*variant.key).collect::<Vec<_>>().join(" ");
         registry.select(&selection).map(keys).unwrap_or_else(|error| error.to_string())
     };
-    assert_eq!(select(&["*-Q8_0", "*f16"], &["smollm2-135m"]), "smollm2-135m-f16 smollm2-135m-q8_0");
+    assert_eq!(select(&["*-Q8_0", "*f16"], &["smollm2-135m"]), "smollm2-135m-f16 smollm2-135m-q8_0 smollm2-135m-mlx-bf16");
     assert!(select(&["smolm2-135m-q8_0"], &[]).contains("did you mean `smollm2-135m-q8_0`?"));
     assert!(select(&[], &["gtp-oss-20b"]).contains("did you mean `gpt-oss-20b`?"));
     assert!(select(&["*f16"], &["gpt-oss-20b"]).contains("drop one of the two filters"));
@@ -175,6 +176,8 @@ fn runtimes_answer_to_their_usual_spellings() {
         assert_eq!(runtime_name(typed), Ok("llama.cpp"));
     }
     assert_eq!(runtime_name("openai-compatible"), Ok("endpoint"));
+    assert_eq!(["my-engine", "vllm2"].map(runtime_name), [Ok("my-engine"), Ok("vllm2")]);
+    assert!(["", "a b", "../x", "vlm"].into_iter().all(|typed| runtime_name(typed).is_err()));
     assert!(runtime_name("olama").unwrap_err().to_string().contains("did you mean `ollama`?"));
 }
 
