@@ -83,7 +83,8 @@ pub(crate) fn diagnose(kind: &str, words: &str, status: Option<ExitStatus>) -> (
         (None, signal) => {
             let crash = line_with(words, &CRASH_SIGNS);
             let fault = if signal.is_some() || crash.is_some() { Fault::Crashed } else { Fault::Other };
-            let stated = || line_with(words, &["error loading model", "error while loading"]);
+            let stated =
+                || line_with(words, &["error loading model", "error while loading", "thread died: "]);
             let last = || {
                 words.lines().rfind(|line| !line.trim().is_empty()).filter(|_| signal.is_none()).map(quote)
             };

@@ -64,9 +64,18 @@ impl Service {
 
     /// Waits until `route` answers with success.
     pub(crate) async fn ready(&self, route: &str) -> Result<(), Error> {
+        self.answers(route, |status| status.is_success()).await
+    }
+
+    /// Waits until `route` answers at all.
+    pub(crate) async fn listens(&self, route: &str) -> Result<(), Error> {
+        self.answers(route, |_| true).await
+    }
+
+    async fn answers(&self, route: &str, will_do: fn(reqwest::StatusCode) -> bool) -> Result<(), Error> {
         let answers = async || {
             let reply = self.http.get(format!("{}{route}", self.url)).send().await;
-            reply.is_ok_and(|reply| reply.status().is_success())
+            reply.is_ok_and(|reply| will_do(reply.status()))
         };
         self.watch(async {
             while !answers().await {

@@ -94,10 +94,13 @@ pub(crate) async fn start(
     };
     let limit = launch.limit() + Duration::from_secs(description.start_minutes * 60);
     let service = Service::spawn(&description.name, spec, launch.log, limit)?;
-    service.ready(&description.ready).await?;
     if description.quirks.contains(&Quirk::LoadsLate) {
+        // Such a server outlives a failed load, and only a request shows how the load went.
+        service.listens(&description.ready).await?;
         let request = json!({"model": description.model_name, "prompt": "a", "max_tokens": 1});
         service.post("/v1/completions", &request).await?;
+    } else {
+        service.ready(&description.ready).await?;
     }
     let mut loaded = match description.dialect {
         Api::LlamaCpp => llama_cpp::describe(service, launch).await?,

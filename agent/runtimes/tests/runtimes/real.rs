@@ -77,7 +77,8 @@ async fn mlx_installs_itself_forces_the_length_and_caches_nothing() {
 
     let broken = LocalWeights { files: vec![scratch.path().join("config.json")], sha256: Sha256::of("") };
     fs::write(&broken.files[0], "{}").unwrap();
-    assert!(runtimes.start("mlx", &broken, &Settings::default(), 128, &log).await.is_err());
+    let error = runtimes.start("mlx", &broken, &Settings::default(), 128, &log).await.err().unwrap();
+    assert!(error.to_string().contains("safetensors"), "{error}");
 }
 
 async fn a_draft_reports_what_was_accepted(runtimes: &Runtimes, model: &LocalWeights, draft: &LocalWeights, home: &Home) {
