@@ -3,7 +3,7 @@
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-/// Cancelled by Ctrl-C or SIGTERM. A second signal ends the process at once, which loses nothing stored.
+/// Cancelled by Ctrl-C or SIGTERM. A second Ctrl-C ends the process at once, which loses nothing stored.
 pub(crate) fn stop_signal() -> std::io::Result<CancellationToken> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let stop = CancellationToken::new();
@@ -11,11 +11,10 @@ pub(crate) fn stop_signal() -> std::io::Result<CancellationToken> {
     tokio::spawn(async move {
         loop {
             tokio::select! {
-                _ = interrupt.recv() => {}
+                _ = interrupt.recv() => if asked.is_cancelled() {
+                    std::process::exit(llmfleet_common::exit::INTERRUPTED.into());
+                },
                 _ = terminate.recv() => {}
-            }
-            if asked.is_cancelled() {
-                std::process::exit(llmfleet_common::exit::INTERRUPTED.into());
             }
             asked.cancel();
         }

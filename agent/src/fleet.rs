@@ -5,7 +5,7 @@ use crate::shift::Shift;
 use crate::worker::Agent;
 use crate::{Error, Overrides, Station};
 use llmfleet_blobs::{CurrentRoute, QuicRoute, Supplier};
-use llmfleet_common::{Failure, Home, JobOutcome};
+use llmfleet_common::Home;
 use llmfleet_overnight::{cluster_labels, restore_leftovers};
 use llmfleet_process::FileLock;
 use llmfleet_proto::identity::{Dialer, SERVER_NAME, Token, write_secret};
@@ -191,10 +191,10 @@ impl FleetAgent {
             let Some(duty) = duty else { continue };
             let outcome = match duty.grant {
                 None => None,
-                Some(_) => match shift.begin_job(&self.home, &self.stop).await {
-                    Ok((_services, interrupt)) => agent.perform(&duty, &station, &interrupt).await,
-                    Err(error) => Some(JobOutcome::Failed(Failure::new(error))),
-                },
+                Some(_) => {
+                    let (_services, interrupt) = shift.begin_job(&self.home, &self.stop).await;
+                    agent.perform(&duty, &station, &interrupt).await
+                }
             };
             // Told before the next job is asked for, or a machine that must rest would get one.
             let readiness = shift.readiness(self.drain.is_cancelled());

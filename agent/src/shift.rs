@@ -14,24 +14,38 @@ use tokio_util::sync::CancellationToken;
 const LOOK_PERIOD: Duration = Duration::from_secs(5);
 /// Services stay stopped between jobs, and come back after this long without one.
 const BREAK_TIME: Duration = Duration::from_secs(10);
+const REST_AFTER_TROUBLE: Duration = Duration::from_secs(300);
 
 pub(crate) struct Shift {
     pub config: RefCell<Config>,
     /// Locked for as long as a job runs.
     services: Mutex<Option<Paused>>,
     job: RefCell<CancellationToken>,
+    /// Why a service could not be stopped, and when.
+    trouble: RefCell<Option<(String, Instant)>>,
 }
 
 impl Shift {
     pub(crate) fn new(config: Config) -> Self {
-        Self { config: RefCell::new(config), services: Mutex::default(), job: RefCell::default() }
+        Self {
+            config: RefCell::new(config),
+            services: Mutex::default(),
+            job: RefCell::default(),
+            trouble: RefCell::default(),
+        }
     }
 
     pub(crate) fn readiness(&self, is_draining: bool) -> Readiness {
         let (now, own) = (Timestamp::now(), self.config.borrow().readiness(Timestamp::now()));
+        let trouble = self
+            .trouble
+            .borrow()
+            .clone()
+            .filter(|(_, at)| at.elapsed() < REST_AFTER_TROUBLE)
+            .map(|(why, _)| why);
         let granted = slurm_end().map(|end| end.duration_since(now).as_secs().max(0).unsigned_abs());
         Readiness {
-            resting: own.resting.or(is_draining.then(|| "about to exit".into())),
+            resting: own.resting.or(trouble).or(is_draining.then(|| "about to exit".into())),
             seconds_left: own.seconds_left.into_iter().chain(granted).min(),
         }
     }
@@ -42,16 +56,23 @@ impl Shift {
         &self,
         home: &Home,
         stop: &CancellationToken,
-    ) -> Result<(MutexGuard<'_, Option<Paused>>, CancellationToken), llmfleet_overnight::Error> {
+    ) -> (MutexGuard<'_, Option<Paused>>, CancellationToken) {
         let (mut services, job) = (self.services.lock().await, stop.child_token());
         self.job.replace(job.clone());
+        if services.is_none() && self.readiness(false).resting.is_none() {
+            let config = self.config.borrow().clone();
+            match Paused::stop(&config, home).await {
+                Ok(paused) => *services = Some(paused),
+                Err(error) => {
+                    tracing::error!("{error}");
+                    self.trouble.replace(Some((error.to_string(), Instant::now())));
+                }
+            }
+        }
         if self.readiness(false).resting.is_some() {
             job.cancel();
-        } else if services.is_none() {
-            let config = self.config.borrow().clone();
-            *services = Some(Paused::stop(&config, home).await?);
         }
-        Ok((services, job))
+        (services, job)
     }
 
     pub(crate) async fn restore_services(&self) {

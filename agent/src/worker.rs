@@ -17,6 +17,7 @@ use tracing::Instrument;
 
 /// How long a stopping agent tries to deliver what it has.
 const PARTING_TIME: Duration = Duration::from_secs(3);
+const SIGNAL_SPREAD: Duration = Duration::from_secs(1);
 
 pub(crate) struct Agent {
     pub board: Board,
@@ -141,7 +142,13 @@ impl Agent {
             log: &log,
             pauses: &self.pauses,
         };
-        let outcome = work.run().await;
+        let mut outcome = work.run().await;
+        // A cluster manager signals the runtime and the agent together, and that is no crash.
+        if matches!(outcome, JobOutcome::Crashed(_))
+            && tokio::time::timeout(SIGNAL_SPREAD, stop.cancelled()).await.is_ok()
+        {
+            outcome = JobOutcome::Stopped;
+        }
         let cause = outcome.failure().map(|failure| format!(": {}", failure.cause)).unwrap_or_default();
         tracing::info!("{} is {}{cause}", job.series, outcome.word());
         outcome

@@ -137,3 +137,27 @@ fn a_recurring_plan_measures_afresh_each_turn_and_reports_those_it_missed() {
     fleet.home.ok("sweep unschedule night");
     assert_eq!(fleet.home.rows("sweep schedules"), serde_json::json!([]));
 }
+
+#[test]
+fn an_agent_keeps_its_hours_and_sets_its_services_aside_while_it_works() {
+    let (fleet, node) = (Fleet::start(&["one"]), Sandbox::with_mock_runtime());
+    let (runtimes, log) =
+        (std::fs::read_to_string(node.path("home/agent.yaml")).unwrap(), node.path("services"));
+    let configure = |overnight: String| {
+        node.write("home/agent.yaml", format!("{runtimes}overnight:\n  time_zone: UTC\n  {overnight}\n"))
+    };
+    let later = |hours| {
+        (jiff::Timestamp::now() + jiff::SignedDuration::from_hours(hours)).strftime("%H:00").to_string()
+    };
+    configure(format!("hours: {}-{}", later(3), later(4)));
+    let agent = node.start(&format!("agent --join {} --name box", fleet.token("")));
+    fleet.wait_until("box", &["resting"]);
+    let sweep = fleet.home.start(&format!("sweep {SMALL} --runs 1"));
+    wait_for("the reason", || sweep.log().contains("box is resting: outside its hours").then_some(()));
+
+    drop(agent);
+    configure(format!("pause: [{{stop: 'echo stop >> {0}', start: 'echo start >> {0}'}}]", log.display()));
+    let _agent = node.start("agent");
+    sweep.finish().expect(0);
+    wait_for("the service", || (std::fs::read_to_string(&log).unwrap() == "stop\nstart\n").then_some(()));
+}

@@ -12,7 +12,8 @@ use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
 const MOST_GAPS: usize = 12;
-/// A command for more variants than this names none.
+/// A command whose list of variants would be longer names none.
+const LONGEST_LIST: usize = 60;
 const MOST_NAMED: usize = 3;
 
 /// Gives the `sweep` command for some variants, or for all.
@@ -126,7 +127,7 @@ fn show_reasons<'a>(
         output::note(&format!("{}:", standing.status), &format!("{reason} ({what})"))?;
         let variants: Vec<&str> = keys().collect::<BTreeSet<_>>().into_iter().collect();
         if let Some(fix) = command.and_then(|command| {
-            fix(standing, if variants.len() > MOST_NAMED { &[] } else { &variants }, command)
+            fix(standing, if variants.join(",").len() > LONGEST_LIST { &[] } else { &variants }, command)
         }) {
             output::command(&fix)?;
         }

@@ -126,6 +126,7 @@ fn facts_of(row: &Row) -> Vec<(&'static str, Option<String>)> {
         ("cached", row.cached_tokens.map(|tokens| format!("{tokens} prompt tokens"))),
         ("served as", figures.filter(|_| engine.is_none()).and_then(|figures| figures.served_model.clone())),
         ("rejected", figures.map(|figures| figures.rejected_fields.join(" "))),
+        ("labels", stamp.and_then(|stamp| stamp.machine.as_ref()).map(|machine| machine.labels.join(" "))),
         ("chip", row.chip.clone()),
         ("OS", stamp.and_then(|stamp| stamp.basis.os.clone())),
         ("driver", stamp.and_then(|stamp| stamp.basis.driver.clone())),

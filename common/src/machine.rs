@@ -29,7 +29,13 @@ impl Machine {
 
     pub fn stamp(&self) -> MachineStamp {
         let hardware = self.hardware.clone();
-        MachineStamp { id: self.id, name: self.name.clone(), profile: hardware.profile(), hardware }
+        MachineStamp {
+            id: self.id,
+            name: self.name.clone(),
+            labels: self.labels.clone(),
+            profile: hardware.profile(),
+            hardware,
+        }
     }
 }
 

@@ -21,6 +21,9 @@ pub struct MachineStamp {
     pub id: MachineId,
     pub name: String,
     pub profile: String,
+    /// With what a cluster manager granted.
+    #[serde(default)]
+    pub labels: Vec<String>,
     pub hardware: Hardware,
 }
 

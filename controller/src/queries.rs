@@ -143,8 +143,8 @@ impl Core {
         };
         let ran_on_picked = |result: &SpeedResult| match &result.round.stamp.machine {
             Some(machine) => {
-                let labels =
-                    self.store.members().get(&machine.id).map_or(&[][..], |member| &member.machine.labels);
+                let member = self.store.members().get(&machine.id);
+                let labels = member.map_or(&machine.labels, |member| &member.machine.labels);
                 MachineSelector::any_matches(&machines, &machine.name, labels, &machine.hardware)
             }
             None => machines.is_empty(),

@@ -8,9 +8,10 @@ use crate::link::Duty;
 use crate::outbox::Outbox;
 use crate::rounds::{Load, Rounds};
 use llmfleet_artifacts::LocalWeights;
+use llmfleet_blobs::PrepareError;
 use llmfleet_common::{
     Ending, Endpoint, Failure, Job, JobOutcome, LeaseId, News, Order, Placement, Progress, ProgressSink,
-    Report, RoundNews, Shortfall, Stamp,
+    Report, RoundNews, Shortfall, Stamp, Weights,
 };
 use llmfleet_conditions::{Watcher, Workload, check_room};
 use llmfleet_process::HostLock;
@@ -41,10 +42,11 @@ fn failed(cause: impl ToString) -> JobOutcome {
 }
 
 fn outcome_of(error: llmfleet_runtimes::Error) -> JobOutcome {
-    use llmfleet_runtimes::Error::{Runtime, Weights};
+    use llmfleet_runtimes::Error::{Install, Runtime, Weights};
     match &error {
         Runtime { fault: Fault::Crashed | Fault::PortTaken, .. } => JobOutcome::Crashed(error.failure()),
         Weights(cause) if cause.is_transient() => JobOutcome::Crashed(error.failure()),
+        Install(cause) if cause.is_transient() => JobOutcome::Crashed(error.failure()),
         _ => JobOutcome::Failed(error.failure()),
     }
 }
@@ -147,11 +149,21 @@ impl Work<'_> {
 
     async fn prepare(&self) -> Flow<LocalWeights> {
         let weights = self.job.subject.weights().ok_or_else(|| failed("its weights were not pinned"))?;
-        let runtimes = &self.station.runtimes;
         let _beside_others = HostLock::shared(|| self.say_waiting()).await.map_err(failed)?;
-        let install = runtimes.install(&self.job.series.runtime, &self.progress);
-        let prepared = tokio::try_join!(runtimes.prepare_weights(weights, &self.progress), install);
-        prepared.map(|(weights, ())| weights).map_err(outcome_of)
+        let install = self.station.runtimes.install(&self.job.series.runtime, &self.progress);
+        let prepared = tokio::try_join!(self.obtain(weights), async { install.await.map_err(outcome_of) });
+        prepared.map(|(weights, ())| weights)
+    }
+
+    /// A fleet's agent downloads nothing itself, and builds only what no other machine has built.
+    async fn obtain(&self, weights: &Weights) -> Flow<LocalWeights> {
+        let by_ourselves = || self.station.runtimes.prepare_weights(weights, &self.progress);
+        let Some(supplier) = &self.station.supplier else { return by_ourselves().await.map_err(outcome_of) };
+        supplier.prepare(weights, &self.progress, by_ourselves).await.map_err(|error| match error {
+            PrepareError::Build(error) => outcome_of(error),
+            PrepareError::Transfer(error) if error.is_transient() => JobOutcome::Crashed(Failure::new(error)),
+            PrepareError::Transfer(error) => failed(error),
+        })
     }
 
     fn load(&self, weights: &LocalWeights, server: Option<&Server>) -> Load {

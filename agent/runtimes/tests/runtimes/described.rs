@@ -36,7 +36,8 @@ impl Lab {
         let home = Home::new(self.0.path());
         fs::write(home.agent_config(), format!("runtimes:\n  own: {entry}\n")).unwrap();
         let card = |name| json!({"name": name, "vendor": "nvidia", "unified": false});
-        let hardware: Hardware = serde_json::from_value(json!({"accelerators": [card("A"), card("B")]})).unwrap();
+        let hardware: Hardware =
+            serde_json::from_value(json!({"accelerators": [card("A"), card("B")]})).unwrap();
         Runtimes::new(&home, hardware, Library::new(&home)).unwrap()
     }
 
@@ -45,7 +46,8 @@ impl Lab {
     }
 
     async fn load(&self, entry: &str, settings: Value) -> Result<Server, Error> {
-        let weights = LocalWeights { files: vec![self.path("my {model}/config.json")], sha256: Sha256::of("") };
+        let weights =
+            LocalWeights { files: vec![self.path("my {model}/config.json")], sha256: Sha256::of("") };
         let settings: Settings = serde_json::from_value(settings).unwrap();
         self.runtimes(entry).start("own", &weights, &settings, 384, &self.path("log")).await
     }
@@ -54,9 +56,13 @@ impl Lab {
     async fn start(&self, entry: &str, settings: Value) -> (Server, MockEndpoint, String) {
         let answer = async {
             let noted = eventually(|| fs::read_to_string(self.path("engine.started")).ok()).await;
-            (MockEndpoint::on_port(word_after("--port ", &noted).parse().unwrap(), Behavior::default()), noted)
+            (
+                MockEndpoint::on_port(word_after("--port ", &noted).parse().unwrap(), Behavior::default()),
+                noted,
+            )
         };
-        let (server, (mock, noted)) = tokio::join!(async { self.load(entry, settings).await.unwrap() }, answer);
+        let (server, (mock, noted)) =
+            tokio::join!(async { self.load(entry, settings).await.unwrap() }, answer);
         (server, mock, noted)
     }
 }
@@ -82,7 +88,10 @@ async fn a_described_runtime_starts_as_written_and_answers() {
         ready: health, formats: [mlx], version: [--version], request: {seed: 1}, quirks: [no_ignore_eos],
         options: {flash_attention: {true: [--fa], false: []}}, defaults: {flash_attention: true}}"#;
     let (server, mock, noted) = lab.start(entry, json!({"threads": 3})).await;
-    assert!(noted.contains("/my {model} --port ") && noted.contains(r#"-c 512 -t 3 {"a":1} --fa "#), "{noted}");
+    assert!(
+        noted.contains("/my {model} --port ") && noted.contains(r#"-c 512 -t 3 {"a":1} --fa "#),
+        "{noted}"
+    );
     let stamp = server.stamp();
     assert_eq!((stamp.version.as_deref(), stamp.device.as_str()), (Some("1.2.3"), "CPU"));
     assert_eq!(stamp.shortfalls, [Shortfall::GpuUnused { gpu: "A".into() }]);
@@ -108,7 +117,10 @@ async fn a_fall_to_the_cpu_is_caught_and_reserved_memory_is_labelled() {
     write_script(&lab.path("engine"), &format!("echo device_config=cuda,\n{SERVER}"));
     let (server, ..) = lab.start("{like: vllm, program: engine}", settings()).await;
     let stamp = server.stamp();
-    assert_eq!((stamp.device.as_str(), stamp.gpu_percent(), stamp.reserves_memory()), ("CUDA: B", Some(100), true));
+    assert_eq!(
+        (stamp.device.as_str(), stamp.gpu_percent(), stamp.reserves_memory()),
+        ("CUDA: B", Some(100), true)
+    );
     assert_eq!(stamp.shortfalls, []);
 }
 
@@ -130,7 +142,10 @@ async fn other_arguments_are_another_build_and_an_absent_program_is_a_problem() 
     let lab = Lab::new();
     let plain = lab.offer("{like: vllm, program: engine}").await;
     assert_eq!((plain.name.as_str(), &plain.problem), ("own", &None));
-    assert_ne!(lab.offer("{like: vllm, program: engine, extra_args: [--enforce-eager]}").await.build, plain.build);
+    assert_ne!(
+        lab.offer("{like: vllm, program: engine, extra_args: [--enforce-eager]}").await.build,
+        plain.build
+    );
     let absent = lab.offer("{command: [llmfleet-absent, '{model}', '{port}'], formats: [gguf]}").await;
     assert!(absent.problem.unwrap().contains("put `llmfleet-absent` on PATH"));
 }
@@ -157,7 +172,9 @@ async fn a_container_ends_when_its_client_is_killed() {
     );
     let (server, _mock, noted) = lab.start(&entry, json!({})).await;
     let run = fs::read_to_string(lab.path("docker.run")).unwrap();
-    for part in ["--gpus=all", "--publish=127.0.0.1:", "\"target=/model/config.json\",readonly", "--env=TOKEN "] {
+    for part in
+        ["--gpus=all", "--publish=127.0.0.1:", "\"target=/model/config.json\",readonly", "--env=TOKEN "]
+    {
         assert!(run.contains(part) && !run.contains("s3cret"), "{run}");
     }
     assert!(noted.starts_with("/model --port"), "{noted}");

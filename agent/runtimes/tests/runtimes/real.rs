@@ -81,10 +81,17 @@ async fn mlx_installs_itself_forces_the_length_and_caches_nothing() {
     assert!(error.to_string().contains("safetensors"), "{error}");
 }
 
-async fn a_draft_reports_what_was_accepted(runtimes: &Runtimes, model: &LocalWeights, draft: &LocalWeights, home: &Home) {
-    let settings = Settings { draft: Some("draft".into()), threads: Some(1), batch: Some(64), ..Settings::default() };
+async fn a_draft_reports_what_was_accepted(
+    runtimes: &Runtimes,
+    model: &LocalWeights,
+    draft: &LocalWeights,
+    home: &Home,
+) {
+    let settings =
+        Settings { draft: Some("draft".into()), threads: Some(1), batch: Some(64), ..Settings::default() };
     let log = home.logs().join("draft.log");
-    let server = runtimes.start_with_draft(LLAMA_CPP, model, Some(draft), &settings, 128, &log).await.unwrap();
+    let server =
+        runtimes.start_with_draft(LLAMA_CPP, model, Some(draft), &settings, 128, &log).await.unwrap();
     let request = Request { prompt: Prompt::Chat("Count from 1 to 20.".into()), max_tokens: 24 };
     let answer = Client::new(server.target()).unwrap().generate(&request).await.unwrap();
     assert!(answer.drafts.unwrap().accepted > 0);

@@ -12,7 +12,10 @@ fn quick_is_three_quantizations_in_one_scenario() {
     assert_eq!(built_in_plan_names(), ["quick"]);
     let quick = plan(built_in_plan("Quick").unwrap()).unwrap();
     assert_eq!(quick.selection.variants, ["smollm2-135m-f16", "smollm2-135m-q8_0", "smollm2-135m-q4_k_m"]);
-    assert_eq!(quick.speed, SpeedMatrix { prompt: vec![256], generate: vec![128], runs: 3, max_runs: Some(3), sustained_s: None });
+    assert_eq!(
+        quick.speed,
+        SpeedMatrix { prompt: vec![256], generate: vec![128], runs: 3, max_runs: Some(3), sustained_s: None }
+    );
 }
 
 #[test]
@@ -54,15 +57,22 @@ fn lists_in_settings_stand_for_every_combination() {
 #[test]
 fn what_drafts_tokens_comes_with_the_same_that_does_not() {
     let shown = |text| plan(text).unwrap().settings.iter().map(ToString::to_string).collect::<Vec<_>>();
-    assert_eq!(shown("settings: {draft: SmolLM2-135M-Q8_0, batch: 64}"), ["batch=64", "batch=64 draft=smollm2-135m-q8_0"]);
+    assert_eq!(
+        shown("settings: {draft: SmolLM2-135M-Q8_0, batch: 64}"),
+        ["batch=64", "batch=64 draft=smollm2-135m-q8_0"]
+    );
     assert_eq!(shown("settings: {draft: [none, smollm2-135m-f16]}"), ["", "draft=smollm2-135m-f16"]);
     assert_eq!(shown("settings: {mtp: on, fans: MAX}"), ["mtp=false fans=max", "mtp=true fans=max"]);
-    assert_eq!(shown("settings: {gpus: [0, 1+0, '0,1', all], cpu_experts: all}"), ["cpu_experts=all gpus=0", "cpu_experts=all gpus=0+1", "cpu_experts=all"]);
+    assert_eq!(
+        shown("settings: {gpus: [0, 1+0, '0,1', all], cpu_experts: all}"),
+        ["cpu_experts=all gpus=0", "cpu_experts=all gpus=0+1", "cpu_experts=all"]
+    );
 }
 
 #[test]
 fn runs_are_added_only_where_the_plan_leaves_room() {
-    let limits = |speed| plan(speed).map(|plan| (plan.speed.runs, plan.speed.max_runs, plan.speed.sustained_s));
+    let limits =
+        |speed| plan(speed).map(|plan| (plan.speed.runs, plan.speed.max_runs, plan.speed.sustained_s));
     assert_eq!(limits("speed: {sustained: 10min}"), Ok((3, None, Some(600))));
     assert_eq!(limits("speed: {runs: 5}"), Ok((5, Some(5), None)));
     assert_eq!(limits("speed: {runs: 5, max_runs: 9}"), Ok((5, Some(9), None)));
@@ -73,7 +83,10 @@ fn a_plan_may_recur_and_keeps_its_webhook_out_of_errors() {
     let read = plan("schedule: 0 22 * * MON-FRI\ntimezone: utc\nuntil: 7:30\nwebhook: env:HOOK").unwrap();
     let schedule = read.schedule.unwrap();
     assert_eq!((schedule.cron.as_str(), schedule.timezone.as_str()), ("0 22 * * MON-FRI", "UTC"));
-    assert_eq!((read.until.unwrap().to_string().as_str(), read.webhook.as_deref()), ("07:30:00", Some("env:HOOK")));
+    assert_eq!(
+        (read.until.unwrap().to_string().as_str(), read.webhook.as_deref()),
+        ("07:30:00", Some("env:HOOK"))
+    );
     assert!(!plan("webhook: hooks.example/s3cret").unwrap_err().contains("s3cret"));
 }
 

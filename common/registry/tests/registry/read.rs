@@ -164,7 +164,10 @@ fn filters_narrow_each_other_and_name_what_was_meant() {
             |chosen: Vec<&Variant>| chosen.iter().map(|variant| &*variant.key).collect::<Vec<_>>().join(" ");
         registry.select(&selection).map(keys).unwrap_or_else(|error| error.to_string())
     };
-    assert_eq!(select(&["*-Q8_0", "*f16"], &["smollm2-135m"]), "smollm2-135m-f16 smollm2-135m-q8_0 smollm2-135m-mlx-bf16");
+    assert_eq!(
+        select(&["*-Q8_0", "*f16"], &["smollm2-135m"]),
+        "smollm2-135m-f16 smollm2-135m-q8_0 smollm2-135m-mlx-bf16"
+    );
     assert!(select(&["smolm2-135m-q8_0"], &[]).contains("did you mean `smollm2-135m-q8_0`?"));
     assert!(select(&[], &["gtp-oss-20b"]).contains("did you mean `gpt-oss-20b`?"));
     assert!(select(&["*f16"], &["gpt-oss-20b"]).contains("drop one of the two filters"));
