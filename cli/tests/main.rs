@@ -7,5 +7,6 @@ mod namespaces;
 mod outages;
 mod real;
 mod rig;
+mod speculation;
 mod support;
 mod sweep;

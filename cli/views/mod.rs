@@ -4,6 +4,7 @@ pub(crate) mod coverage;
 pub(crate) mod detail;
 pub(crate) mod machines;
 mod matrix;
+mod pairs;
 pub(crate) mod results;
 
 use crate::output::{local_time, rough_duration};

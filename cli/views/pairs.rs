@@ -1,0 +1,1 @@
+//! Speculative decoding beside the same cell without it.
