@@ -20,7 +20,7 @@ pub(crate) struct Filters {
     /// Only the variants of these models
     #[arg(long = "model", value_name = "ID", value_delimiter = ',', value_parser = trimmed)]
     pub models: Vec<String>,
-    /// llama.cpp, ollama or endpoint
+    /// llama.cpp, ollama, mlx, vllm, endpoint, or another that is built in or that an agent describes
     #[arg(long = "runtime", value_name = "NAME", value_delimiter = ',', value_parser = runtime)]
     runtimes: Vec<String>,
     /// A name or profile, or label=, chip=, vendor=, memory>=; join conditions with +
@@ -39,7 +39,7 @@ fn trimmed(text: &str) -> Result<String, String> {
 }
 
 fn runtime(text: &str) -> Result<String, String> {
-    runtime_name(text.trim()).map(str::to_owned).map_err(|error| error.to_string())
+    runtime_name(text.trim()).map(str::to_lowercase).map_err(|error| error.to_string())
 }
 
 fn selector(text: &str) -> Result<String, String> {
@@ -67,7 +67,7 @@ impl Filters {
 
 #[derive(Clone, Default, clap::Args)]
 pub(crate) struct Scope {
-    /// A plan file, or `quick` [default: your own variants, on the default matrix]
+    /// A plan file, `quick` or `speculative` [default: your own variants, on the default matrix]
     #[arg(value_name = "PLAN")]
     plan: Option<PathBuf>,
     /// Exactly this many runs of each scenario [default: 3, and a few more where they scatter]
@@ -134,7 +134,12 @@ impl Scope {
             plan.selection.runtimes = flags.runtimes;
         }
         plan.selection.machines = both(plan.selection.machines, flags.machines);
-        let keys = variants.iter().map(|variant| variant.key.clone()).collect();
+        let mut keys: Vec<_> = variants.iter().map(|variant| variant.key.clone()).collect();
+        let drafts: BTreeSet<_> =
+            plan.settings.iter().filter_map(|settings| settings.draft.clone()).collect();
+        let is_selected = |key: &String| keys.contains(key) && (is_named || !registry.is_built_in(key));
+        plan.only_drafts = drafts.into_iter().filter(|key| !is_selected(key)).collect();
+        keys.retain(|key| !plan.only_drafts.contains(key));
         Ok(Chosen { plan, registry, keys, is_named })
     }
 
@@ -167,7 +172,8 @@ impl Scope {
 }
 
 impl Chosen {
-    /// Unless they were named, a catalogue's variants count only once they are held or measured.
+    /// Unless they were named, a catalogue's variants count only once they are held or measured. Those that
+    /// only draft come last.
     pub(crate) fn variants(&self, context: &Context, measured: &BTreeSet<String>) -> Vec<Variant> {
         let library = context.library();
         let is_own = |variant: &&Variant| {
@@ -176,7 +182,9 @@ impl Chosen {
                 || measured.contains(&variant.key)
                 || library.holds(variant)
         };
-        self.keys.iter().filter_map(|key| self.registry.get(key)).filter(is_own).cloned().collect()
+        let own: Vec<_> = self.keys.iter().filter_map(|key| self.registry.get(key)).filter(is_own).collect();
+        let drafts = self.plan.only_drafts.iter().filter(|_| !own.is_empty());
+        own.iter().copied().chain(drafts.filter_map(|key| self.registry.get(key))).cloned().collect()
     }
 }
 

@@ -59,6 +59,15 @@ models:
     architecture: dense
     params_total_b: 0.36
     variants:
+      - key: smollm2-360m-q8_0
+        catalogue: true
+        fmt: gguf
+        quant: Q8_0
+        approx_size_gb: 0.39
+        build:
+          repo: HuggingFaceTB/SmolLM2-360M-Instruct
+          revision: a10cc1512eabd3dde888204e902eca88bddb4951
+
       - key: smollm2-360m-q4_k_m
         catalogue: true
         fmt: gguf

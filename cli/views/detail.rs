@@ -103,6 +103,8 @@ fn facts_of(row: &Row) -> Vec<(&'static str, Option<String>)> {
                 )
             }),
         ),
+        ("accepted", figures.and_then(|figures| figures.drafts).map(super::pairs::accepted)),
+        ("speed-up", row.speedup.map(super::pairs::times)),
         ("watts cover", figures.and_then(|figures| figures.power_covers.clone())),
         (
             "sustained",

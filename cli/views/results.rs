@@ -1,14 +1,14 @@
 //! Speed results: a table for each machine and runtime, then why any cell is marked or has no figures.
 
-use super::{figure, grouped, some_of, with_settings};
+use super::{figure, grouped, pairs, some_of, with_settings};
 use crate::output::{self, Column, Table, local_time, rough_duration};
 use anyhow::Result;
 use llmfleet_analysis::coverage::Status;
 use llmfleet_analysis::results::Row;
 use llmfleet_analysis::speed::{Mark, SpeedSummary, Sustained};
-use llmfleet_common::Spoiler;
 use llmfleet_common::stats::Spread;
 use llmfleet_common::text::{count, file_size};
+use llmfleet_common::{Settings, Spoiler};
 use std::collections::HashSet;
 
 const MOST_NOTES: usize = 20;
@@ -16,6 +16,8 @@ const MOST_NOTES: usize = 20;
 /// Ends with an empty line.
 pub(crate) fn show(rows: &[Row]) -> Result<()> {
     let measured = rows.iter().filter_map(|row| Some((row, row.figures.as_ref()?)));
+    let paired = pairs::rounds(rows);
+    let measured = measured.filter(|(row, _)| row.round.is_none_or(|round| !paired.contains(&round)));
     let tables = grouped(measured, |(row, _)| heading(row));
     for (heading, rows) in &tables {
         output::paragraph(heading)?;
@@ -29,7 +31,8 @@ pub(crate) fn show(rows: &[Row]) -> Result<()> {
         tables.iter().flatten().try_for_each(|table| output::print(format_args!("{table}\n")))?;
         show_bases(&rested)?;
     }
-    if !tables.is_empty() {
+    pairs::show(rows)?;
+    if !tables.is_empty() || !paired.is_empty() {
         output::paragraph("Figures are medians of n runs; ± is their standard deviation.")?;
     }
     show_marks(rows)?;
@@ -38,6 +41,10 @@ pub(crate) fn show(rows: &[Row]) -> Result<()> {
 }
 
 pub(super) fn heading(row: &Row) -> String {
+    heading_with(row, &row.settings)
+}
+
+pub(super) fn heading_with(row: &Row, settings: &Settings) -> String {
     let stamp = row.stamp.as_ref();
     let Some((machine, engine)) = stamp.and_then(|stamp| stamp.machine.as_ref().zip(stamp.engine.as_ref()))
     else {
@@ -49,9 +56,10 @@ pub(super) fn heading(row: &Row) -> String {
         .flatten()
         .collect::<Vec<_>>()
         .join(" ");
-    let threads = count(engine.threads as usize, "thread");
-    let runtime = with_settings(&runtime, &row.settings);
-    format!("{} ({}): {runtime}, {}, {threads}", machine.name, machine.profile, engine.device)
+    let threads =
+        engine.threads.map(|threads| format!(", {}", count(threads as usize, "thread"))).unwrap_or_default();
+    let runtime = with_settings(&runtime, settings);
+    format!("{} ({}): {runtime}, {}{threads}", machine.name, machine.profile, engine.device)
 }
 
 type Measured<'a> = (&'a Row, &'a SpeedSummary);
@@ -178,7 +186,7 @@ fn lengths(row: &Row, figures: &SpeedSummary) -> String {
     format!("{prompt}+{generated}")
 }
 
-fn with_spread(spread: Spread) -> String {
+pub(super) fn with_spread(spread: Spread) -> String {
     let percent = spread.sd.map(|sd| 100.0 * sd / spread.median).filter(|percent| percent.is_finite());
     // Rounded up, so that no figure claims to be exact.
     figure(spread.median) + &percent.map(|percent| format!(" ±{:.0}%", percent.ceil())).unwrap_or_default()

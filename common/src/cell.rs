@@ -30,6 +30,11 @@ pub struct Series {
 }
 
 impl Series {
+    /// The variants whose weights it loads: its own, then any draft's.
+    pub fn variant_keys(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.variant_key).chain(&self.settings.draft)
+    }
+
     pub fn cell(&self, test: Test) -> Cell {
         let Self { variant_key, runtime, settings, placement } = self.clone();
         Cell { variant_key, runtime, settings, placement, test }

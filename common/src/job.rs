@@ -31,6 +31,9 @@ pub struct Lease {
 pub struct Job {
     pub sweep: SweepId,
     pub subject: Subject,
+    /// The variant that the series' settings name as their draft.
+    #[serde(default)]
+    pub draft: Option<Subject>,
     pub series: Series,
     pub basis: Basis,
     /// The tokens that each of the plan's tests needs, largest first. The first that fits is loaded,

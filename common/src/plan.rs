@@ -9,6 +9,9 @@ pub struct Plan {
     pub selection: Selection,
     /// Each is measured apart. Empty means our defaults alone.
     pub settings: Vec<Settings>,
+    /// Variants that are in the sweep only to draft for others.
+    #[serde(default)]
+    pub only_drafts: Vec<String>,
     pub speed: SpeedMatrix,
     /// Results older than this are measured again.
     pub max_age_s: Option<u64>,

@@ -68,6 +68,34 @@ pub struct Settings {
     /// One of [`Self::FAN_MODES`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fans: Option<String>,
+    /// Set on both halves of a speculative pair. It is asked of the driver, and not of the runtime.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompts: Option<PromptKind>,
+}
+
+/// A natural task, answered to its own end. A repeated passage or a forced answer is too easy to draft.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PromptKind {
+    Prose,
+    Code,
+    Edit,
+}
+
+impl PromptKind {
+    pub const ALL: [Self; 3] = [Self::Prose, Self::Code, Self::Edit];
+    /// The prompt length that their cells are filed under. No task is longer.
+    pub const TOKENS: u32 = 256;
+}
+
+impl fmt::Display for PromptKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Prose => "prose",
+            Self::Code => "code",
+            Self::Edit => "edit",
+        })
+    }
 }
 
 impl Settings {
@@ -153,7 +181,9 @@ impl Settings {
 impl fmt::Display for Settings {
     /// Only what was asked for, so the default is empty.
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let asked: Vec<_> = self.asked().map(|(name, value)| format!("{name}={value}")).collect();
+        let prompts = self.prompts.map(|kind| ("prompts", kind.to_string()));
+        let asked: Vec<_> =
+            self.asked().chain(prompts).map(|(name, value)| format!("{name}={value}")).collect();
         formatter.write_str(&asked.join(" "))
     }
 }
@@ -247,7 +277,8 @@ pub struct EngineStamp {
     pub build: Option<String>,
     /// `CPU`, or the backend and its devices, such as `CUDA: NVIDIA GeForce RTX 4090`.
     pub device: String,
-    pub threads: u32,
+    /// `None` where the runtime chooses them and does not say.
+    pub threads: Option<u32>,
     pub context: u32,
     /// Every other setting that we passed, by our own names.
     pub settings: BTreeMap<String, String>,

@@ -57,6 +57,29 @@ pub struct Timing {
     pub engine: Option<EngineTimings>,
     pub finish_reason: Option<String>,
     pub served_model: Option<String>,
+    /// `None` where nothing was drafted, or the server does not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drafts: Option<Drafts>,
+}
+
+/// The engine's count of the tokens that speculative decoding proposed and kept.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Drafts {
+    pub drafted: u32,
+    pub accepted: u32,
+}
+
+impl Drafts {
+    pub fn total(all: impl IntoIterator<Item = Self>) -> Option<Self> {
+        all.into_iter().reduce(|sum, one| Self {
+            drafted: sum.drafted.saturating_add(one.drafted),
+            accepted: sum.accepted.saturating_add(one.accepted),
+        })
+    }
+
+    pub fn acceptance(self) -> f64 {
+        f64::from(self.accepted) / f64::from(self.drafted)
+    }
 }
 
 impl Timing {
@@ -102,6 +125,7 @@ impl Timing {
             total_us: self.chunk_us[last],
             engine: self.engine.clone().map(engine),
             finish_reason: None,
+            drafts: None,
             ..self.clone()
         };
         cut.chunk_us.truncate(chunks);

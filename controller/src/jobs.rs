@@ -29,6 +29,7 @@ impl Core {
         let job = Job {
             sweep,
             subject: planned.subject(line).clone(),
+            draft: planned.draft(line).cloned(),
             series: group.clone(),
             depths: planned.depths(line),
             orders: tasks.iter().map(|&test| self.order(planned, line, test, &basis)).collect(),

@@ -19,7 +19,7 @@ pub(crate) fn new(home: &Home, library: Library, core: &Handle) -> Relay {
         // A controller that is stopping must not be taken to say no.
         async move {
             match core.call(move |core| Ok(core.weights_of_job(machine))).await {
-                Ok(weights) => weights,
+                Ok(weights) => weights.unwrap_or_default(),
                 Err(_) => std::future::pending().await,
             }
         }
@@ -64,19 +64,17 @@ pub(crate) fn serve_quic(
 
 impl Core {
     /// From the store, which still knows a lease that has expired or whose sweep gave up waiting.
-    fn weights_of_job(&self, machine: MachineId) -> Option<Weights> {
+    fn weights_of_job(&self, machine: MachineId) -> Option<Vec<Weights>> {
         let worker = Worker { machine, sweep: None };
         let lease = self.store.leases().values().rfind(|lease| lease.worker == worker)?;
-        let of_variant = |subjects: &[llmfleet_common::Subject]| {
-            subjects
-                .iter()
-                .find(|subject| subject.variant.key == lease.series.variant_key)?
-                .weights()
-                .cloned()
+        let of_series = |subjects: &[llmfleet_common::Subject]| {
+            let weights_of =
+                |key: &String| subjects.iter().find(|subject| subject.variant.key == *key)?.weights();
+            lease.series.variant_keys().filter_map(weights_of).cloned().collect()
         };
-        match self.sweeps.get(&lease.sweep) {
-            Some(active) => of_variant(&active.planned.request.subjects),
-            None => of_variant(&self.stored_request(lease.sweep).ok()?.subjects),
-        }
+        Some(match self.sweeps.get(&lease.sweep) {
+            Some(active) => of_series(&active.planned.request.subjects),
+            None => of_series(&self.stored_request(lease.sweep).ok()?.subjects),
+        })
     }
 }

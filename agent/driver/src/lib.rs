@@ -1,5 +1,6 @@
 //! Runs tests against a model.
 
+mod natural;
 mod prompt;
 mod sense;
 mod sizing;

@@ -63,7 +63,7 @@ pub(crate) fn near_empty() -> String {
 
 /// Seeded by the OS, so that no other process repeats it. Tokenizers cut a fixed number of digits into a
 /// fixed number of tokens, which they would not do with letters.
-fn unique_opening() -> u64 {
+pub(crate) fn unique_opening() -> u64 {
     const LEAST: u64 = 100_000_000_000;
     LEAST + RandomState::new().hash_one(()) % (9 * LEAST)
 }

@@ -1,10 +1,11 @@
 //! The speed test: one request at a time, each serving as many scenarios as it can.
 
+use crate::natural;
 use crate::prompt::near_empty;
 use crate::sense::garbage;
 use crate::sizing::{Answered, Sizer};
 use crate::warm_up::{SHORT_ANSWER_TOKENS, warm_up};
-use llmfleet_common::{Scenario, SpeedRun, Test, Timing};
+use llmfleet_common::{PromptKind, Scenario, SpeedRun, Test, Timing};
 use llmfleet_inference::{Client, Error, Prompt, Request};
 use std::cmp::Reverse;
 
@@ -40,6 +41,7 @@ pub enum Step {
 pub struct SpeedDriver {
     client: Client,
     sizer: Sizer,
+    prompts: Option<PromptKind>,
     /// Shortest prompt first, whose counts size the next. Within a prompt length the longest answer is first,
     /// since it holds the shorter ones.
     pending: Vec<Pending>,
@@ -57,9 +59,15 @@ struct Pending {
 
 impl SpeedDriver {
     pub fn new(client: Client, wanted: Vec<Wanted>) -> Self {
-        let mut driver = Self { client, sizer: Sizer::default(), pending: Vec::new(), warm_up: None };
+        let mut driver =
+            Self { client, sizer: Sizer::default(), prompts: None, pending: Vec::new(), warm_up: None };
         driver.want(wanted);
         driver
+    }
+
+    /// With a kind, every run is that natural task, whatever the scenario's prompt length.
+    pub fn with_prompts(self, prompts: Option<PromptKind>) -> Self {
+        Self { prompts, ..self }
     }
 
     /// Replaces what is left to do. A run that is under way keeps its attempts.
@@ -130,6 +138,9 @@ impl SpeedDriver {
     async fn attempt(&mut self, scenario: Scenario) -> Result<Option<Step>, Error> {
         let baselines = self.time_baselines().await?;
         self.client.evict_cache().await?;
+        if let Some(kind) = self.prompts {
+            return self.natural_run(kind, scenario, baselines).await.map(Some);
+        }
         self.pending[0].attempts += 1;
         let attempts = self.pending[0].attempts;
         let answered = match self.sizer.ask(&self.client, scenario.n_prompt, scenario.n_gen).await {
@@ -145,9 +156,7 @@ impl SpeedDriver {
                 );
                 return Ok(Some(Step::Unsupported { scenario, reason }));
             }
-            let rejected_fields =
-                self.client.rejected_fields().iter().map(|&field| field.to_owned()).collect();
-            let run = SpeedRun { timing, baselines, attempts, rejected_fields };
+            let run = SpeedRun { timing, baselines, attempts, rejected_fields: self.rejected_fields() };
             measured = self.share_with_shorter(&run);
             self.pending[0].keep_if_best(run);
         }
@@ -165,6 +174,30 @@ impl SpeedDriver {
             measured.push(first.complete(SpeedRun { attempts, ..best }));
         }
         Ok((!measured.is_empty()).then_some(Step::Measured(measured)))
+    }
+
+    /// It is kept however short, since picking among answers would favour those that ramble. It serves no
+    /// shorter scenario, since the engine counts drafts for a whole answer only.
+    async fn natural_run(
+        &mut self,
+        kind: PromptKind,
+        scenario: Scenario,
+        baselines: Vec<Timing>,
+    ) -> Result<Step, Error> {
+        let request = Request { prompt: Prompt::Chat(natural::prompt(kind)), max_tokens: scenario.n_gen };
+        let timing = self.client.generate_unforced(&request).await?.timing;
+        if timing.chunk_us.is_empty() {
+            return Ok(Step::Failed {
+                scenario,
+                cause: format!("the server sent no text for the {kind} task"),
+            });
+        }
+        let run = SpeedRun { timing, baselines, attempts: 1, rejected_fields: self.rejected_fields() };
+        Ok(Step::Measured(vec![self.pending[0].complete(run)]))
+    }
+
+    fn rejected_fields(&self) -> Vec<String> {
+        self.client.rejected_fields().iter().map(|&field| field.to_owned()).collect()
     }
 
     async fn time_baselines(&self) -> Result<Vec<Timing>, Error> {

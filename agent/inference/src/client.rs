@@ -17,6 +17,8 @@ const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 const USAGE_GRACE: Duration = Duration::from_secs(10);
 /// For the end of the body after the last event. Only a body read to its end frees its connection for reuse.
 const CLOSE_GRACE: Duration = Duration::from_millis(250);
+/// The request fields that keep a model from ending its answer.
+const FORCING_FIELDS: [&str; 3] = ["ignore_eos", "logit_bias", "min_tokens"];
 const MAX_REFUSAL_BYTES: usize = 1 << 20;
 /// Holds the tokens of the longest prompt.
 const MAX_REPLY_BYTES: usize = 64 << 20;
@@ -92,8 +94,21 @@ impl Client {
 
     /// One request, never retried. Dropping the future closes its connection, which stops the server.
     pub async fn generate(&self, request: &Request) -> Result<Answer> {
+        self.stream(self.call_for(request).await?, request.prompt.rough_tokens(), request.max_tokens).await
+    }
+
+    /// Like [`Self::generate`], but the model may end its answer before `max_tokens`.
+    pub async fn generate_unforced(&self, request: &Request) -> Result<Answer> {
+        let mut call = self.call_for(request).await?;
+        if let Some(body) = call.body.as_object_mut() {
+            body.retain(|field, _| !FORCING_FIELDS.contains(&field.as_str()));
+        }
+        self.stream(call, request.prompt.rough_tokens(), request.max_tokens).await
+    }
+
+    async fn call_for(&self, request: &Request) -> Result<Call> {
         let (Target { model, dialect, .. }, max_tokens) = (&self.target, request.max_tokens);
-        let call = match (dialect, &request.prompt) {
+        Ok(match (dialect, &request.prompt) {
             (Dialect::OpenAi, Prompt::Chat(text)) => {
                 openai::generate(model, text, max_tokens, &self.rejected_fields)
             }
@@ -112,8 +127,7 @@ impl Client {
             ),
             (Dialect::LlamaCpp, Prompt::Tokens(tokens)) => llama_cpp::generate(tokens, max_tokens),
             (_, Prompt::Tokens(_)) => return Err(Error::NoTokenizer),
-        };
-        self.stream(call, request.prompt.rough_tokens(), max_tokens).await
+        })
     }
 
     /// Empties the prompt cache of a server on which a request cannot opt out of it.

@@ -11,6 +11,6 @@ mod target;
 
 pub use client::{Client, Patience};
 pub use error::{Error, Result};
-pub use reader::{Answer, AnswerReader, Drafts};
+pub use reader::{Answer, AnswerReader};
 pub use request::{Prompt, Request};
 pub use target::{Dialect, Target};

@@ -16,15 +16,6 @@ pub struct Answer {
     pub text: String,
     pub reasoning: String,
     pub timing: Timing,
-    /// `None` where nothing was drafted, or the server does not say.
-    pub drafts: Option<Drafts>,
-}
-
-/// The engine's count of the tokens that speculative decoding proposed and kept.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Drafts {
-    pub drafted: u32,
-    pub accepted: u32,
 }
 
 pub struct AnswerReader {
@@ -126,7 +117,7 @@ impl SoFar {
         if !event.text.is_empty() || !event.reasoning.is_empty() || event.other_output {
             self.add_chunk(&event, at_us);
         }
-        update(&mut self.answer.drafts, event.drafts);
+        update(&mut self.answer.timing.drafts, event.drafts);
         let timing = &mut self.answer.timing;
         timing.total_us = at_us;
         update(&mut timing.prompt_tokens, event.prompt_tokens);

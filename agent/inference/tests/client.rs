@@ -34,7 +34,7 @@ async fn replayed(dialect: Dialect, body: &str) -> Result<Answer, Error> {
 #[tokio::test]
 async fn drafted_and_accepted_tokens_are_read_from_the_engines_timings() {
     let drafts = async |dialect, event: Value| {
-        let drafts = replayed(dialect, &format!("data: {event}\n\n")).await.unwrap().drafts;
+        let drafts = replayed(dialect, &format!("data: {event}\n\n")).await.unwrap().timing.drafts;
         drafts.map(|drafts| (drafts.drafted, drafts.accepted))
     };
     let last = |drafted: u32, accepted: u32| {

@@ -32,6 +32,7 @@ impl Api {
         let &Seen { prompt_tokens, cached_tokens, output_tokens, max_tokens, .. } = seen;
         let reason = if output_tokens == max_tokens { "length" } else { "stop" };
         let decode = behavior.per_token * output_tokens.saturating_sub(1);
+        let accepted = if seen.body["ignore_eos"] == true { output_tokens } else { output_tokens * 3 / 4 };
         match self {
             Self::OpenAi => {
                 let usage = behavior.sends_usage.then(|| {
@@ -47,6 +48,7 @@ impl Api {
                     "cache_n": cached_tokens, "prompt_n": prompt_tokens - cached_tokens,
                     "prompt_ms": prefill.as_secs_f64() * 1e3,
                     "predicted_n": output_tokens, "predicted_ms": decode.as_secs_f64() * 1e3,
+                    "draft_n": behavior.drafts.then_some(output_tokens), "draft_n_accepted": accepted,
                 },
             })),
             Self::Ollama => self.frame(json!({

@@ -20,6 +20,8 @@ pub struct Behavior {
     pub truncate_at: Option<u32>,
     /// Where each answer ends, whatever was asked. Requests take these in turn, round and round.
     pub stop_at: Vec<u32>,
+    /// Reports that every token was drafted, and that three in four were kept, or all of a forced answer.
+    pub drafts: bool,
     pub sends_usage: bool,
     /// Request fields that get a 400.
     pub rejects: Vec<&'static str>,
@@ -59,6 +61,7 @@ impl Default for Behavior {
             context: u32::MAX,
             truncate_at: None,
             stop_at: Vec::new(),
+            drafts: false,
             sends_usage: true,
             rejects: Vec::new(),
             key: None,

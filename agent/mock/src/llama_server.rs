@@ -51,9 +51,11 @@ pub fn llama_server_main() {
     }
 
     let context = value(&["-c", "--ctx-size"]).map_or(4096, |tokens| tokens.parse().expect("a context size"));
+    let drafts = value(&["--model-draft"]).is_some_and(|draft| Path::new(draft).is_file());
     let behavior = Behavior {
         context,
         per_token: Duration::from_millis(if named("slow") { 20 } else { 2 }),
+        drafts,
         fault: named("crash").then_some(Fault::ExitAfter(3)),
         ..Behavior::default()
     };
@@ -67,7 +69,10 @@ pub fn llama_server_main() {
     eprintln!("main: server is listening on http://{address}");
     serve(
         listener,
-        Model::new(behavior).router().route("/props", get(Json(properties))),
+        Model::new(behavior)
+            .router()
+            .route("/props", get(Json(properties)))
+            .route("/slots", get(Json(json!([{"speculative": drafts}])))),
         std::future::pending(),
     );
 }

@@ -49,7 +49,10 @@ impl Runtimes {
     /// Whether the weights can load without a download or a build.
     pub fn holds_weights(&self, weights: &Weights) -> bool {
         match Recipe::of(weights, &self.built_weights) {
-            Some(recipe) => recipe.product().exists(),
+            Some(recipe) => {
+                recipe.product().exists()
+                    || self.library.product(weights).is_some_and(|relayed| self.library.may_have(&relayed))
+            }
             None => {
                 let is_gone =
                     |file: &WeightFile| matches!(&file.origin, Origin::Local { path } if !path.exists());

@@ -46,7 +46,8 @@ impl Work<'_> {
             }
             None => Guard::blind(),
         };
-        let driver = SpeedDriver::new(Client::new(target).map_err(failed)?, Vec::new());
+        let driver = SpeedDriver::new(Client::new(target).map_err(failed)?, Vec::new())
+            .with_prompts(self.job.series.settings.prompts);
         let rounds = Rounds::new(self.job, orders, load);
         let mut session = Session { work: self, server, driver, guard, rounds, bandwidth: None };
         session.check_sense().await?;

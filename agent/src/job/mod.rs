@@ -8,10 +8,10 @@ use crate::link::Duty;
 use crate::outbox::Outbox;
 use crate::rounds::{Load, Rounds};
 use llmfleet_artifacts::LocalWeights;
-use llmfleet_blobs::PrepareError;
+use llmfleet_blobs::{PrepareError, Supplier};
 use llmfleet_common::{
     Ending, Endpoint, Failure, Job, JobOutcome, LeaseId, News, Order, Placement, Progress, ProgressSink,
-    Report, RoundNews, Shortfall, Stamp, Weights,
+    Report, RoundNews, Shortfall, Stamp, Subject,
 };
 use llmfleet_conditions::{Watcher, Workload, check_room};
 use llmfleet_process::HostLock;
@@ -84,14 +84,15 @@ impl Work<'_> {
     }
 
     async fn serve_weights(&self) -> Flow {
-        let weights = self.until_stopped(self.prepare()).await??;
+        let for_draft = self.station.supplier.as_ref().map(Supplier::beside);
+        let (weights, draft) = self.until_stopped(self.prepare(for_draft.as_ref())).await??;
         let _alone = self.until_stopped(HostLock::exclusive(|| self.say_waiting())).await?.map_err(failed)?;
         let mut left: Vec<&Order> = self.job.orders.iter().collect();
         for (index, &depth) in self.job.depths.iter().enumerate() {
             let smaller = self.job.depths.get(index + 1).copied();
             let needs_this_depth =
                 |order: &mut &Order| smaller.is_none_or(|smaller| order.test.tokens() > smaller);
-            match self.start(&weights, depth).await? {
+            match self.start(&weights, draft.as_ref(), depth).await? {
                 Ok(server) => {
                     // A smaller context may let the whole model onto the GPU.
                     let spills = server
@@ -125,7 +126,12 @@ impl Work<'_> {
     }
 
     /// The inner error is a lack of memory, which a smaller context may cure.
-    async fn start(&self, files: &LocalWeights, depth: u32) -> Flow<Result<Server, Failure>> {
+    async fn start(
+        &self,
+        files: &LocalWeights,
+        draft: Option<&LocalWeights>,
+        depth: u32,
+    ) -> Flow<Result<Server, Failure>> {
         let (runtime, settings) = (&self.job.series.runtime, &self.job.series.settings);
         let watcher = Watcher::start(Workload::default());
         let (now, hardware) = (watcher.now().await, &self.station.machine.hardware);
@@ -135,8 +141,9 @@ impl Work<'_> {
             return Ok(Err(Failure::new(shortage)));
         }
         self.say("loading");
-        let starting =
-            self.until_stopped(self.station.runtimes.start(runtime, files, settings, depth, self.log));
+        let starting = self.until_stopped(
+            self.station.runtimes.start_with_draft(runtime, files, draft, settings, depth, self.log),
+        );
         tokio::select! {
             started = starting => match started? {
                 Err(error) if error.is_out_of_memory() => Ok(Err(error.failure())),
@@ -147,18 +154,24 @@ impl Work<'_> {
         }
     }
 
-    async fn prepare(&self) -> Flow<LocalWeights> {
-        let weights = self.job.subject.weights().ok_or_else(|| failed("its weights were not pinned"))?;
+    /// The model's weights, and any draft's.
+    async fn prepare(&self, for_draft: Option<&Supplier>) -> Flow<(LocalWeights, Option<LocalWeights>)> {
         let _beside_others = HostLock::shared(|| self.say_waiting()).await.map_err(failed)?;
         let install = self.station.runtimes.install(&self.job.series.runtime, &self.progress);
-        let prepared = tokio::try_join!(self.obtain(weights), async { install.await.map_err(outcome_of) });
+        let obtain = async {
+            let weights = self.obtain(&self.job.subject, self.station.supplier.as_ref()).await?;
+            let Some(draft) = &self.job.draft else { return Ok((weights, None)) };
+            Ok((weights, Some(self.obtain(draft, for_draft).await?)))
+        };
+        let prepared = tokio::try_join!(obtain, async { install.await.map_err(outcome_of) });
         prepared.map(|(weights, ())| weights)
     }
 
     /// A fleet's agent downloads nothing itself, and builds only what no other machine has built.
-    async fn obtain(&self, weights: &Weights) -> Flow<LocalWeights> {
+    async fn obtain(&self, subject: &Subject, supplier: Option<&Supplier>) -> Flow<LocalWeights> {
+        let weights = subject.weights().ok_or_else(|| failed("its weights were not pinned"))?;
         let by_ourselves = || self.station.runtimes.prepare_weights(weights, &self.progress);
-        let Some(supplier) = &self.station.supplier else { return by_ourselves().await.map_err(outcome_of) };
+        let Some(supplier) = supplier else { return by_ourselves().await.map_err(outcome_of) };
         supplier.prepare(weights, &self.progress, by_ourselves).await.map_err(|error| match error {
             PrepareError::Build(error) => outcome_of(error),
             PrepareError::Transfer(error) if error.is_transient() => JobOutcome::Crashed(Failure::new(error)),

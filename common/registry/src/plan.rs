@@ -11,9 +11,10 @@ use llmfleet_common::{MachineSelector, Plan, Selection, SpeedMatrix};
 use serde::Deserialize;
 use std::{fmt::Display, path::Path};
 
-const BUILT_IN_PLANS: &[(&str, &str)] = &[("quick", include_str!("../../../models/plans/quick.yaml"))];
-
-const MAX_SUSTAINED_S: u32 = 24 * 3600;
+const BUILT_IN_PLANS: &[(&str, &str)] = &[
+    ("quick", include_str!("../../../models/plans/quick.yaml")),
+    ("speculative", include_str!("../../../models/plans/speculative.yaml")),
+];
 
 /// The text of the plan that ships under `name`.
 pub fn built_in_plan(name: &str) -> Option<&'static str> {
@@ -68,6 +69,7 @@ pub fn parse_plan(text: &str, file: &Path, registry: &Registry) -> Result<Plan, 
     }
     findings.errors.extend(written.refuse_unknown(PLAN_HINTS));
     let plan = Plan {
+        only_drafts: Vec::new(),
         name: written.name.clone(),
         selection: read_selection(&written, registry, &mut findings),
         settings: read_settings(
@@ -143,7 +145,8 @@ fn priority(text: &str) -> Result<i32, String> {
 }
 
 fn sustained(text: &str) -> Result<u32, String> {
-    let seconds = u32::try_from(seconds("`sustained`", text)?).ok().filter(|s| *s <= MAX_SUSTAINED_S);
+    let seconds =
+        u32::try_from(seconds("`sustained`", text)?).ok().filter(|s| *s <= SpeedMatrix::MAX_SUSTAINED_S);
     seconds.ok_or_else(|| format!("`sustained` takes at most 24h, not `{text}`"))
 }
 

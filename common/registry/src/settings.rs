@@ -35,8 +35,7 @@ pub(crate) struct SettingsEntry {
     fans: Option<Values>,
 }
 
-/// An entry whose fields hold lists stands for every combination of them. One that drafts tokens brings the
-/// same without, to compare with.
+/// An entry whose fields hold lists stands for every combination of them.
 pub(crate) fn read_settings(
     entries: &[Fields<SettingsEntry>],
     registry: &Registry,
@@ -88,7 +87,7 @@ pub(crate) fn read_settings(
         }
         all.extend(grid.rows);
     }
-    once_each(all.into_iter().flat_map(|row| row.without_speculation().into_iter().chain([row])).collect())
+    once_each(all)
 }
 
 struct Grid<'a> {

@@ -1,13 +1,13 @@
 //! Closed rounds, and the flat rows that `--json` and exports make of them.
 
 use crate::coverage::{Line, Standing, Status};
-use crate::speed::SpeedSummary;
+use crate::speed::{Pair, SpeedSummary};
 use jiff::Timestamp;
 use llmfleet_common::stats::Spread;
 use llmfleet_common::text::memory_gb;
 use llmfleet_common::{
-    Cell, Ending, EngineStamp, Format, Placement, Round, RoundId, Sample, Settings, Sha256, Stamp, SweepId,
-    Test,
+    Cell, Drafts, Ending, EngineStamp, Format, Placement, Round, RoundId, Sample, Settings, Sha256, Stamp,
+    SweepId, Test,
 };
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +61,10 @@ pub struct Row {
     pub ttft_ms: Option<f64>,
     pub tpot_ms: Option<f64>,
     pub wall_s: Option<f64>,
+    /// The share of drafted tokens that were kept.
+    pub acceptance: Option<f64>,
+    /// Decode speed over that of the pair's other half. [`Self::add_speedups`] fills it.
+    pub speedup: Option<f64>,
     pub mbu: Option<f64>,
     pub watts: Option<f64>,
     pub tokens_per_joule: Option<f64>,
@@ -110,6 +114,7 @@ impl Row {
             ttft_ms: median(summary.ttft_ms),
             tpot_ms: median(summary.tpot_ms),
             wall_s: median(summary.wall_ms).map(|ms| ms / 1e3),
+            acceptance: summary.drafts.map(Drafts::acceptance),
             mbu: median(summary.mbu),
             watts: median(summary.watts),
             tokens_per_joule: median(summary.tokens_per_joule),
@@ -130,6 +135,12 @@ impl Row {
             figures: standing.status.is_covered().then_some(summary),
             stamp: Some(round.stamp),
             ..Self::without_result(round.cell, standing)
+        }
+    }
+
+    pub fn add_speedups(rows: &mut [Self]) {
+        for index in 0..rows.len() {
+            rows[index].speedup = Pair::of(&rows[index], rows).and_then(Pair::speedup);
         }
     }
 
@@ -179,6 +190,8 @@ impl Row {
             ttft_ms: None,
             tpot_ms: None,
             wall_s: None,
+            acceptance: None,
+            speedup: None,
             mbu: None,
             watts: None,
             tokens_per_joule: None,

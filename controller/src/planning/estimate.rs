@@ -41,8 +41,8 @@ impl Planned {
             let open = stored.and_then(|stored| store.unfinished(stored.cell(test)?.open?));
             let runs = self.request.plan.speed.runs.saturating_sub(open.map_or(0, |open| open.runs)).max(1);
             // A longer answer to the same prompt holds this one.
-            let is_held =
-                matches!(tests.get(index + 1), Some(Test::Speed(next)) if next.n_prompt == scenario.n_prompt);
+            let is_held = line.series.settings.prompts.is_none()
+                && matches!(tests.get(index + 1), Some(Test::Speed(next)) if next.n_prompt == scenario.n_prompt);
             let seconds = if is_held {
                 0.0
             } else {

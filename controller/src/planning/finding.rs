@@ -5,8 +5,8 @@ use jiff::{SignedDuration, Timestamp};
 use llmfleet_analysis::coverage::{Remedy, Standing, Status};
 use llmfleet_common::text::memory_gb;
 use llmfleet_common::{
-    Basis, ENDPOINT, Ending, Failure, GpuLayers, Hardware, Pinned, RuntimeOffer, Settings, Source, Tally,
-    Test,
+    Basis, ENDPOINT, Ending, Failure, GpuLayers, Hardware, Pinned, PromptKind, RuntimeOffer, Settings,
+    Source, Tally, Test,
 };
 use llmfleet_store::{CellState, Head, SeriesState};
 
@@ -118,7 +118,7 @@ impl Planned {
         }
         let settings = &line.series.settings;
         let refusal = settings.refusal(&offer.name, &offer.lacks, hardware, uses_gpu(offer, hardware));
-        if let Some(reason) = refusal.or_else(|| self.misfit(line)) {
+        if let Some(reason) = refusal.or_else(|| self.misfit(line, test)) {
             return Some((unsupported(&reason), Action::None));
         }
         let weights = subject.weights();
@@ -143,9 +143,15 @@ impl Planned {
         depths
     }
 
-    /// Why the settings do not suit the variant.
-    fn misfit(&self, line: &Line) -> Option<String> {
+    /// Why the settings do not suit the variant or the test.
+    fn misfit(&self, line: &Line, test: Test) -> Option<String> {
         let settings = &line.series.settings;
+        if settings.prompts.is_some() && test.scenario().n_prompt != PromptKind::TOKENS {
+            return Some(format!(
+                "a speculative pair is measured at a prompt length of {} only",
+                PromptKind::TOKENS
+            ));
+        }
         let is_dense = self.subject(line).variant.architecture.as_deref() == Some("dense");
         if is_dense && settings.cpu_experts.is_some_and(|layers| layers != GpuLayers::Count(0)) {
             return Some("cpu_experts needs a model that has experts".into());

@@ -10,8 +10,8 @@ pub(crate) use pool::Pool;
 
 use llmfleet_common::text::nearest;
 use llmfleet_common::{
-    BuiltInRuntime, ENDPOINT, Format, MTPLX, Machine, MachineSelector, OLLAMA, Origin, Pinned, RuntimeOffer,
-    Series, Settings, Source, Subject, SweepRequest, Test,
+    BuiltInRuntime, ENDPOINT, Format, MTPLX, Machine, MachineSelector, OLLAMA, Origin, Pinned, PromptKind,
+    RuntimeOffer, Series, Settings, Source, SpeedMatrix, Subject, SweepRequest, Test,
 };
 use llmfleet_store::Store;
 use pool::Pools;
@@ -54,6 +54,9 @@ impl Planned {
         let mut pools = Pools::new(&request, &machines, own_host);
         let mut lines = Vec::new();
         for (position, subject) in request.subjects.iter().enumerate() {
+            if request.plan.only_drafts.contains(&subject.variant.key) {
+                continue;
+            }
             for runtime in runtimes_for(subject, &request.plan.selection.runtimes, &pools) {
                 let (pools, model, settings) = match &subject.variant.source {
                     Source::Endpoint(endpoint) => {
@@ -89,9 +92,9 @@ impl Planned {
         }
         let mut seen = BTreeSet::new();
         let is_first: Vec<bool> = lines.iter().map(|line| seen.insert(&line.series)).collect();
-        let lines =
+        let lines: Vec<_> =
             lines.into_iter().zip(is_first).filter_map(|(line, is_first)| is_first.then_some(line)).collect();
-        Ok(Self { tests: request.plan.speed.tests(), request, lines })
+        Ok(Self { tests: tests_for(&request.plan.speed, &lines), request, lines })
     }
 
     pub(crate) fn subject(&self, line: &Line) -> &Subject {
@@ -123,17 +126,33 @@ fn check_runtimes(asked: &mut [String], machines: &[&Machine]) -> Result<(), Str
     })
 }
 
-/// No model drafts for itself, and MTPLX is measured with and without its drafts unless the plan says.
+/// Whatever drafts tokens is measured on each kind of prompt, beside the same settings without drafting. No
+/// model drafts for itself, and MTPLX is measured in both its modes unless the plan says.
 fn settings_for(subject: &Subject, runtime: &str, planned: &[Settings]) -> Vec<Settings> {
-    let mut all = if planned.is_empty() { vec![Settings::default()] } else { planned.to_vec() };
-    all.retain(|settings| settings.draft.as_ref() != Some(&subject.variant.key));
-    let paired = |settings: Settings| match settings.mtp {
-        None if runtime == MTPLX => {
-            [false, true].map(|on| Settings { mtp: Some(on), ..settings.clone() }).into()
+    let all = if planned.is_empty() { vec![Settings::default()] } else { planned.to_vec() };
+    let modes = |mut settings: Settings| {
+        settings.draft.take_if(|key| *key == subject.variant.key);
+        match settings.mtp {
+            None if runtime == MTPLX => {
+                [false, true].map(|on| Settings { mtp: Some(on), ..settings.clone() }).into()
+            }
+            _ => vec![settings],
         }
-        _ => vec![settings],
     };
-    all.into_iter().flat_map(paired).collect()
+    let paired = |settings: Settings| {
+        let Some(plain) = settings.without_speculation() else { return vec![settings] };
+        let halves = |kind| [&plain, &settings].map(|half| Settings { prompts: Some(kind), ..half.clone() });
+        PromptKind::ALL.into_iter().flat_map(halves).collect()
+    };
+    all.into_iter().flat_map(modes).flat_map(paired).collect()
+}
+
+/// A plan of pairs alone has no use for prompt lengths.
+fn tests_for(speed: &SpeedMatrix, lines: &[Line]) -> Vec<Test> {
+    if !lines.is_empty() && lines.iter().all(|line| line.series.settings.prompts.is_some()) {
+        return SpeedMatrix { prompt: vec![PromptKind::TOKENS], ..speed.clone() }.tests();
+    }
+    speed.tests()
 }
 
 /// An operator's second machine has no pins of its own. A local file's is not recalled, since only its own

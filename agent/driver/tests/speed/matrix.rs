@@ -126,7 +126,7 @@ fn a_shortfall_of_the_build_marks_the_result_and_no_samples_give_no_figures() {
         version: None,
         build: None,
         device: "CPU".into(),
-        threads: 2,
+        threads: Some(2),
         context: 512,
         settings: Default::default(),
         cpu_features: None,

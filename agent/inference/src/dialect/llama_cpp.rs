@@ -1,8 +1,8 @@
 //! `llama-server`'s own routes, which take tokens and count every chunk.
 
 use super::{Call, Event, failure, from_user, parse};
-use crate::{Drafts, Result};
-use llmfleet_common::EngineTimings;
+use crate::Result;
+use llmfleet_common::{Drafts, EngineTimings};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 

@@ -4,8 +4,8 @@ pub(crate) mod llama_cpp;
 pub(crate) mod ollama;
 pub(crate) mod openai;
 
-use crate::{Dialect, Drafts, Error, Result, error::message_in, framing::Framing};
-use llmfleet_common::EngineTimings;
+use crate::{Dialect, Error, Result, error::message_in, framing::Framing};
+use llmfleet_common::{Drafts, EngineTimings};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 

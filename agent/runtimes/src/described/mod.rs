@@ -110,6 +110,7 @@ pub(crate) async fn start(
             Loaded { dialect, context, gpu_percent, ..Loaded::of_ggml(service, report, launch) }
         }
     };
+    loaded.threads.take_if(|_| !description.uses("threads"));
     if let Some(kv_type) = loaded.report.kv_type.clone() {
         settings.insert("kv_type".into(), kv_type);
     }

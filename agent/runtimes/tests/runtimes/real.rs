@@ -94,7 +94,7 @@ async fn a_draft_reports_what_was_accepted(
         runtimes.start_with_draft(LLAMA_CPP, model, Some(draft), &settings, 128, &log).await.unwrap();
     let request = Request { prompt: Prompt::Chat("Count from 1 to 20.".into()), max_tokens: 24 };
     let answer = Client::new(server.target()).unwrap().generate(&request).await.unwrap();
-    assert!(answer.drafts.unwrap().accepted > 0);
+    assert!(answer.timing.drafts.unwrap().accepted > 0);
     assert_eq!(server.stamp().settings["draft_sha256"], draft.sha256.to_string());
     assert_eq!(server.bytes_per_token(0), None);
     server.stop().await;
@@ -155,7 +155,7 @@ async fn serve(runtimes: &Runtimes, runtime: &str, weights: &LocalWeights, home:
     println!("{runtime}: {:?}, loaded in {:.0} ms, {memory:?}, {stamp:?}", answer.text, server.load_ms());
 
     assert!(answer.text.contains("Paris"));
-    assert_eq!((stamp.threads, stamp.context), (1, 512));
+    assert_eq!((stamp.threads, stamp.context), (Some(1), 512));
     let offer = runtimes.offers().await.into_iter().find(|offer| offer.name == runtime).unwrap();
     assert_eq!((stamp.version, stamp.shortfalls), (offer.version, offer.shortfalls));
     let held = memory.host_bytes.unwrap() + memory.gpu_bytes.unwrap_or(0);

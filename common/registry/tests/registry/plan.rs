@@ -9,7 +9,8 @@ fn plan(text: &str) -> Result<Plan, String> {
 
 #[test]
 fn quick_is_three_quantizations_in_one_scenario() {
-    assert_eq!(built_in_plan_names(), ["quick"]);
+    assert_eq!(built_in_plan_names(), ["quick", "speculative"]);
+    assert_eq!(plan(built_in_plan("speculative").unwrap()).unwrap().settings.len(), 1);
     let quick = plan(built_in_plan("Quick").unwrap()).unwrap();
     assert_eq!(quick.selection.variants, ["smollm2-135m-f16", "smollm2-135m-q8_0", "smollm2-135m-q4_k_m"]);
     assert_eq!(
@@ -55,14 +56,14 @@ fn lists_in_settings_stand_for_every_combination() {
 }
 
 #[test]
-fn what_drafts_tokens_comes_with_the_same_that_does_not() {
+fn drafts_and_mtp_are_settings() {
     let shown = |text| plan(text).unwrap().settings.iter().map(ToString::to_string).collect::<Vec<_>>();
     assert_eq!(
         shown("settings: {draft: SmolLM2-135M-Q8_0, batch: 64}"),
-        ["batch=64", "batch=64 draft=smollm2-135m-q8_0"]
+        ["batch=64 draft=smollm2-135m-q8_0"]
     );
     assert_eq!(shown("settings: {draft: [none, smollm2-135m-f16]}"), ["", "draft=smollm2-135m-f16"]);
-    assert_eq!(shown("settings: {mtp: on, fans: MAX}"), ["mtp=false fans=max", "mtp=true fans=max"]);
+    assert_eq!(shown("settings: {mtp: on, fans: MAX}"), ["mtp=true fans=max"]);
     assert_eq!(
         shown("settings: {gpus: [0, 1+0, '0,1', all], cpu_experts: all}"),
         ["cpu_experts=all gpus=0", "cpu_experts=all gpus=0+1", "cpu_experts=all"]

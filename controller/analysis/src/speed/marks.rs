@@ -9,6 +9,8 @@ use std::fmt;
 
 /// A start-of-text token and its like, which every prompt shares.
 const ALWAYS_SHARED_TOKENS: u32 = 4;
+/// A natural answer ends where the model likes, but a shorter one says little about its speed.
+const LEAST_NATURAL_TOKENS: u32 = 32;
 const MOST_DRIFT: f64 = 0.08;
 const MOST_DEVIATION: f64 = 0.10;
 /// The speed of a shorter answer scatters with the scheduler, whatever the machine's state.
@@ -126,8 +128,11 @@ pub(super) fn of(round: &Round, samples: &[&Sample]) -> Vec<Mark> {
     let scenario = round.cell.test.scenario();
     let runs: Vec<_> = samples.iter().map(|sample| &sample.run).collect();
     let timings = || runs.iter().map(|run| &run.timing);
-    let short = timings().filter(|timing| timing.is_short_of(scenario.n_gen));
-    let off_length = timings().filter(|timing| timing.misses_prompt_length(scenario.n_prompt));
+    let settings = &round.cell.settings;
+    let is_natural = settings.prompts.is_some();
+    let least_gen = if is_natural { scenario.n_gen.min(LEAST_NATURAL_TOKENS) } else { scenario.n_gen };
+    let short = timings().filter(|timing| timing.is_short_of(least_gen));
+    let off_length = timings().filter(|timing| !is_natural && timing.misses_prompt_length(scenario.n_prompt));
     let farthest =
         off_length.filter_map(|timing| timing.prompt_tokens).max_by_key(|n| n.abs_diff(scenario.n_prompt));
     let shortest = short.filter_map(|timing| timing.output_tokens).min();
@@ -147,7 +152,10 @@ pub(super) fn of(round: &Round, samples: &[&Sample]) -> Vec<Mark> {
         timings().any(|timing| timing.hides_reasoning()).then_some(Mark::HiddenReasoning),
         samples.iter().any(|sample| sample.conditions.on_battery == Some(true)).then_some(Mark::OnBattery),
         samples.iter().any(|sample| sample.conditions.low_power == Some(true)).then_some(Mark::LowPower),
-        matches!(round.cell.test, Test::Speed(_)).then(|| unsteadiness(&runs)).flatten(),
+        // With drafts, speed varies with the text of each answer.
+        (matches!(round.cell.test, Test::Speed(_)) && settings.without_speculation().is_none())
+            .then(|| unsteadiness(&runs))
+            .flatten(),
     ];
     let spoilers = spoilers(round.cell.test, samples).into_iter().map(Mark::Spoiled);
     let shortfalls = round.stamp.engine.iter().flat_map(|engine| &engine.shortfalls);

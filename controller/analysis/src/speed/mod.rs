@@ -2,15 +2,18 @@
 
 mod decode;
 mod marks;
+mod pair;
 mod prefill;
 mod sustained;
 
 pub use marks::Mark;
+pub use pair::Pair;
 pub use sustained::Sustained;
 
 use llmfleet_common::stats::{Percentiles, Spread};
 use llmfleet_common::{
-    Conditions, ENDPOINT, PeakMemory, Round, Sample, SpeedRun, Spoiler, Thermal, Timing, Traffic,
+    Conditions, Drafts, ENDPOINT, PeakMemory, PromptKind, Round, Sample, SpeedRun, Spoiler, Thermal, Timing,
+    Traffic,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -56,6 +59,9 @@ pub struct SpeedSummary {
     pub foreign_cores: Option<f64>,
     pub sensor_problems: BTreeSet<String>,
     pub sustained: Option<Sustained>,
+    pub prompts: Option<PromptKind>,
+    /// Of all the runs together.
+    pub drafts: Option<Drafts>,
     pub served_model: Option<String>,
     /// Request fields that the endpoint refused.
     pub rejected_fields: Vec<String>,
@@ -113,6 +119,8 @@ pub fn summarize(round: &Round, stored: &[Sample]) -> SpeedSummary {
         foreign_cores: worst(|one| one.foreign_cores),
         sensor_problems: conditions().flat_map(|one| &one.problems).cloned().collect(),
         sustained: Sustained::of(round.cell.test, &samples),
+        prompts: round.cell.settings.prompts,
+        drafts: Drafts::total(timings().filter_map(|timing| timing.drafts)),
         served_model: timings().rev().find_map(|timing| timing.served_model.clone()),
         rejected_fields: runs.last().map(|run| run.rejected_fields.clone()).unwrap_or_default(),
         marks: marks::of(round, &samples),

@@ -29,8 +29,8 @@ const PACKAGE_CACHE_BYTES: u64 = 10_000_000_000;
 const JOB_CHECK_EVERY: Duration = Duration::from_secs(5);
 const REPORT_EVERY: Duration = Duration::from_millis(100);
 
-/// The weights of the job that a machine holds now.
-pub type Allow = Arc<dyn Fn(MachineId) -> BoxFuture<'static, Option<Weights>> + Send + Sync>;
+/// The weights of the job that a machine holds now: its model's and any draft's, or none.
+pub type Allow = Arc<dyn Fn(MachineId) -> BoxFuture<'static, Vec<Weights>> + Send + Sync>;
 
 /// Gets each file once, and passes it on to the machines whose jobs need it.
 #[derive(Clone)]
@@ -91,17 +91,19 @@ impl Relay {
         match (pipe.next(&silent()).await?, caller.machine) {
             (Kind::Upload(file), _) if caller.is_operator => self.accept_upload(&file, pipe).await,
             (Kind::Get(key), Some(machine)) => {
-                let weights = self.job_of(machine).await?;
-                let product = self.0.weights.product(&weights);
-                let mut files = weights.files.iter().chain(&product);
-                let file = files.find(|file| file_key(file).as_str() == key).ok_or_else(outside_job)?;
-                self.during_job(machine, &weights, self.send(Shelf::Weights, file, pipe)).await
+                let with_file = |weights: Weights| {
+                    let mut files = weights.files.iter().cloned().chain(self.0.weights.product(&weights));
+                    let file = files.find(|file| file_key(file).as_str() == key)?;
+                    Some((weights, file))
+                };
+                let (weights, file) =
+                    self.job_of(machine).await?.into_iter().find_map(with_file).ok_or_else(outside_job)?;
+                self.during_job(machine, &weights, self.send(Shelf::Weights, &file, pipe)).await
             }
             (Kind::Build(id), Some(machine)) => {
-                let weights = self.job_of(machine).await?;
-                if weights.id.as_str() != id || weights.build.is_none() {
-                    return Err(outside_job());
-                }
+                let is_meant = |weights: &Weights| weights.id.as_str() == id && weights.build.is_some();
+                let weights =
+                    self.job_of(machine).await?.into_iter().find(is_meant).ok_or_else(outside_job)?;
                 self.during_job(machine, &weights, self.arrange_build(&weights, pipe)).await
             }
             (Kind::GetPackage(archive), Some(_)) => {
@@ -122,8 +124,8 @@ impl Relay {
         }
     }
 
-    async fn job_of(&self, machine: MachineId) -> Result<Weights, Error> {
-        (self.0.allow)(machine).await.ok_or_else(no_job)
+    async fn job_of(&self, machine: MachineId) -> Result<Vec<Weights>, Error> {
+        Some((self.0.allow)(machine).await).filter(|all| !all.is_empty()).ok_or_else(no_job)
     }
 
     /// Ends `work` with the machine's lease, so that a machine which hangs holds up nobody.
@@ -136,7 +138,7 @@ impl Relay {
         let job_ends = async {
             loop {
                 tokio::time::sleep(JOB_CHECK_EVERY).await;
-                if self.job_of(machine).await?.id != weights.id {
+                if self.job_of(machine).await?.iter().all(|now| now.id != weights.id) {
                     return Err(no_job());
                 }
             }

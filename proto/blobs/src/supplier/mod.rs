@@ -30,6 +30,11 @@ impl Supplier {
         Self { link: Arc::new(Link::new(channel, quic)), library, in_use: Arc::default() }
     }
 
+    /// A supplier for a job's second model. What it prepares is safe while it lives, and releases nothing here.
+    pub fn beside(&self) -> Self {
+        Self { in_use: Arc::default(), ..self.clone() }
+    }
+
     /// Checked weights on this machine, safe from eviction until the next call. The caller holds the shared
     /// host lock. `build` runs only if the fleet has no build yet, and finds the maker's files in the library.
     pub async fn prepare<Building, BuildError>(

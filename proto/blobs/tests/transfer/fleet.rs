@@ -83,7 +83,8 @@ impl Fleet {
     pub(crate) fn serve(&mut self) {
         let roster = self.roster.clone();
         let allow: Allow = Arc::new(move |machine| {
-            std::future::ready(roster.lock().unwrap().jobs.get(&machine).cloned()).boxed()
+            std::future::ready(roster.lock().unwrap().jobs.get(&machine).cloned().into_iter().collect())
+                .boxed()
         });
         let relay = Relay::new(&self.home("controller"), self.library.clone(), allow, None);
         let (certificate, key) = self.issue(SERVER_NAME);
