@@ -55,7 +55,8 @@ impl Work<'_> {
     pub(crate) async fn run(&self) -> JobOutcome {
         let flow = match self.job.subject.variant.endpoint() {
             Some(endpoint) => self.call_endpoint(endpoint).await,
-            None => self.serve_weights().await,
+            // Boxed, since a debug build copies these large futures from frame to frame.
+            None => Box::pin(self.serve_weights()).await,
         };
         flow.err().unwrap_or(JobOutcome::Done)
     }
@@ -85,7 +86,7 @@ impl Work<'_> {
 
     async fn serve_weights(&self) -> Flow {
         let for_draft = self.station.supplier.as_ref().map(Supplier::beside);
-        let (weights, draft) = self.until_stopped(self.prepare(for_draft.as_ref())).await??;
+        let (weights, draft) = self.until_stopped(Box::pin(self.prepare(for_draft.as_ref()))).await??;
         let _alone = self.until_stopped(HostLock::exclusive(|| self.say_waiting())).await?.map_err(failed)?;
         let mut left: Vec<&Order> = self.job.orders.iter().collect();
         for (index, &depth) in self.job.depths.iter().enumerate() {
@@ -159,9 +160,9 @@ impl Work<'_> {
         let _beside_others = HostLock::shared(|| self.say_waiting()).await.map_err(failed)?;
         let install = self.station.runtimes.install(&self.job.series.runtime, &self.progress);
         let obtain = async {
-            let weights = self.obtain(&self.job.subject, self.station.supplier.as_ref()).await?;
+            let weights = Box::pin(self.obtain(&self.job.subject, self.station.supplier.as_ref())).await?;
             let Some(draft) = &self.job.draft else { return Ok((weights, None)) };
-            Ok((weights, Some(self.obtain(draft, for_draft).await?)))
+            Ok((weights, Some(Box::pin(self.obtain(draft, for_draft)).await?)))
         };
         let prepared = tokio::try_join!(obtain, async { install.await.map_err(outcome_of) });
         prepared.map(|(weights, ())| weights)
