@@ -14,6 +14,7 @@ use tonic::{Code, Status, transport::Channel};
 
 /// How long the lock's holder may go without answering.
 const PATIENCE: Duration = Duration::from_secs(15);
+const START_TIME: Duration = Duration::from_secs(2);
 const RETRY_PERIOD: Duration = Duration::from_millis(20);
 
 enum Way {
@@ -47,7 +48,7 @@ impl Connection {
         let home = context.home.clone();
         let (own, way) = match Dialer::open(&home.operator_membership())? {
             Some(dialer) => (None, dialer.renew_if_due().await.map(|()| Way::Remote(dialer))?),
-            None => (Controller::start(&home, None).await?, Way::Local(HomeSocket::of(&home)?)),
+            None => (start_own(&home).await?, Way::Local(HomeSocket::of(&home)?)),
         };
         let mut connection = Self { home, operator: Operator::new(way.channel()), way, own };
         let outcome = work(&mut connection).await;
@@ -84,7 +85,7 @@ impl Connection {
     /// The controller has gone, most likely with the command that started it.
     async fn take_over(&mut self) -> Result<()> {
         self.stop_own().await?;
-        self.own = Controller::start(&self.home, None).await?;
+        self.own = start_own(&self.home).await?;
         if self.own.is_none() {
             tokio::time::sleep(RETRY_PERIOD).await;
         }
@@ -95,6 +96,27 @@ impl Connection {
     async fn stop_own(&mut self) -> Result<()> {
         let Some(controller) = self.own.take() else { return Ok(()) };
         Ok(controller.stop().await?)
+    }
+}
+
+/// `None` where another command is the controller, or the fleet's is starting.
+pub(crate) async fn start_own(home: &Home) -> Result<Option<Controller>> {
+    if is_fleet_claimed(home) { Ok(None) } else { Ok(Controller::start(home, None).await?) }
+}
+
+fn is_fleet_claimed(home: &Home) -> bool {
+    let lock = std::fs::File::open(home.fleet_lock());
+    lock.is_ok_and(|file| matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock)))
+}
+
+/// Gives a controller that a script has just put in the background the time to appear.
+pub(crate) async fn await_fleet(context: &Context) {
+    let started = Instant::now();
+    while !context.home.operator_membership().exists()
+        && !is_fleet_claimed(&context.home)
+        && started.elapsed() < START_TIME
+    {
+        tokio::time::sleep(RETRY_PERIOD).await;
     }
 }
 

@@ -5,7 +5,7 @@ use crate::shift::Shift;
 use crate::worker::Agent;
 use crate::{Error, Overrides, Station};
 use llmfleet_blobs::{CurrentRoute, QuicRoute, Supplier};
-use llmfleet_common::Home;
+use llmfleet_common::{Home, JobOutcome};
 use llmfleet_overnight::{cluster_labels, restore_leftovers};
 use llmfleet_process::FileLock;
 use llmfleet_proto::identity::{Dialer, SERVER_NAME, Token, write_secret};
@@ -69,7 +69,7 @@ impl FleetAgent {
             let Some(dialer) = self.stop.run_until_cancelled(self.join(&joining)).await.transpose()? else {
                 return Ok(());
             };
-            let membership = dialer.membership().clone();
+            let membership = dialer.membership();
             let overrides = Overrides {
                 id: membership.machine,
                 name: membership.name,
@@ -136,7 +136,7 @@ impl FleetAgent {
         tracing::info!("this is {} ({})", station.machine.name, station.machine.hardware.profile());
         let (outbox, last_job) = Outbox::on_disk(&self.home.agent().join("outbox"))?;
         let agent = Agent::new(&station, None, outbox, last_job);
-        let shift = Shift::new(station.overnight.clone());
+        let shift = Shift::new(&self.home, station.overnight.clone());
         agent.board.readiness.send_replace(shift.readiness(false));
         let work = async {
             tokio::select! {
@@ -181,7 +181,7 @@ impl FleetAgent {
             // It runs for months, and must not stamp results with what it saw at its start.
             match Station::survey(&self.home, &overrides).await {
                 Ok(fresh) => station = fresh,
-                Err(error) => tracing::warn!("{error}"),
+                Err(error) => shift.rest_for_a_while(&error),
             }
             agent
                 .board
@@ -192,12 +192,18 @@ impl FleetAgent {
             let outcome = match duty.grant {
                 None => None,
                 Some(_) => {
-                    let (_services, interrupt) = shift.begin_job(&self.home, &self.stop).await;
+                    let (_services, interrupt) = shift.begin_job(&self.stop).await;
                     agent.perform(&duty, &station, &interrupt).await
                 }
             };
             // Told before the next job is asked for, or a machine that must rest would get one.
             let readiness = shift.readiness(self.drain.is_cancelled());
+            // A job that fails as the disk fills is not at fault.
+            let is_excused = |outcome: &JobOutcome| {
+                outcome.failure().is_some() && shift.readiness(false).resting.is_some()
+            };
+            let outcome =
+                outcome.map(|outcome| if is_excused(&outcome) { JobOutcome::Stopped } else { outcome });
             agent.board.readiness.send_replace(readiness);
             agent.conclude(duty.lease, outcome, &self.stop).await;
         }

@@ -5,7 +5,7 @@
 
 use crate::Error;
 use crate::link::{Backoff, is_refusal};
-use llmfleet_common::{Failure, JobOutcome, LeaseId, News, Report, Worker};
+use llmfleet_common::{Failure, FileContext, JobOutcome, LeaseId, News, Report, Worker};
 use llmfleet_journal::{Journal, START};
 use llmfleet_proto::to_json;
 use llmfleet_proto::wire::{Delivery, work_client::WorkClient};
@@ -40,7 +40,24 @@ impl Outbox {
     }
 
     /// Also returns the job that the last run left. If that had no end, it is reported as a crash.
+    ///
+    /// A damaged file is set aside, and the controller has that job's undelivered runs made again.
     pub(crate) fn on_disk(path: &Path) -> Result<(Self, Option<LeaseId>), Error> {
+        let opened = Self::open(path);
+        let Err(Error::Outbox(llmfleet_journal::Error::Damaged { offset, .. })) = opened else {
+            return opened;
+        };
+        let aside = path.with_added_extension("damaged");
+        tracing::error!(
+            "{} is damaged at byte {offset}, and is moved to {}",
+            path.display(),
+            aside.display()
+        );
+        std::fs::rename(path, aside).on_file("move", path)?;
+        Self::open(path)
+    }
+
+    fn open(path: &Path) -> Result<(Self, Option<LeaseId>), Error> {
         let mut journal = Journal::open(path)?;
         let (mut waiting, mut last_job, mut unended) = (VecDeque::new(), None, None);
         journal.replay(START, |journal, offset, payload| {

@@ -4,6 +4,7 @@ use crate::link::Board;
 use jiff::Timestamp;
 use llmfleet_common::{Home, Readiness};
 use llmfleet_overnight::{Config, KeepAwake, Paused, slurm_end};
+use rustix::fs::statvfs;
 use std::cell::RefCell;
 use std::convert::Infallible;
 use std::time::Duration;
@@ -11,23 +12,27 @@ use tokio::sync::{Mutex, MutexGuard};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
+/// For the outbox and the logs.
+const LEAST_FREE_BYTES: u64 = 4 << 20;
 const LOOK_PERIOD: Duration = Duration::from_secs(5);
 /// Services stay stopped between jobs, and come back after this long without one.
 const BREAK_TIME: Duration = Duration::from_secs(10);
-const REST_AFTER_TROUBLE: Duration = Duration::from_secs(300);
+const REST_AFTER_TROUBLE: Duration = Duration::from_secs(60);
 
 pub(crate) struct Shift {
+    home: Home,
     pub config: RefCell<Config>,
     /// Locked for as long as a job runs.
     services: Mutex<Option<Paused>>,
     job: RefCell<CancellationToken>,
-    /// Why a service could not be stopped, and when.
+    /// What keeps the machine from working, and since when.
     trouble: RefCell<Option<(String, Instant)>>,
 }
 
 impl Shift {
-    pub(crate) fn new(config: Config) -> Self {
+    pub(crate) fn new(home: &Home, config: Config) -> Self {
         Self {
+            home: home.clone(),
             config: RefCell::new(config),
             services: Mutex::default(),
             job: RefCell::default(),
@@ -43,6 +48,12 @@ impl Shift {
             .clone()
             .filter(|(_, at)| at.elapsed() < REST_AFTER_TROUBLE)
             .map(|(why, _)| why);
+        let is_full = || {
+            statvfs(self.home.root()).is_ok_and(|disk| {
+                disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_FREE_BYTES
+            })
+        };
+        let trouble = trouble.or_else(|| is_full().then(|| "its disk is full".into()));
         let granted = slurm_end().map(|end| end.duration_since(now).as_secs().max(0).unsigned_abs());
         Readiness {
             resting: own.resting.or(trouble).or(is_draining.then(|| "about to exit".into())),
@@ -54,25 +65,26 @@ impl Shift {
     /// rest.
     pub(crate) async fn begin_job(
         &self,
-        home: &Home,
         stop: &CancellationToken,
     ) -> (MutexGuard<'_, Option<Paused>>, CancellationToken) {
         let (mut services, job) = (self.services.lock().await, stop.child_token());
         self.job.replace(job.clone());
         if services.is_none() && self.readiness(false).resting.is_none() {
             let config = self.config.borrow().clone();
-            match Paused::stop(&config, home).await {
+            match Paused::stop(&config, &self.home).await {
                 Ok(paused) => *services = Some(paused),
-                Err(error) => {
-                    tracing::error!("{error}");
-                    self.trouble.replace(Some((error.to_string(), Instant::now())));
-                }
+                Err(error) => self.rest_for_a_while(&error),
             }
         }
         if self.readiness(false).resting.is_some() {
             job.cancel();
         }
         (services, job)
+    }
+
+    pub(crate) fn rest_for_a_while(&self, why: &dyn std::fmt::Display) {
+        tracing::error!("{why}");
+        self.trouble.replace(Some((why.to_string(), Instant::now())));
     }
 
     pub(crate) async fn restore_services(&self) {

@@ -142,7 +142,7 @@ impl Agent {
             log: &log,
             pauses: &self.pauses,
         };
-        let mut outcome = work.run().await;
+        let mut outcome = Box::pin(work.run()).await;
         // A cluster manager signals the runtime and the agent together, and that is no crash.
         if matches!(outcome, JobOutcome::Crashed(_))
             && tokio::time::timeout(SIGNAL_SPREAD, stop.cancelled()).await.is_ok()

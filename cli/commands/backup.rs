@@ -1,6 +1,6 @@
 //! `backup` and `restore`.
 
-use crate::connection::Connection;
+use crate::connection::{Connection, start_own};
 use crate::context::Context;
 use crate::failure::bad_input;
 use crate::output::{self, local_time};
@@ -8,7 +8,7 @@ use anyhow::Result;
 use jiff::ZonedDateTime;
 use llmfleet_common::FileContext;
 use llmfleet_common::text::file_size;
-use llmfleet_controller::{Controller, backup};
+use llmfleet_controller::backup;
 use llmfleet_proto::Call;
 use serde_json::json;
 use std::path::PathBuf;
@@ -79,7 +79,7 @@ pub(crate) async fn restore(args: RestoreArgs, context: &Context) -> Result<Exit
     })?;
     // Whoever next holds the home takes the backup: a running controller, or else this command.
     while backup::staged(&context.home).exists() {
-        match Controller::start(&context.home, None).await? {
+        match start_own(&context.home).await? {
             Some(controller) => controller.stop().await?,
             None => tokio::time::sleep(RETRY_PERIOD).await,
         }

@@ -1,15 +1,15 @@
 //! `controller`: serves a fleet until it is stopped.
 
 use crate::context::Context;
-use crate::failure::{agent_error, bad_input};
+use crate::failure::bad_input;
 use crate::signals::stop_signal;
 use anyhow::Result;
 use llmfleet_agent::FleetAgent;
-use llmfleet_analysis::status::Overview;
 use llmfleet_controller::{Controller, FleetOptions, Ports, Stopped};
 use llmfleet_overnight::KeepAwake;
+use llmfleet_process::FileLock;
 use llmfleet_proto::identity::check_address;
-use llmfleet_proto::{Call, DEFAULT_PORT, HomeSocket, Operator};
+use llmfleet_proto::{DEFAULT_PORT, HomeSocket};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::process::ExitCode;
@@ -20,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 const DEFAULT_METRICS: SocketAddr =
     SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), DEFAULT_PORT + 1);
+const CLAIM_TIME: Duration = Duration::from_secs(1);
 const RETRY_PERIOD: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
@@ -59,7 +60,7 @@ fn listening(text: &str) -> Result<SocketAddr, String> {
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let (stop, socket) = (stop_signal()?, HomeSocket::of(&context.home)?);
-    refuse_a_second(&socket, context).await?;
+    let _only_one = claim(context).await?;
     allow_many_connections();
     let mut ports = Ports::bind(args.listen)?;
     match ports.bind_metrics(args.metrics.unwrap_or(DEFAULT_METRICS)) {
@@ -82,16 +83,14 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let measure = async {
         let _ended = agent_has_ended.clone().drop_guard();
         let Some(agent) = &agent else { return Ok(()) };
-        match agent.serve_beside_controller(socket.channel()).await {
-            Err(llmfleet_agent::Error::Refused(why)) => {
-                tracing::warn!("this machine measures no more: {why}")
-            }
-            outcome => outcome.map_err(agent_error)?,
+        // The rest of the fleet goes on without it.
+        if let Err(error) = agent.serve_beside_controller(socket.channel()).await {
+            tracing::error!("this machine measures no more: {error}");
         }
         anyhow::Ok(())
     };
     let control = async {
-        while let Some(controller) = stop.run_until_cancelled(start(&options, &socket, context)).await {
+        while let Some(controller) = stop.run_until_cancelled(start(&options, context)).await {
             let controller = controller?;
             tracing::info!("listening on {}; `llmfleet fleet invite` adds a machine", options.ports.address);
             let is_sweeping = controller.is_sweeping();
@@ -127,12 +126,11 @@ async fn stay_awake(mut is_sweeping: watch::Receiver<bool>) {
 }
 
 /// Waits for a command that holds the home to end.
-async fn start(options: &FleetOptions, socket: &HomeSocket, context: &Context) -> Result<Controller> {
+async fn start(options: &FleetOptions, context: &Context) -> Result<Controller> {
     for attempt in 0.. {
         if let Some(controller) = Controller::start(&context.home, Some(options)).await? {
             return Ok(controller);
         }
-        refuse_a_second(socket, context).await?;
         if attempt == 5 {
             tracing::info!("waiting for another llmfleet command in this home to end");
         }
@@ -141,12 +139,11 @@ async fn start(options: &FleetOptions, socket: &HomeSocket, context: &Context) -
     unreachable!("the attempts never end")
 }
 
-async fn refuse_a_second(socket: &HomeSocket, context: &Context) -> Result<()> {
-    match Operator::new(socket.channel()).ask::<Overview>(&Call::Overview).await {
-        Ok(overview) if overview.serves_fleet => Err(bad_input(format!(
-            "a controller is already running in {}; use that one, or another --home",
-            context.home.root().display()
-        ))),
-        _ => Ok(()),
-    }
+/// It tries for a moment, since other commands take the lock to see whether it is free.
+async fn claim(context: &Context) -> Result<FileLock> {
+    let taken = tokio::time::timeout(CLAIM_TIME, FileLock::take(context.home.fleet_lock())).await;
+    let home = context.home.root().display();
+    Ok(taken.map_err(|_| {
+        bad_input(format!("a controller is already running in {home}; use that one, or another --home"))
+    })??)
 }

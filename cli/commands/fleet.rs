@@ -1,7 +1,7 @@
 //! `fleet`: the machines.
 
 use super::agent::read_token;
-use crate::connection::Connection;
+use crate::connection::{Connection, await_fleet};
 use crate::context::Context;
 use crate::failure::bad_input;
 use crate::output::{self, local_time};
@@ -106,6 +106,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
             tell(context, &json!({"revoked": revoked}), &format!("Revoked {}.", count(revoked, "token")))?;
         }
         Action::Invite(Invite { uses, expires, operator, .. }) => {
+            await_fleet(context).await;
             let kind = if operator { PassKind::Operator } else { PassKind::Agent };
             let invited = serde_json::from_value(ask(Call::Invite { kind, uses, seconds: expires }).await?)?;
             show_invitation(&invited, kind, context.json)?;

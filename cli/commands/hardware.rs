@@ -6,6 +6,7 @@ use crate::output::{self, Column, ProgressLine, Table};
 use anyhow::Result;
 use llmfleet_common::text::{count, memory_gb};
 use llmfleet_common::{Hardware, Progress, Vendor};
+use llmfleet_conditions::{Guard, Workload};
 use llmfleet_hardware::{
     Capture, CaptureError, Description, Gpu, PEAK_VARIABLE, Peak, PeakOrigin, ReadBandwidth, describe,
     measure_read_bandwidth,
@@ -82,8 +83,13 @@ async fn measure(hardware: Hardware) -> Result<ReadBandwidth, String> {
     let _alone = alone.map_err(|cause| cause.to_string())?;
     let progress = ProgressLine::new();
     progress.show(&Progress::step("measuring memory bandwidth"));
+    let mut guard = Guard::new(Workload::default());
+    guard.begin().await;
     let measured = spawn_blocking(move || measure_read_bandwidth(&hardware)).await;
     progress.clear();
+    if let Some(spoiler) = guard.take_note().await.spoilers.first() {
+        return Err(format!("it would be too low because of {spoiler}"));
+    }
     measured
         .map_err(|cause| cause.to_string())?
         .ok_or_else(|| "it takes 1 GB of RAM to outgrow the caches".into())

@@ -69,12 +69,12 @@ impl Command {
 
     pub(crate) async fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Sweep(args) => sweep::run(*args, context).await,
+            Self::Sweep(args) => Box::pin(sweep::run(*args, context)).await,
             Self::Results(args) => results::run(args, context).await,
             Self::Coverage(args) => coverage::run(args, context).await,
             Self::Export(args) => export::run(args, context).await,
-            Self::Controller(args) => controller::run(args, context).await,
-            Self::Agent(args) => agent::run(args, context).await,
+            Self::Controller(args) => Box::pin(controller::run(args, context)).await,
+            Self::Agent(args) => Box::pin(agent::run(args, context)).await,
             Self::Fleet(args) => fleet::run(args, context).await,
             Self::Backup(args) => backup::backup(args, context).await,
             Self::Restore(args) => backup::restore(args, context).await,

@@ -9,9 +9,10 @@ use crate::views;
 use anyhow::Result;
 use llmfleet_analysis::results::{Row, SpeedResult};
 use llmfleet_analysis::status::Overview;
-use llmfleet_common::Selection;
 use llmfleet_common::text::{name_matches, nearest};
+use llmfleet_common::{Selection, Source};
 use llmfleet_proto::Call;
+use std::collections::HashMap;
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -65,12 +66,31 @@ impl Wanted {
             }
         }
         let picks = |wanted: &[u32], tokens| wanted.is_empty() || wanted.contains(&tokens);
-        Ok(results
+        let mut rows: Vec<_> = results
             .into_iter()
             .map(Row::of_result)
             .filter(|row| picks(prompt, row.n_prompt) && picks(generate, row.n_gen))
-            .collect())
+            .collect();
+        Row::add_speedups(&mut rows);
+        note_changed_weights(&mut rows, context)?;
+        Ok(rows)
     }
+}
+
+/// A variant that this home has never pinned gives no answer either way, unless it is a file that is here.
+fn note_changed_weights(rows: &mut [Row], context: &Context) -> Result<()> {
+    let (registry, library) = (context.registry()?.with_built_in(), context.library());
+    let mut current = HashMap::new();
+    for row in rows {
+        let Some((variant, stamp)) = registry.get(&row.variant_key).zip(row.stamp.as_ref()) else { continue };
+        let pinned =
+            current.entry(&variant.key).or_insert_with(|| library.pinned(variant).map(|weights| weights.id));
+        row.weights_changed = match pinned {
+            Some(id) => row.status.is_covered() && !stamp.basis.model.starts_with(id.as_str()),
+            None => matches!(&variant.source, Source::File { path } if path.exists()),
+        };
+    }
+    Ok(())
 }
 
 fn check_in_registry(selection: Selection, context: &Context) -> Result<()> {

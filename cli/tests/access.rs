@@ -166,6 +166,7 @@ async fn an_agents_certificate_does_only_that_agents_work() {
     );
 
     let mut machine = fleet.home.rows("fleet list")[0].clone();
+    // It also has fields that a machine's description lacks, as a newer agent's would.
     machine["key_hosts"] = serde_json::json!([]);
     let greet = async |protocol| {
         let hello = wire::Hello { protocol, json: machine.to_string().into(), ..wire::Hello::default() };

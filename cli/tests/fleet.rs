@@ -84,6 +84,29 @@ fn a_deadline_leaves_what_does_not_fit_for_a_retry() {
 }
 
 #[test]
+fn a_script_need_not_wait_for_what_it_puts_in_the_background() {
+    let (home, node) = (Sandbox::with_models(&["one"]), Sandbox::with_mock_runtime());
+    let _controller = home.start("controller --listen 127.0.0.1:0 --metrics 127.0.0.1:0");
+    let token = home.rows("fleet invite")["token"].as_str().unwrap().to_owned();
+    let _agent = node.start(&format!("agent --join {token} --name box"));
+    assert_eq!(column(&home.rows(&format!("sweep {SMALL} --runs 1")), "machine"), ["box"]);
+}
+
+#[test]
+fn an_agent_runs_only_what_its_own_settings_name() {
+    let fleet = Fleet::start(&["one"]);
+    let mut member = fleet.join("box", "");
+    fleet.home.refuses("sweep --runtime sh", "no machine offers the runtime `sh`");
+    fleet.home.ok("models add --url https://models.invalid/v1 --model hosted --key hosted --key-env HOME");
+    let gaps = fleet.home.rows("coverage --variant hosted");
+    assert_eq!(gaps[0]["reason"], "no agent can call models.invalid");
+
+    let _other = fleet.join("other", "");
+    member.agent = None;
+    member.home.refuses("agent --name other", "another machine is called `other`");
+}
+
+#[test]
 fn agents_that_exit_when_idle_serve_a_sweep_that_waited_for_them() {
     let fleet = Fleet::start(&["one"]);
     fleet.home.refuses("sweep", "fleet invite");

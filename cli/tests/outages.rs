@@ -1,6 +1,10 @@
 //! A fleet on a bad night.
 
-use crate::rig::{Fleet, SMALL, column, wait_for, words};
+use crate::rig::{Fleet, Running, SMALL, column, wait_for, words};
+use crate::support::Sandbox;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 const EIGHT_RUNS: [&str; 8] = ["0", "1", "2", "3", "4", "5", "6", "7"];
 
@@ -131,4 +135,117 @@ fn a_running_controller_is_backed_up_and_restored() {
     fleet.wait_until("box", &["idle"]);
     assert_eq!(fleet.home.rows("results"), saved);
     assert_eq!(column(&sweep("two"), "machine"), ["box"]);
+}
+
+#[test]
+fn a_watcher_that_stops_reading_holds_nothing_up() {
+    let fleet = Fleet::start(&["slow"]);
+    let _member = fleet.join("box", "");
+    let watcher = fleet.home.start(&format!("sweep {SMALL} --runs 8 --json"));
+    fleet.wait_for_a_sample();
+    watcher.signal("STOP");
+    let rows = fleet.home.rows("sweep show --follow");
+    watcher.signal("CONT");
+    assert_eq!(watcher.finish().expect(0).json(), rows);
+}
+
+#[test]
+fn a_download_that_fails_for_now_is_tried_again_later() {
+    let (fleet, is_up) = (Fleet::start(&[]), Arc::new(AtomicBool::new(true)));
+    let (runtime, switch) = (tokio::runtime::Runtime::new().unwrap(), is_up.clone());
+    let serve = async move || {
+        let file = ([("etag", "\"one\"")], llmfleet_artifacts::gguf::TinyGguf::default().bytes());
+        switch.load(Ordering::SeqCst).then_some(file).ok_or(axum::http::StatusCode::SERVICE_UNAVAILABLE)
+    };
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("http://{}/tiny.gguf", listener.local_addr().unwrap());
+    runtime.spawn(axum::serve(listener, axum::Router::new().fallback(serve)).into_future());
+    fleet.home.write(
+        "home/registry.yaml",
+        format!("models: [{{id: tiny, variants: [{{key: tiny, url: '{url}'}}]}}]"),
+    );
+    fleet.home.ok(&format!("sweep {SMALL} --runs 1 --detach"));
+
+    is_up.store(false, Ordering::SeqCst);
+    let _member = fleet.join("box", "");
+    wait_for("the reason", || {
+        fleet.home.rows("sweep list")[0]["waiting"].as_str()?.contains("to be tried again").then_some(())
+    });
+    is_up.store(true, Ordering::SeqCst);
+    assert_eq!(column(&fleet.home.rows("sweep show --follow"), "runs"), ["1"]);
+}
+
+/// A small file system in memory, which is removed when this is dropped.
+struct Disk(std::path::PathBuf);
+
+impl Disk {
+    fn under(folder: std::path::PathBuf) -> Self {
+        std::fs::create_dir_all(&folder).unwrap();
+        let mounted = Command::new("mount").args(words("-t tmpfs -o size=100m tmpfs")).arg(&folder).status();
+        assert!(mounted.unwrap().success(), "this test needs root");
+        Self(folder)
+    }
+
+    fn fill(&self) {
+        let mut filler = std::fs::File::create(self.0.join("filler")).unwrap();
+        let error = std::io::copy(&mut std::io::repeat(1), &mut filler).unwrap_err();
+        assert_eq!(error.kind(), std::io::ErrorKind::StorageFull);
+    }
+
+    fn free(&self) {
+        std::fs::remove_file(self.0.join("filler")).unwrap();
+    }
+}
+
+impl Drop for Disk {
+    fn drop(&mut self) {
+        Command::new("umount").arg("--lazy").arg(&self.0).status().ok();
+    }
+}
+
+#[test]
+#[ignore = "needs root, to mount a small disk"]
+fn a_full_disk_under_the_controller_or_an_agent_only_delays_the_night() {
+    let (home, node) = (Sandbox::with_models(&["slow-a", "slow-b"]), Sandbox::new());
+    let (ours, theirs) = (Disk::under(home.path("home/controller")), Disk::under(node.path("home")));
+    node.write("home/agent.yaml", std::fs::read(home.path("home/agent.yaml")).unwrap());
+    let mut fleet = Fleet::stopped(home);
+    fleet.start_controller("");
+    let _agent = node.start(&format!("agent --join {} --name box", fleet.token("")));
+    start_sweep(&fleet);
+
+    ours.fill();
+    wait_for("a failing health check", || fleet.get("/healthz").contains("the disk is full").then_some(()));
+    ours.free();
+    theirs.fill();
+    fleet.wait_until("box", &["resting"]);
+    theirs.free();
+    fleet.home.ok("sweep show --follow");
+    assert_eq!(fleet.home.units(), [EIGHT_RUNS; 2]);
+    assert!(fleet.get("/healthz").starts_with("HTTP/1.1 200"));
+}
+
+#[test]
+#[ignore = "needs faketime"]
+fn clocks_that_are_an_hour_off_or_step_back_change_no_result() {
+    let shifted = |hours: &'static str| {
+        move |home: &Sandbox, line: &str| {
+            let preload =
+                Command::new("faketime").args(["now", "printenv", "LD_PRELOAD"]).output().unwrap().stdout;
+            let mut command = home.command(&words(line));
+            command.env("LD_PRELOAD", String::from_utf8(preload).unwrap().trim()).env("FAKETIME", hours);
+            command.env("FAKETIME_DONT_FAKE_MONOTONIC", "1").env("NO_FAKE_STAT", "1");
+            command
+        }
+    };
+    let (mut fleet, node) = (Fleet::stopped(Sandbox::with_models(&["one"])), Sandbox::with_mock_runtime());
+    fleet.start_controller_with(shifted("+1h"), "");
+    let _agent =
+        Running::start(shifted("-1h")(&node, &format!("agent --join {} --name box", fleet.token(""))));
+    let sweep = format!("sweep {SMALL} --runs 1 --rerun --until 30m");
+    let first = column(&fleet.home.rows(&sweep), "round");
+    assert!(fleet.home.ok("fleet list").stdout.contains("its clock is 2 h 00 min behind"));
+
+    fleet.start_controller("");
+    assert_ne!(column(&fleet.home.rows(&sweep), "round"), first);
 }

@@ -40,12 +40,17 @@ pub(crate) fn unwrapped(text: &str) -> String {
     words(text).join(" ")
 }
 
+pub(crate) fn mock_runtime() -> PathBuf {
+    let mock = Path::new(env!("CARGO_BIN_EXE_llmfleet")).with_file_name("examples/mock-llama-server");
+    assert!(mock.exists(), "build it with `cargo build --examples`; `cargo test --workspace` does");
+    mock
+}
+
 impl Sandbox {
     /// A machine whose llama.cpp is the mock.
     pub(crate) fn with_mock_runtime() -> Self {
         let sandbox = Self::new();
-        let mock = Path::new(env!("CARGO_BIN_EXE_llmfleet")).with_file_name("examples/mock-llama-server");
-        assert!(mock.exists(), "build it with `cargo build --examples`; `cargo test --workspace` does");
+        let mock = mock_runtime();
         sandbox.write("home/agent.yaml", format!("runtimes:\n  llama.cpp: {{program: {mock:?}}}\n"));
         sandbox
     }

@@ -23,12 +23,15 @@ fn a_sweep_measures_only_what_is_missing_or_stale() {
     assert_eq!(sandbox.rows("results"), first);
 
     sandbox.write_model("two", "other weights");
+    assert_eq!(column(&sandbox.rows("results"), "weights_changed"), ["false", "true"]);
+    let first_sweep = column(&first, "sweep").remove(0);
     let rounds = |rows| column(&rows, "round");
     assert_eq!(column(&sandbox.rows(&format!("coverage {SMALL} --runs 2")), "status")[1], "stale");
-    let (before, after) = (rounds(first), rounds(sandbox.rows(&sweep)));
+    let (before, after) = (rounds(first.clone()), rounds(sandbox.rows(&sweep)));
     assert!(before[0] == after[0] && before[1] != after[1]);
     let again = rounds(sandbox.rows(&format!("{sweep} --rerun --variant one")));
     assert_ne!(again[0], before[0]);
+    assert_eq!(sandbox.rows(&format!("sweep show {first_sweep}")), first, "a sweep keeps its own figures");
     assert_eq!(sandbox.units(), vec![["0", "1"]; 4], "rounds never pool");
 }
 
@@ -241,4 +244,34 @@ fn completions_know_the_commands() {
         let script = Sandbox::new().ok(&format!("completions {shell}")).stdout;
         assert!(script.contains("coverage") && script.contains("dry-run"), "{shell}");
     }
+}
+
+#[test]
+fn a_wrapper_script_or_a_library_that_changes_makes_results_stale() {
+    let sandbox = Sandbox::with_models(&["one"]);
+    let mock = crate::rig::mock_runtime();
+    let wrapper = sandbox
+        .write("build/llama-server", format!("#!/bin/sh\n. \"${{0%/*}}/real\"\nexec {mock:?} \"$@\"\n"));
+    fs::set_permissions(&wrapper, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    sandbox.write("home/agent.yaml", format!("runtimes:\n  llama.cpp: {{program: {wrapper:?}}}\n"));
+    let reports =
+        |version| format!("[ \"$1\" = --version ] && echo 'version: {version} ({version}abc)' >&2 && exit\n");
+    let mut builds = Vec::new();
+    for (file, content) in
+        [("real", reports(9000)), ("real", reports(9999)), ("libggml-cpu.so", "rebuilt".into())]
+    {
+        sandbox.write(&format!("build/{file}"), content);
+        builds.push(
+            sandbox.rows(&format!("sweep {SMALL} --runs 1"))[0]["stamp"]["engine"]["build"].to_string(),
+        );
+    }
+    assert!(builds[0] != builds[1] && builds[1] != builds[2], "{builds:?}");
+}
+
+#[test]
+fn a_result_carries_the_quantization_that_its_file_has() {
+    let sandbox = Sandbox::with_models(&["plain", "really-Q8_0", "said-to-be-Q4_K_M"]);
+    let outcome = sandbox.ok(&format!("sweep {SMALL} --runs 1 --json"));
+    assert_eq!(column(&outcome.json(), "quant"), ["Q8_0"; 3]);
+    assert_eq!(outcome.stderr.matches("is labelled").count(), 1, "{}", outcome.stderr);
 }

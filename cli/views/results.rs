@@ -36,6 +36,14 @@ pub(crate) fn show(rows: &[Row]) -> Result<()> {
         output::paragraph("Figures are medians of n runs; ± is their standard deviation.")?;
     }
     show_marks(rows)?;
+    let outdated =
+        some_of(rows.iter().filter(|row| row.weights_changed).map(|row| row.variant_key.as_str()), 3);
+    if !outdated.is_empty() {
+        output::note(
+            "stale:",
+            &format!("{outdated}: measured with other weights than the registry now has."),
+        )?;
+    }
     show_gaps(rows)?;
     output::print("")
 }
@@ -49,7 +57,12 @@ pub(super) fn heading_with(row: &Row, settings: &Settings) -> String {
     let Some((machine, engine)) = stamp.and_then(|stamp| stamp.machine.as_ref().zip(stamp.engine.as_ref()))
     else {
         let url = stamp.and_then(|stamp| stamp.basis.model.split(' ').next());
-        return format!("Endpoint {}", url.unwrap_or_default());
+        let host = row
+            .machine
+            .as_ref()
+            .zip(row.profile.as_ref())
+            .map(|(name, profile)| format!(" on {name} ({profile})"));
+        return format!("Endpoint {}{}", url.unwrap_or_default(), host.unwrap_or_default());
     };
     let runtime = [Some(row.runtime.as_str()), engine.version.as_deref()]
         .into_iter()
@@ -207,8 +220,10 @@ fn show_marks(rows: &[Row]) -> Result<()> {
 }
 
 fn show_gaps(rows: &[Row]) -> Result<()> {
-    let mut notes =
-        grouped(rows.iter().filter(|row| row.figures.is_none()), |row| (row.status, row.reason.clone()));
+    let runtime = |row: &Row| with_settings(&row.runtime, &row.settings);
+    let has_several_runtimes = rows.iter().map(runtime).collect::<HashSet<_>>().len() > 1;
+    let gaps = rows.iter().filter(|row| row.figures.is_none());
+    let mut notes = grouped(gaps, |row| (row.status, row.reason.clone()));
     notes.sort_by_key(|((status, _), _)| *status);
     let has_several_places =
         rows.iter().filter_map(|row| row.profile.as_ref()).collect::<HashSet<_>>().len() > 1;
@@ -219,8 +234,17 @@ fn show_gaps(rows: &[Row]) -> Result<()> {
             some_of(rows.iter().filter_map(|row| row.machine.as_deref().or(row.profile.as_deref())), 2);
         let places =
             if has_several_places && !places.is_empty() { format!(" on {places}") } else { String::new() };
+        let runtimes: Vec<_> = rows.iter().filter(|_| has_several_runtimes).map(|row| runtime(row)).collect();
+        let runtimes = if runtimes.is_empty() {
+            String::new()
+        } else {
+            format!("; {}", some_of(runtimes.iter().map(String::as_str), 2))
+        };
         let reason = reason.as_deref().unwrap_or_default();
-        output::note(&format!("{status}:"), &format!("{variants} ({scenarios}){places}: {reason}"))?;
+        output::note(
+            &format!("{status}:"),
+            &format!("{variants} ({scenarios}{runtimes}){places}: {reason}"),
+        )?;
         if let Some(tail) = rows.iter().find_map(|row| row.log_tail.as_ref()) {
             output::log_tail(tail)?;
         }

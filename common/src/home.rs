@@ -34,6 +34,11 @@ impl Home {
         self.0.join("controller")
     }
 
+    /// Held by `llmfleet controller` from its first moment, so that no command takes its place meanwhile.
+    pub fn fleet_lock(&self) -> PathBuf {
+        self.0.join("fleet.lock")
+    }
+
     /// Downloaded and built weights, with the pins and hashes that describe them.
     pub fn weights(&self) -> PathBuf {
         self.0.join("weights")

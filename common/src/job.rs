@@ -104,6 +104,8 @@ pub enum JobOutcome {
     Failed(Failure),
     /// The runtime or the agent died, and may not the next time.
     Crashed(Failure),
+    /// What it needs could not be fetched, and may be later.
+    Postponed(Failure),
 }
 
 impl JobOutcome {
@@ -113,12 +115,13 @@ impl JobOutcome {
             Self::Stopped => "stopped",
             Self::Failed(_) => "failed",
             Self::Crashed(_) => "crashed",
+            Self::Postponed(_) => "postponed",
         }
     }
 
     pub fn failure(&self) -> Option<&Failure> {
         match self {
-            Self::Failed(failure) | Self::Crashed(failure) => Some(failure),
+            Self::Failed(failure) | Self::Crashed(failure) | Self::Postponed(failure) => Some(failure),
             Self::Done | Self::Stopped => None,
         }
     }

@@ -41,6 +41,6 @@ pub use runtime::*;
 pub use sample::*;
 pub use sha256::{Sha256, Sha256Hasher};
 pub use stamp::*;
-pub use sweep::{Pinned, Subject, SweepEnd, SweepRequest, Tally};
+pub use sweep::{Gap, Pinned, Subject, SweepEnd, SweepOutcome, SweepRequest, Tally};
 pub use variant::*;
 pub use weights::*;

@@ -2,7 +2,7 @@
 
 use crate::{
     Cell, Invitation, JobOutcome, Lease, LeaseId, Machine, MachineId, Pass, RoundId, Sample, Stamp, SweepEnd,
-    SweepId, SweepRequest, Tally, Variant,
+    SweepId, SweepOutcome, SweepRequest, Tally, Variant,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -51,6 +51,8 @@ pub enum Record {
         at: Timestamp,
         end: SweepEnd,
         tally: Tally,
+        #[serde(default)]
+        outcome: Box<SweepOutcome>,
     },
     /// Takes its cells from any earlier lease, whose late results for them are then refused.
     Leased(Box<Lease>),

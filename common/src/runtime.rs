@@ -159,6 +159,11 @@ impl Settings {
     ) -> Option<String> {
         let gpus = if uses_gpu { hardware.inference_gpus().count() } else { 0 };
         let keeps_off_the_gpu = self.gpu_layers == Some(GpuLayers::Count(0));
+        if let Some(kv_type) =
+            self.kv_type.as_ref().filter(|kind| *kind != "f16" && self.flash_attention == Some(false))
+        {
+            return Some(format!("kv_type={kv_type} needs flash attention"));
+        }
         self.asked().find_map(|(name, value)| {
             let setting = format!("{name}={value}");
             if lacks.iter().any(|lacked| *lacked == name || *lacked == setting) {

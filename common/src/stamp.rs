@@ -60,14 +60,23 @@ impl Basis {
 
     /// Names each part in which `now` differs.
     pub fn changes(&self, now: &Self) -> Vec<&'static str> {
+        (self.model != now.model).then_some("the model").into_iter().chain(self.other_changes(now)).collect()
+    }
+
+    pub fn is_alike_but_for_the_model(&self, other: &Self) -> bool {
+        self.other_changes(other).next().is_none()
+    }
+
+    fn other_changes(&self, now: &Self) -> impl Iterator<Item = &'static str> {
+        // Every field is named, so that a new one cannot be forgotten here.
+        let Self { method, model: _, runtime_build, os, driver, power_mode } = self;
         let parts = [
-            ("the measuring method", self.method != now.method),
-            ("the model", self.model != now.model),
-            ("the runtime's build", self.runtime_build != now.runtime_build),
-            ("the OS", self.os != now.os),
-            ("the driver", self.driver != now.driver),
-            ("the power mode", self.power_mode != now.power_mode),
+            ("the measuring method", *method != now.method),
+            ("the runtime's build", *runtime_build != now.runtime_build),
+            ("the OS", *os != now.os),
+            ("the driver", *driver != now.driver),
+            ("the power mode", *power_mode != now.power_mode),
         ];
-        parts.into_iter().filter_map(|(name, changed)| changed.then_some(name)).collect()
+        parts.into_iter().filter_map(|(name, changed)| changed.then_some(name))
     }
 }

@@ -1,6 +1,6 @@
 //! A sweep as the CLI hands it to the controller, and how it ends.
 
-use crate::{Failure, Machine, Plan, SweepId, Variant, Weights};
+use crate::{Failure, Machine, Plan, RoundId, Series, SweepId, Test, Variant, Weights};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -89,6 +89,24 @@ impl fmt::Display for SweepEnd {
             Self::Missed => "missed",
         })
     }
+}
+
+/// How each of a sweep's cells stood at its end.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SweepOutcome {
+    /// In the plan's order.
+    pub results: Vec<RoundId>,
+    pub gaps: Vec<Gap>,
+}
+
+/// Cells without a result.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Gap {
+    pub series: Series,
+    pub place: String,
+    pub tests: Vec<Test>,
+    pub is_unsupported: bool,
+    pub reason: String,
 }
 
 /// A sweep's cells, counted.

@@ -69,6 +69,9 @@ pub enum Origin {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ModelFacts {
     pub architecture: Option<String>,
+    /// The file's own type, such as `Q4_K_M`.
+    #[serde(default)]
+    pub quant: Option<String>,
     pub context_length: Option<u32>,
     /// The size of the weights that run; an estimate for ones still to be built.
     pub weight_bytes: u64,

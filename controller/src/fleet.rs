@@ -85,6 +85,17 @@ impl Core {
             return Err(Status::unavailable("the fleet's controller is not running"));
         }
         let known = self.store.members().get(&machine.id);
+        let is_namesake = |other: &Member| {
+            other.machine.id != machine.id && other.machine.name.eq_ignore_ascii_case(&machine.name)
+        };
+        if known.is_none_or(|known| known.machine.name != machine.name)
+            && self.store.members().values().any(is_namesake)
+        {
+            let name = &machine.name;
+            return Err(Status::failed_precondition(format!(
+                "another machine is called `{name}`; name this one with --name or in agent.yaml"
+            )));
+        }
         let has_changed = known.is_none_or(|known| known.machine != machine);
         if has_changed || known.is_some_and(|known| known.left_at.is_some()) {
             self.record(vec![Record::Machine(Box::new(machine))])?;

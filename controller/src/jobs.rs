@@ -20,6 +20,8 @@ const LONGEST_INTERRUPTION: SignedDuration = SignedDuration::from_hours(48);
 /// it is a fault.
 const PROMPT_REFUSAL: SignedDuration = SignedDuration::from_secs(5);
 const MOST_REFUSALS: u32 = 20;
+/// Together they outlast a hub or a link that is away for most of an hour.
+const POSTPONEMENT_SECONDS: [u64; 5] = [10, 60, 300, 900, 1800];
 
 impl Core {
     pub(crate) fn grant(&mut self, id: LeaseId, grant: &Grant<Series, Test>) {
@@ -160,6 +162,7 @@ impl Core {
             JobOutcome::Stopped if self.keeps_refusing(lease) => JobOutcome::Failed(Failure::new(
                 "the agent gives this job back at once, each time; see its log",
             )),
+            JobOutcome::Postponed(failure) if !self.postpone(lease, &failure) => JobOutcome::Failed(failure),
             outcome => outcome,
         };
         if let Some(session) = self.sessions.get_mut(&lease.worker).filter(|_| outcome != JobOutcome::Stopped)
@@ -205,6 +208,16 @@ impl Core {
         self.update_series(&lease.series);
         self.plans_are_stale = true;
         Ok(())
+    }
+
+    /// False once the waits are used up, and for a user who waits at their own machine.
+    fn postpone(&mut self, lease: &Lease, failure: &Failure) -> bool {
+        let active = self.sweeps.get_mut(&lease.sweep).filter(|_| lease.worker.sweep.is_none());
+        let wait = active.and_then(|active| {
+            POSTPONEMENT_SECONDS.get(active.count_postponement(&lease.series, &failure.cause))
+        });
+        let until = wait.map(|&seconds| self.now() + std::time::Duration::from_secs(seconds));
+        until.inspect(|&until| self.scheduler.postpone(lease.sweep, &lease.series, until)).is_some()
     }
 
     fn keeps_refusing(&mut self, lease: &Lease) -> bool {

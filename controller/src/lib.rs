@@ -11,6 +11,7 @@ mod jobs;
 mod joining;
 mod metrics;
 mod network;
+mod outcomes;
 mod planning;
 mod queries;
 mod relay;

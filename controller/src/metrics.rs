@@ -15,7 +15,7 @@ pub(crate) struct Counters {
     jobs: BTreeMap<&'static str, u64>,
 }
 
-const OUTCOMES: [&str; 4] = ["done", "stopped", "failed", "crashed"];
+const OUTCOMES: [&str; 5] = ["done", "stopped", "postponed", "failed", "crashed"];
 
 impl Counters {
     pub(crate) fn count_job(&mut self, outcome: &JobOutcome) {

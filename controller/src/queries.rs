@@ -3,12 +3,11 @@
 use crate::core::{Core, store_failure};
 use crate::planning::{Action, Line, Planned};
 use crate::sweeps::makespan;
-use jiff::Timestamp;
 use llmfleet_analysis::coverage::{self, Coverage, Remedy, Standing, Status as CellStatus};
 use llmfleet_analysis::results::SpeedResult;
-use llmfleet_analysis::status::{Overview, SweepReport};
+use llmfleet_analysis::status::Overview;
 use llmfleet_common::text::name_matches;
-use llmfleet_common::{MachineSelector, Selection, Series, SweepId, SweepRequest, Test};
+use llmfleet_common::{MachineSelector, Selection, Series, SweepRequest, Test};
 use std::collections::{BTreeMap, BTreeSet};
 use tonic::Status;
 
@@ -25,8 +24,8 @@ impl Core {
     }
 
     pub(crate) fn coverage(&self, mut request: SweepRequest) -> Result<Coverage, Status> {
-        request.started_at = Timestamp::now();
-        let planned = self.plan(request)?;
+        request.started_at = self.start_time();
+        let planned = self.plan_new(request)?;
         let mut hindrances = BTreeMap::new();
         let (mut lines, mut seconds) = (Vec::new(), Vec::new());
         let (mut unfetched, mut fetched) = (BTreeSet::new(), BTreeSet::new());
@@ -51,10 +50,10 @@ impl Core {
             }
             if !wanted.is_empty() {
                 seconds.push((line, self.line_seconds(&planned, line, &wanted)));
-                unfetched.insert(&line.series.variant_key);
+                unfetched.extend(line.series.variant_keys());
             }
             if !self.holders(line).is_empty() {
-                fetched.insert(&line.series.variant_key);
+                fetched.extend(line.series.variant_keys());
             }
             lines.push(shown);
         }
@@ -91,6 +90,10 @@ impl Core {
         match (want, hindrance.clone().filter(|_| !line.pool.workers.is_empty())) {
             (Some(_), Some((why, remedy))) => standing(CellStatus::Queued, why, remedy),
             (Some(want), None) => {
+                if let Some(why) = self.sweeps.values().find_map(|active| active.why_postponed(&line.series))
+                {
+                    return standing(CellStatus::Queued, why, Remedy::Wait);
+                }
                 let mut running = want
                     .workers
                     .iter()
@@ -105,31 +108,6 @@ impl Core {
             }
             (None, None) => gap,
         }
-    }
-
-    pub(crate) fn sweep_report(&self, sweep: SweepId) -> Result<SweepReport, Status> {
-        let planned = self.plan(self.stored_request(sweep)?)?;
-        let (mut results, mut rest) = (Vec::new(), Coverage::default());
-        for line in &planned.lines {
-            let stored = self.store.series().get(&line.series);
-            let mut shown = shown_line(line);
-            for &test in &planned.tests {
-                let finding = planned.find(line, stored, test);
-                match (finding.head, finding.action) {
-                    (Some(head), _) => results.push(self.store.result(head.round).map_err(store_failure)?.0),
-                    (None, Action::Measure) => {
-                        shown.add(
-                            test,
-                            self.explain(line, test, finding.standing, &self.hindrance(&line.pool)),
-                            true,
-                        );
-                    }
-                    (None, _) => shown.add(test, finding.standing, true),
-                }
-            }
-            rest.lines.extend((!shown.verdicts.is_empty()).then_some(shown));
-        }
-        Ok(SweepReport { status: self.sweep_status(sweep)?, results, rest })
     }
 
     /// A cell shows its newest usable result, and a failure only while it has none.

@@ -2,6 +2,7 @@
 
 use crate::core::Core;
 use crate::planning::Action;
+use crate::sweeps::with_runtimes_fixed;
 use jiff::{SignedDuration, Timestamp, civil::Time, tz::TimeZone};
 use llmfleet_analysis::status::Recurring;
 use llmfleet_common::text::nearest;
@@ -81,7 +82,7 @@ impl Core {
             .clone()
             .ok_or_else(|| Status::invalid_argument("a recurring plan needs a name"))?;
         request.started_at = Timestamp::now();
-        let request = Box::new(self.plan(request)?.request);
+        let request = Box::new(self.plan_new(request)?.request);
         self.record(vec![Record::Scheduled { name: name.clone(), request }])?;
         self.recurring(&name)
     }
@@ -113,18 +114,20 @@ impl Core {
         });
         for (name, mut request, turn) in due.collect::<Vec<_>>() {
             (request.id, request.until) = (SweepId::generate(), turn.until);
-            request.started_at = if turn.is_missed { turn.due } else { now };
+            request.started_at = if turn.is_missed { turn.due } else { self.start_time() };
             request.rerun = request.plan.max_age_s.is_none();
-            let planned = self.plan(self.longest_unmeasured_first(request)?)?;
+            let planned = with_runtimes_fixed(self.plan(self.longest_unmeasured_first(request)?)?);
             let sweep = planned.request.id;
             let started = Record::SweepStarted(Box::new(planned.request.clone()));
             let mut records = vec![Record::TurnTaken { name: name.clone(), due: turn.due }, started];
             if turn.is_missed {
+                let (tally, outcome) = self.outcome_of(&planned);
                 records.push(Record::SweepEnded {
                     sweep,
                     at: now,
                     end: SweepEnd::Missed,
-                    tally: self.tally_of(&planned),
+                    tally,
+                    outcome: outcome.into(),
                 });
                 self.record(records)?;
                 self.tell(sweep);

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use llmfleet_analysis::coverage::Status as CellStatus;
 use llmfleet_analysis::status::{Activity, SweepStatus};
 use llmfleet_common::{
-    Basis, JobOutcome, Placement, Progress, Record, Series, SweepEnd, SweepId, SweepRequest, Tally, Test,
-    Worker,
+    Basis, JobOutcome, Placement, Progress, Record, RoundId, Series, SweepEnd, SweepId, SweepOutcome,
+    SweepRequest, Tally, Test, Worker,
 };
 use llmfleet_scheduler::{PATIENCE, Terms, Want};
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -28,6 +28,8 @@ pub(crate) struct ActiveSweep {
     pub line_numbers: HashMap<Series, usize>,
     /// One for each line.
     progress: Vec<LineProgress>,
+    /// What it measured on machines that have since been removed.
+    pub lost_results: Vec<OwnResult>,
     lasting: Lasting,
 }
 
@@ -36,7 +38,16 @@ pub(crate) struct ActiveSweep {
 struct Lasting {
     watchers: watch::Sender<Option<SweepStatus>>,
     /// Two sweeps that want a cell on different bases would otherwise replace each other's result for ever.
-    own_results: HashMap<Series, Vec<(Test, Tally)>>,
+    own_results: HashMap<Series, Vec<OwnResult>>,
+    /// How often each job has been put off, and why it was last.
+    postponed: HashMap<Series, (usize, String)>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct OwnResult {
+    test: Test,
+    pub round: RoundId,
+    pub tally: Tally,
 }
 
 #[derive(Clone, Default)]
@@ -60,9 +71,33 @@ pub(crate) fn makespan<'a>(planned: &Planned, lines: impl Iterator<Item = (&'a L
     places.into_values().map(|(shared, longest)| shared.max(longest).ceil() as u64).max().unwrap_or(0)
 }
 
+/// Otherwise a machine that joins in the night could change which runtime is best, and start all over.
+pub(crate) fn with_runtimes_fixed(mut planned: Planned) -> Planned {
+    let is_ours_to_choose = planned.request.plan.selection.runtimes.is_empty();
+    for line in planned.lines.iter().filter(|line| is_ours_to_choose && line.pool.offer.is_some()) {
+        planned.request.subjects[line.position]
+            .variant
+            .runtime
+            .get_or_insert_with(|| line.series.runtime.clone());
+    }
+    planned
+}
+
 impl Core {
     pub(crate) fn plan(&self, request: SweepRequest) -> Result<Planned, Status> {
         Planned::new(request, &self.store, self.host_name.as_deref()).map_err(Status::invalid_argument)
+    }
+
+    /// Also refuses a runtime that no machine has, which a sweep that is under way must outlive.
+    pub(crate) fn plan_new(&self, request: SweepRequest) -> Result<Planned, Status> {
+        let planned = self.plan(request)?;
+        planned.unknown_runtime.clone().map_or(Ok(planned), |cause| Err(Status::invalid_argument(cause)))
+    }
+
+    /// Later than every stored result, whatever the clock has done, so that none passes for new.
+    pub(crate) fn start_time(&self) -> Timestamp {
+        let after_last = self.store.latest_close().map(|latest| latest + Duration::from_nanos(1));
+        after_last.into_iter().fold(Timestamp::now(), Ord::max)
     }
 
     /// A sweep that the caller submits again, after its controller went away, carries on.
@@ -75,13 +110,17 @@ impl Core {
         if request.here.is_none() {
             self.fleet()?;
         }
-        request.started_at = known.map_or_else(Timestamp::now, |entry| entry.started_at);
-        let is_new = known.is_none();
-        let planned = self.plan(request)?;
-        if is_new {
-            self.record(vec![Record::SweepStarted(Box::new(planned.request.clone()))])?;
+        if known.is_some() {
+            self.activate(self.plan(self.stored_request(id)?)?, false);
+            return self.sweep_status(id);
         }
-        self.activate(planned, is_new);
+        // The deadline is by the caller's clock, which the request's start gives.
+        let skew = Timestamp::now().duration_since(request.started_at);
+        request.until = request.until.map(|until| until.checked_add(skew).unwrap_or(until));
+        request.started_at = self.start_time();
+        let planned = with_runtimes_fixed(self.plan_new(request)?);
+        self.record(vec![Record::SweepStarted(Box::new(planned.request.clone()))])?;
+        self.activate(planned, true);
         self.sweep_status(id)
     }
 
@@ -97,6 +136,7 @@ impl Core {
                     at,
                     end,
                     tally: Tally::default(),
+                    outcome: Box::<SweepOutcome>::default(),
                 }]);
                 continue;
             };
@@ -105,7 +145,9 @@ impl Core {
             for (worker, job) in self.store.jobs(sweep)?.iter().rev() {
                 if job.outcome == JobOutcome::Done {
                     completed.insert(&job.series);
-                } else if job.outcome.failure().is_some() && !completed.contains(&job.series) {
+                } else if matches!(job.outcome, JobOutcome::Failed(_) | JobOutcome::Crashed(_))
+                    && !completed.contains(&job.series)
+                {
                     self.scheduler.count_setback(sweep, &job.series, *worker);
                 }
             }
@@ -157,7 +199,7 @@ impl Core {
 
     fn adopt(&mut self, planned: Planned, lasting: Lasting) {
         let (sweep, lines) = (planned.request.id, planned.lines.len());
-        let line_numbers =
+        let line_numbers: HashMap<_, _> =
             planned.lines.iter().enumerate().map(|(number, line)| (line.series.clone(), number)).collect();
         for line in &planned.lines {
             for machine in self.holders(line) {
@@ -166,7 +208,9 @@ impl Core {
             }
         }
         let progress = vec![LineProgress::default(); lines];
-        self.sweeps.insert(sweep, ActiveSweep { planned, line_numbers, progress, lasting });
+        let lost = lasting.own_results.iter().filter(|(series, _)| !line_numbers.contains_key(*series));
+        let lost_results = lost.flat_map(|(_, results)| results).copied().collect();
+        self.sweeps.insert(sweep, ActiveSweep { planned, line_numbers, progress, lost_results, lasting });
         (0..lines).for_each(|number| self.update_line(sweep, number));
     }
 
@@ -189,11 +233,11 @@ impl Core {
         let (mut progress, mut wanted, mut records) = (LineProgress::default(), Vec::new(), Vec::new());
         for &test in &planned.tests {
             let finding = planned.find(line, stored, test);
-            let own = own_results.iter().find(|(done, _)| *done == test).map(|(_, tally)| *tally);
+            let own = own_results.iter().find(|own| own.test == test).map(|own| own.tally);
             let tally = own.unwrap_or_else(|| planned.tally(&finding));
             progress.tally = [progress.tally, tally].into_iter().sum();
-            if own.is_none() && finding.head.is_some_and(|head| head.sweep == sweep) {
-                own_results.push((test, tally));
+            if let Some(head) = finding.head.filter(|head| own.is_none() && head.sweep == sweep) {
+                own_results.push(OwnResult { test, round: head.round, tally });
             }
             if finding.standing.status == CellStatus::Failed && finding.action != Action::Measure {
                 progress.failure = finding.standing.reason;
@@ -264,20 +308,18 @@ impl Core {
         if status.ended_at.is_some() {
             return Ok(status);
         }
-        let (at, end) = (Timestamp::now(), SweepEnd::Cancelled);
-        self.record(vec![Record::SweepEnded { sweep, at, end, tally: status.tally }])?;
-        self.scheduler.stop_sweep(sweep, end);
-        Ok(SweepStatus { ended_at: Some(at), end: Some(end), ..status })
+        self.record(vec![self.ending(sweep, SweepEnd::Cancelled)?])?;
+        self.scheduler.stop_sweep(sweep, SweepEnd::Cancelled);
+        self.sweep_status(sweep)
     }
 
     pub(crate) fn end_sweep(&mut self, sweep: SweepId, end: SweepEnd) {
         let Ok(mut status) = self.sweep_status(sweep) else { return };
-        let Some(active) = self.sweeps.remove(&sweep) else { return };
         if status.ended_at.is_none() {
-            let at = Timestamp::now();
-            self.record_when_possible(vec![Record::SweepEnded { sweep, at, end, tally: status.tally }]);
-            (status.ended_at, status.end) = (Some(at), Some(end));
+            self.record_when_possible(self.ending(sweep, end).into_iter().collect());
+            (status.ended_at, status.end) = (Some(Timestamp::now()), Some(end));
         }
+        let Some(active) = self.sweeps.remove(&sweep) else { return };
         tracing::info!("sweep {} ended ({end}): {}", sweep.short(), status.tally);
         self.tell(sweep);
         self.after_sync.push(Box::new(move || drop(active.lasting.watchers.send(Some(status)))));
@@ -332,26 +374,20 @@ impl Core {
             let blocked = || {
                 lines().find(|(_, progress)| progress.tally.left > 0).filter(|_| status.activities.is_empty())
             };
-            status.waiting = self
-                .write_error
-                .clone()
-                .or_else(|| self.hindrance(&blocked()?.0.pool).map(|(reason, _)| reason));
+            status.waiting = self.write_error.clone().or_else(|| {
+                let (line, _) = blocked()?;
+                self.hindrance(&line.pool)
+                    .map(|(reason, _)| reason)
+                    .or_else(|| active.why_postponed(&line.series))
+            });
         } else if entry.ended.is_none() {
-            status.tally = self.tally_of(&self.plan(self.stored_request(id)?)?);
+            status.tally = self.outcome_now(id)?.0;
             match entry.here {
                 Some(_) => status.end = Some(SweepEnd::Interrupted),
                 None => status.waiting = Some("the fleet's controller is not running".into()),
             }
         }
         Ok(status)
-    }
-
-    pub(crate) fn tally_of(&self, planned: &Planned) -> Tally {
-        let tally_of_line = |line: &Line| {
-            let stored = self.store.series().get(&line.series);
-            planned.tests.iter().map(|&test| planned.tally(&planned.find(line, stored, test))).sum::<Tally>()
-        };
-        planned.lines.iter().map(tally_of_line).sum()
     }
 
     fn activities<'a>(&'a self, active: &'a ActiveSweep) -> impl Iterator<Item = Activity> + 'a {
@@ -371,7 +407,24 @@ impl Core {
 
 impl ActiveSweep {
     pub(crate) fn tally(&self) -> Tally {
-        self.progress.iter().map(|progress| progress.tally).sum()
+        let of_lines = self.progress.iter().map(|progress| progress.tally);
+        of_lines.chain(self.lost_results.iter().map(|own| own.tally)).sum()
+    }
+
+    pub(crate) fn own_result(&self, series: &Series, test: Test) -> Option<OwnResult> {
+        self.lasting.own_results.get(series)?.iter().find(|own| own.test == test).copied()
+    }
+
+    /// Returns how often the job has been put off before.
+    pub(crate) fn count_postponement(&mut self, series: &Series, cause: &str) -> usize {
+        let (times, last_cause) = self.lasting.postponed.entry(series.clone()).or_default();
+        *last_cause = cause.into();
+        *times += 1;
+        *times - 1
+    }
+
+    pub(crate) fn why_postponed(&self, series: &Series) -> Option<String> {
+        self.lasting.postponed.get(series).map(|(_, cause)| format!("to be tried again: {cause}"))
     }
 }
 

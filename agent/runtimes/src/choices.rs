@@ -45,9 +45,6 @@ impl Choices {
             ));
         }
         let quantized_cache = kv_type != "f16";
-        if quantized_cache && asked.flash_attention == Some(false) {
-            return refuse(format!("kv_type {kv_type} needs flash attention; turn it on or use f16"));
-        }
         if asked.threads == Some(0) {
             return refuse("threads must be 1 or more".into());
         }

@@ -9,7 +9,7 @@ use crate::{Error, Kind, llama_cpp, ollama};
 use llmfleet_common::{FileContext, Hardware, Sha256, Sha256Hasher};
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -30,7 +30,7 @@ const DEVICE_VARIABLES: [&str; 5] = [
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Probe {
     pub version: Option<String>,
-    /// The conda package, or else the commit and the program's hash.
+    /// The conda package, or else the commit and the hash of the program and its libraries.
     pub build: String,
     pub gpus: Vec<Gpu>,
     pub cpu_features: Option<Vec<String>>,
@@ -77,7 +77,9 @@ impl Probes {
             Kind::Described(_) => container.is_some(),
             _ => hardware.inference_gpus().next().is_some() && probe.gpus.is_empty(),
         };
-        if let Some(known) = remembered(&file, may_change) {
+        // What a script starts can change while the script does not.
+        let is_wrapper = packages.is_empty() && container.is_none() && is_script(program);
+        if let Some(known) = remembered(&file, may_change).filter(|_| !is_wrapper) {
             return Ok(known);
         }
         let probe = match container {
@@ -91,8 +93,12 @@ impl Probes {
     }
 
     fn file(&self, program: &Path, asked: &str, hardware: &Hardware) -> Result<PathBuf, Error> {
-        let file = program.metadata().on_file("start", program)?;
-        let identity = (program, file.len(), file.mtime(), file.mtime_nsec(), file.ino());
+        let identify = |path: &Path| {
+            let file = path.metadata().on_file("start", path)?;
+            Ok::<_, Error>((path.to_owned(), file.len(), file.mtime(), file.mtime_nsec(), file.ino()))
+        };
+        let identity: Vec<_> =
+            parts_of(program).iter().map(|part| identify(part)).collect::<Result<_, _>>()?;
         let machine = (hardware, DEVICE_VARIABLES.map(std::env::var_os), env!("CARGO_PKG_VERSION"));
         Ok(self
             .folder
@@ -121,19 +127,37 @@ async fn run_probe(kind: &Kind, program: &Path, packages: &[String]) -> Result<P
         probe.version = Some(version);
     } else {
         // One commit can be built with many options.
-        let hash = hash_of(program).on_file("read", program)?;
+        let hash = hash_of(&parts_of(program)).on_file("read", program)?;
         probe.build = format!("{} sha256:{}", probe.build, hash.short()).trim().to_owned();
     }
     Ok(probe)
 }
 
-fn hash_of(program: &Path) -> io::Result<Sha256> {
-    let mut reader = BufReader::with_capacity(1 << 20, File::open(program)?);
+/// The program, and the libraries beside it that hold most of a llama.cpp build.
+fn parts_of(program: &Path) -> Vec<PathBuf> {
+    let real = program.canonicalize().unwrap_or_else(|_| program.into());
+    let folders =
+        [real.with_file_name(""), real.with_file_name("../lib"), real.with_file_name("../lib/ollama")];
+    let entries = folders.iter().flat_map(fs::read_dir).flatten().flatten();
+    let is_part = |entry: &fs::DirEntry| {
+        let is_named =
+            ["libggml", "libllama"].iter().any(|stem| entry.file_name().to_string_lossy().starts_with(stem));
+        is_named && entry.file_type().is_ok_and(|kind| kind.is_file())
+    };
+    let mut libraries: Vec<_> = entries.filter(is_part).map(|entry| entry.path()).collect();
+    libraries.sort();
+    [vec![program.to_owned()], libraries].concat()
+}
+
+fn is_script(program: &Path) -> bool {
+    let mut start = [0; 2];
+    File::open(program).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!"
+}
+
+fn hash_of(files: &[PathBuf]) -> io::Result<Sha256> {
     let mut hasher = Sha256Hasher::default();
-    while let block @ [_, ..] = reader.fill_buf()? {
-        hasher.update(block);
-        let length = block.len();
-        reader.consume(length);
+    for file in files {
+        io::copy(&mut File::open(file)?, &mut hasher)?;
     }
     Ok(hasher.finish())
 }

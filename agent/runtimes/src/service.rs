@@ -43,7 +43,9 @@ impl Service {
     ) -> Result<Self, Error> {
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).pool_max_idle_per_host(0).build();
         let http = http.map_err(|cause| Error::Loopback(cause.to_string()))?;
-        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
+        // Connecting shows a loopback interface that is down, on which binding still works.
+        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+            .and_then(|listener| std::net::TcpStream::connect(listener.local_addr()?)?.peer_addr());
         let address = address.map_err(|cause| Error::Loopback(cause.to_string()))?;
         let started = Instant::now();
         let process = Guarded::spawn(&spec(address).log(log))?;

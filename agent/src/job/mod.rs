@@ -45,8 +45,8 @@ fn outcome_of(error: llmfleet_runtimes::Error) -> JobOutcome {
     use llmfleet_runtimes::Error::{Install, Runtime, Weights};
     match &error {
         Runtime { fault: Fault::Crashed | Fault::PortTaken, .. } => JobOutcome::Crashed(error.failure()),
-        Weights(cause) if cause.is_transient() => JobOutcome::Crashed(error.failure()),
-        Install(cause) if cause.is_transient() => JobOutcome::Crashed(error.failure()),
+        Weights(cause) if cause.is_transient() => JobOutcome::Postponed(error.failure()),
+        Install(cause) if cause.is_transient() => JobOutcome::Postponed(error.failure()),
         _ => JobOutcome::Failed(error.failure()),
     }
 }
@@ -175,7 +175,9 @@ impl Work<'_> {
         let Some(supplier) = supplier else { return by_ourselves().await.map_err(outcome_of) };
         supplier.prepare(weights, &self.progress, by_ourselves).await.map_err(|error| match error {
             PrepareError::Build(error) => outcome_of(error),
-            PrepareError::Transfer(error) if error.is_transient() => JobOutcome::Crashed(Failure::new(error)),
+            PrepareError::Transfer(error) if error.is_transient() => {
+                JobOutcome::Postponed(Failure::new(error))
+            }
             PrepareError::Transfer(error) => failed(error),
         })
     }

@@ -23,7 +23,7 @@ const PROFILES: usize = 30;
 const VARIANTS: usize = 200;
 /// With 8 scenarios of 3 runs each, seven nights store 1,008,000 samples.
 const NIGHTS: u64 = 7;
-const IDLE_TIME: Duration = Duration::from_secs(60);
+const IDLE_TIME: Duration = Duration::from_secs(30);
 
 /// Killed with SIGKILL when it is dropped.
 struct Process(Child);
@@ -70,7 +70,7 @@ fn main() -> Result<()> {
         &format!("agent --join {token} --name idle"),
     )?;
     wait_for_idle(&llmfleet, 1)?;
-    sleep(Duration::from_secs(15));
+    sleep(Duration::from_secs(5));
     let before = agent.cpu_seconds()?;
     sleep(IDLE_TIME);
     let share = 100.0 * (agent.cpu_seconds()? - before) / IDLE_TIME.as_secs_f64();

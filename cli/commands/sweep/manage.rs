@@ -1,6 +1,6 @@
 //! The subcommands of `sweep`.
 
-use super::{Launch, follow_and_report, report};
+use super::{Launch, follow_and_report, report, retry_command};
 use crate::connection::Connection;
 use crate::context::Context;
 use crate::failure::bad_input;
@@ -9,7 +9,7 @@ use crate::views::{recurrence, sweep_progress};
 use anyhow::Result;
 use jiff::Timestamp;
 use llmfleet_analysis::status::{JobEntry, Overview, Recurring, SweepStatus};
-use llmfleet_common::{Plan, SweepId, SweepRequest};
+use llmfleet_common::{Plan, SweepRequest};
 use llmfleet_proto::Call;
 use std::process::ExitCode;
 
@@ -86,7 +86,6 @@ pub(super) async fn run(action: Action, context: &Context) -> Result<ExitCode> {
     Connection::with(context, async |connection| {
         let sweeps: Vec<SweepStatus> = connection.ask(&Call::Sweeps).await?;
         let overview: Overview = connection.ask(&Call::Overview).await?;
-        let retry_command = |id: SweepId| format!("llmfleet sweep retry {}", id.short());
         match action {
             Action::List { all } => list(&sweeps, all, context.json)?,
             Action::Show { which, follow } => {
@@ -135,9 +134,15 @@ pub(super) async fn run(action: Action, context: &Context) -> Result<ExitCode> {
                 let id = which.find(&sweeps)?.id;
                 let first: SweepRequest = connection.ask(&Call::SweepRequest(id)).await?;
                 let here = first.here.is_some();
-                return launch
-                    .start(retried(first), here, &overview, &retry_command(id), connection, context)
-                    .await;
+                return Box::pin(launch.start(
+                    retried(first),
+                    here,
+                    &overview,
+                    &retry_command(id),
+                    connection,
+                    context,
+                ))
+                .await;
             }
         }
         Ok(ExitCode::SUCCESS)

@@ -5,7 +5,7 @@ mod manage;
 mod preview;
 mod until;
 
-use crate::connection::Connection;
+use crate::connection::{Connection, await_fleet};
 use crate::context::Context;
 use crate::failure::{bad_input, exit_code};
 use crate::output::{self, ProgressLine};
@@ -21,9 +21,12 @@ use llmfleet_analysis::status::{Overview, Recurring, SweepReport, SweepStatus};
 use llmfleet_common::{Failure, Pinned, Source, Subject, SweepEnd, SweepId, SweepRequest, exit};
 use llmfleet_process::HostLock;
 use llmfleet_proto::Call;
+use llmfleet_registry::{UNKNOWN_QUANT, tier_of};
 use std::collections::HashSet;
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
+const JOINING_TIME: Duration = Duration::from_secs(5);
 const PINS_AT_ONCE: usize = 8;
 
 #[derive(clap::Args)]
@@ -80,8 +83,11 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
             "this plan recurs on the fleet; add --once to run it now, or give it an `until` of its own",
         ));
     }
+    if args.launch.detach || (chosen.plan.schedule.is_some() && !args.launch.dry_run) {
+        await_fleet(context).await;
+    }
     Connection::with(context, async |connection| {
-        let overview: Overview = connection.ask(&Call::Overview).await?;
+        let overview = await_machines(connection, !args.here && !args.launch.detach).await?;
         let variants = chosen.variants(context, &overview.variants_with_results);
         if variants.is_empty() {
             return Err(bad_input(
@@ -92,10 +98,27 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
             output::warn("the fleet's controller is not running, so only this machine is measured");
         }
         let request = SweepRequest::new(chosen.plan, variants, args.rerun);
-        let again = args.scope.sweep_command(&[]);
-        args.launch.start(request, args.here, &overview, &again, connection, context).await
+        // The same command would measure everything again, and without `--rerun` nothing.
+        let again = if args.rerun { retry_command(request.id) } else { args.scope.sweep_command(&[]) };
+        Box::pin(args.launch.start(request, args.here, &overview, &again, connection, context)).await
     })
     .await
+}
+
+fn retry_command(id: SweepId) -> String {
+    format!("llmfleet sweep retry {}", id.short())
+}
+
+/// Gives the first agent, which a script may have just put in the background, the time to connect.
+async fn await_machines(connection: &mut Connection, needs_one: bool) -> Result<Overview> {
+    let started = Instant::now();
+    loop {
+        let overview: Overview = connection.ask(&Call::Overview).await?;
+        if !needs_one || !overview.serves_fleet || overview.machines > 0 || started.elapsed() > JOINING_TIME {
+            return Ok(overview);
+        }
+        tokio::time::sleep(JOINING_TIME / 50).await;
+    }
 }
 
 impl Launch {
@@ -138,6 +161,15 @@ impl Launch {
             coverage = connection.ask(&Call::Coverage(Box::new(request.clone()))).await?;
         }
         check_has_work(&request, &coverage, is_unattended)?;
+        for (line, verdict) in coverage.required_gaps() {
+            if let Some(Remedy::AllowEndpoint { host }) = &verdict.standing.remedy {
+                let key = &line.series.variant_key;
+                output::warn(format_args!(
+                    "no agent can call {host}; measure it from here with `llmfleet sweep --here --variant {}`",
+                    shell_word(key)
+                ));
+            }
+        }
 
         let download = preview::download_bytes(&request, &coverage, station.as_ref(), context).await;
         if self.dry_run {
@@ -150,6 +182,7 @@ impl Launch {
         if station.is_none() {
             hand_over_local_files(&request, &coverage, connection, context).await?;
         }
+        request.started_at = Timestamp::now();
         if recurs {
             return schedule(request, connection, context.json).await;
         }
@@ -159,7 +192,7 @@ impl Launch {
         preview::announce(&coverage, download);
         let id = request.id;
         let was_interrupted = match station {
-            Some(station) => follow::measure_here(request, station, connection).await?,
+            Some(station) => Box::pin(follow::measure_here(request, station, connection)).await?,
             None => {
                 connection.ask::<SweepStatus>(&Call::Submit(Box::new(request))).await?;
                 return follow_and_report(id, again, connection, context).await;
@@ -241,9 +274,29 @@ async fn pin(subjects: &mut [Subject], context: &Context) -> Result<()> {
     let pin_one = async |subject: &mut Subject| {
         let pinned = library.pin_with_progress(&subject.variant, &sink).await;
         subject.pinned = pinned.map_or_else(|error| Pinned::Failed(Failure::new(error)), Pinned::Weights);
+        label_by_header(subject).into_iter().for_each(|news| progress.keep(&format!("warning: {news}")));
     };
-    stream::iter(unpinned).for_each_concurrent(PINS_AT_ONCE, |subject| pin_one(subject)).await;
+    stream::iter(unpinned).for_each_concurrent(PINS_AT_ONCE, pin_one).await;
     Ok(())
+}
+
+/// Gives a variant its file's own quantization where its label says nothing, or something else. Makers name
+/// their mixes freely, so only another bit width counts as that.
+fn label_by_header(subject: &mut Subject) -> Option<String> {
+    let real = subject.weights()?.facts.quant.clone()?;
+    let variant = &mut subject.variant;
+    let bits = |quant| {
+        Some(tier_of(quant).replace("bf", "").replace("fp", "").replace("bit", ""))
+            .filter(|bits| bits.parse::<u8>().is_ok())
+    };
+    let is_wrong = bits(&variant.quant).zip(bits(&real)).is_some_and(|(said, found)| said != found);
+    let news = is_wrong.then(|| {
+        format!("{} is labelled {} and its file is {real}; results say {real}", variant.key, variant.quant)
+    });
+    if is_wrong || variant.quant == UNKNOWN_QUANT {
+        (variant.tier, variant.quant) = (tier_of(&real).into(), real);
+    }
+    news
 }
 
 /// The controller opens no path of the operator's, and agents may have none of them.
@@ -254,7 +307,8 @@ async fn hand_over_local_files(
     context: &Context,
 ) -> Result<()> {
     let (library, progress) = (context.library(), ProgressLine::new());
-    let wanted: HashSet<_> = coverage.required_gaps().map(|(line, _)| &line.series.variant_key).collect();
+    let wanted: HashSet<_> =
+        coverage.required_gaps().flat_map(|(line, _)| line.series.variant_keys()).collect();
     let subjects = request
         .subjects
         .iter()
@@ -298,8 +352,9 @@ async fn report(
     context: &Context,
 ) -> Result<ExitCode> {
     let SweepReport { status, results, rest } = connection.ask(&Call::SweepReport(id)).await?;
-    let rows: Vec<Row> =
+    let mut rows: Vec<Row> =
         results.into_iter().map(Row::of_result).chain(rest.lines.iter().flat_map(Row::of_line)).collect();
+    Row::add_speedups(&mut rows);
     let has_figures = rows.iter().any(|row| row.status.is_covered());
     let has_gaps = rows.iter().any(|row| row.status.is_gap());
     if context.json {

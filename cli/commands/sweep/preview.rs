@@ -30,7 +30,7 @@ pub(super) async fn download_bytes(
     };
     let mut downloads = BTreeSet::new();
     for (line, _) in coverage.required_gaps() {
-        if let Some(weights) = weights_of(&line.series.variant_key) {
+        for weights in line.series.variant_keys().filter_map(|key| weights_of(key)) {
             downloads.extend(station.runtimes.downloads(&line.series.runtime, weights).await);
         }
     }
@@ -97,6 +97,9 @@ pub(super) fn show(coverage: &Coverage, download: u64, command: &str, json: bool
         return output::next_step(
             "`llmfleet results` shows what is stored, and `--rerun` measures it again.",
         );
+    }
+    if coverage.seconds == 0 {
+        return output::next_step("nothing can be measured until that is put right.");
     }
     output::paragraph(&summary(coverage, download))?;
     output::next_step("run the command again without `--dry-run`.")

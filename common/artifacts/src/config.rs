@@ -11,6 +11,7 @@ pub(crate) fn facts(text: &[u8], tensor_bytes: u64, build: Option<&str>) -> Opti
     let language = config.get("text_config").filter(|part| part.is_object()).unwrap_or(&config);
     let context = number(language, "max_position_embeddings").or_else(|| number(language, "n_positions"));
     Some(ModelFacts {
+        quant: None,
         architecture: config["model_type"].as_str().map(str::to_owned),
         context_length: context.and_then(|tokens| tokens.try_into().ok()),
         weight_bytes: build

@@ -55,6 +55,8 @@ pub struct Row {
     pub n_gen: u32,
     pub status: Status,
     pub reason: Option<String>,
+    /// Whether the variant's key now stands for other weights.
+    pub weights_changed: bool,
     pub runs: u32,
     pub pp_tps: Option<f64>,
     pub tg_tps: Option<f64>,
@@ -184,6 +186,7 @@ impl Row {
             n_gen: scenario.n_gen,
             status: standing.status,
             reason: standing.reason,
+            weights_changed: false,
             runs: 0,
             pp_tps: None,
             tg_tps: None,

@@ -24,6 +24,7 @@ const COLUMNS: &[&str] = &[
     "n_gen",
     "status",
     "reason",
+    "weights_changed",
     "runs",
     "discarded_runs=figures/discarded_runs",
     "pp_tps",

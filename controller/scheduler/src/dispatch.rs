@@ -42,6 +42,8 @@ struct Rank {
 impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
     pub(crate) fn dispatch(&mut self, now: Time, mut new_id: impl FnMut() -> LeaseId) {
         for queue in self.queues.values_mut() {
+            let due = queue.postponed.extract_if(.., |_, until| now >= *until);
+            queue.fresh.extend(due.filter_map(|(group, _)| Some(queue.wants.get(&group)?.0)));
             let fresh =
                 std::mem::take(&mut queue.fresh).into_iter().filter_map(|pool| queue.pools.get(&pool));
             let is_asking = |worker: &&Worker| self.seats.get(worker).is_some_and(|seat| seat.asking);
@@ -110,6 +112,7 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
     ) -> bool {
         let failed_here = queue.setbacks.get(group).is_some_and(|setback| setback.workers.contains(&worker));
         !(self.leases.is_claimed(want.claim.as_deref())
+            || queue.postponed.contains_key(group)
             || (failed_here && self.has_untried_worker(queue, group)))
     }
 

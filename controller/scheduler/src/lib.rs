@@ -193,7 +193,7 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
         let Some(Held { grant, .. }) = self.release(lease) else { return Vec::new() };
         match outcome {
             JobOutcome::Done => self.credit(&grant),
-            JobOutcome::Stopped => self.reopen_preflight(&grant),
+            JobOutcome::Stopped | JobOutcome::Postponed(_) => self.reopen_preflight(&grant),
             JobOutcome::Failed(_) | JobOutcome::Crashed(_) => {
                 self.reopen_preflight(&grant);
                 self.count_setback(grant.sweep, &grant.group, grant.worker);
@@ -201,6 +201,11 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
             }
         }
         Vec::new()
+    }
+
+    /// Leaves a group alone for a while, as when what it needs cannot be reached.
+    pub fn postpone(&mut self, sweep: SweepId, group: &Group, until: Time) {
+        self.queues.get_mut(&sweep).map(|queue| queue.postponed.insert(group.clone(), until));
     }
 
     /// Counts a failed job, also one from before a restart.

@@ -1,7 +1,7 @@
 //! One sweep's work, filed by the workers that can do it, so that a worker looks only at its own.
 
 use crate::leases::Leases;
-use crate::{Task, Terms, Want};
+use crate::{Task, Terms, Time, Want};
 use llmfleet_common::Worker;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -12,6 +12,8 @@ pub(crate) struct Queue<Group, TaskId> {
     pub terms: Terms,
     pub wants: BTreeMap<Group, (PoolId, Arc<Want<TaskId>>)>,
     pub pools: BTreeMap<PoolId, Pool<Group, TaskId>>,
+    /// Groups that nobody takes before a time.
+    pub postponed: BTreeMap<Group, Time>,
     pub setbacks: BTreeMap<Group, Setback>,
     /// The positions whose preflight has started.
     pub tried: BTreeSet<usize>,
@@ -47,6 +49,7 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Queue<Group, TaskId> {
             terms,
             wants: BTreeMap::new(),
             pools: BTreeMap::new(),
+            postponed: BTreeMap::new(),
             setbacks: BTreeMap::new(),
             tried: BTreeSet::new(),
             fresh: BTreeSet::new(),

@@ -22,6 +22,8 @@ pub(crate) struct Planned {
     pub request: SweepRequest,
     pub tests: Vec<Test>,
     pub lines: Vec<Line>,
+    /// Why a runtime that the plan names is none.
+    pub unknown_runtime: Option<String>,
 }
 
 /// The cells of one series.
@@ -47,7 +49,7 @@ impl Planned {
             Some(machine) => vec![machine],
             None => store.members().values().map(|member| &member.machine).collect(),
         };
-        check_runtimes(&mut request.plan.selection.runtimes, &machines)?;
+        let unknown_runtime = check_runtimes(&mut request.plan.selection.runtimes, &machines).err();
         machines
             .retain(|one| MachineSelector::any_matches(&selectors, &one.name, &one.labels, &one.hardware));
 
@@ -94,7 +96,7 @@ impl Planned {
         let is_first: Vec<bool> = lines.iter().map(|line| seen.insert(&line.series)).collect();
         let lines: Vec<_> =
             lines.into_iter().zip(is_first).filter_map(|(line, is_first)| is_first.then_some(line)).collect();
-        Ok(Self { tests: tests_for(&request.plan.speed, &lines), request, lines })
+        Ok(Self { tests: tests_for(&request.plan.speed, &lines), request, lines, unknown_runtime })
     }
 
     pub(crate) fn subject(&self, line: &Line) -> &Subject {
@@ -160,8 +162,9 @@ fn tests_for(speed: &SpeedMatrix, lines: &[Line]) -> Vec<Test> {
 fn recall_pin(subject: &mut Subject, store: &Store) {
     if subject.pinned == Pinned::Nothing
         && let Some(known) = store.subject(&subject.variant.key)
-        && (&known.variant.source, &known.variant.quant) == (&subject.variant.source, &subject.variant.quant)
+        && known.variant.source == subject.variant.source
         && let Some(weights) = known.weights()
+        && (weights.build.is_none() || known.variant.quant == subject.variant.quant)
         && !weights.files.iter().any(|file| matches!(file.origin, Origin::Local { .. }))
     {
         subject.pinned = known.pinned.clone();

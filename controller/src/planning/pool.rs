@@ -21,11 +21,7 @@ pub(crate) struct Pool {
 
 impl Pool {
     pub(crate) fn accepts(&self, basis: &Basis, model: Option<&str>) -> bool {
-        let is_same = |own: &Basis| {
-            (own.method, &own.runtime_build, &own.os, &own.driver)
-                == (basis.method, &basis.runtime_build, &basis.os, &basis.driver)
-        };
-        model == Some(&basis.model) && self.bases.iter().any(is_same)
+        model == Some(&basis.model) && self.bases.iter().any(|own| own.is_alike_but_for_the_model(basis))
     }
 }
 

@@ -26,6 +26,7 @@ pub struct SweepEntry {
     /// Whether it has a webhook that is still to be called.
     pub is_untold: bool,
     pub(crate) frame: u64,
+    pub(crate) end_frame: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

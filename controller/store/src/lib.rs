@@ -9,11 +9,12 @@ pub use entries::{CellState, Head, Member, Pace, ScheduleEntry, SeriesState, Swe
 
 use entries::Closed;
 use index::{Index, Mark};
+use jiff::Timestamp;
 use llmfleet_analysis::results::SpeedResult;
 use llmfleet_analysis::status::JobEntry;
 use llmfleet_common::{
     FileContext, FileError, Invitation, Lease, LeaseId, MachineId, Pass, Record, RoundId, Sample, Series,
-    Sha256, Subject, SweepId, SweepRequest, Worker,
+    Sha256, Subject, SweepId, SweepOutcome, SweepRequest, Worker,
 };
 use llmfleet_journal::{Journal, START};
 use state::State;
@@ -180,6 +181,21 @@ impl Store {
             Record::SweepStarted(request) if request.id == sweep => Some(*request),
             _ => None,
         }))
+    }
+
+    /// `None` until the sweep has ended.
+    pub fn sweep_outcome(&self, id: SweepId) -> Result<Option<SweepOutcome>, Error> {
+        let Some(frame) = self.sweeps().get(&id).and_then(|entry| entry.end_frame) else { return Ok(None) };
+        Ok(read_frame(&self.journal, frame)?.into_iter().find_map(|record| match record {
+            Record::SweepEnded { sweep, outcome, .. } if sweep == id => Some(*outcome),
+            _ => None,
+        }))
+    }
+
+    /// When the last result closed. After the clock has been set back, that is in the future.
+    pub fn latest_close(&self) -> Option<Timestamp> {
+        let cells = self.series().values().flat_map(SeriesState::cells);
+        cells.flat_map(|(_, cell)| cell.usable.iter().chain(&cell.problem)).map(|head| head.closed_at).max()
     }
 
     /// The sweep's jobs that have ended, in the order in which they started.

@@ -95,9 +95,9 @@ impl State {
             Record::TurnTaken { name, due } => self.schedules.change(&name, |entry| entry.last_turn = due),
             Record::SweepTold { sweep } => self.sweeps.change(&sweep, |entry| entry.is_untold = false),
             Record::SweepStarted(request) => self.start_sweep(*request, frame),
-            Record::SweepEnded { sweep, at, end, tally } => {
+            Record::SweepEnded { sweep, at, end, tally, .. } => {
                 if let Some(entry) = self.sweeps.edit(&sweep) {
-                    entry.ended = Some((at, end, tally));
+                    (entry.ended, entry.end_frame) = (Some((at, end, tally)), Some(frame));
                 }
             }
             Record::Leased(lease) => self.lease(*lease),
@@ -126,6 +126,7 @@ impl State {
                 here,
                 ended: None,
                 is_untold: plan.webhook.is_some(),
+                end_frame: None,
                 frame,
             },
         );

@@ -63,18 +63,22 @@ impl Dialer {
         let dialer = Self::new(path, Membership::new(token)?);
         // Kept first, in case the answer is lost. A token that turns out wrong must not cost a membership.
         if known.is_none_or(|known| known.machine.is_none()) {
-            dialer.membership().write(path)?;
+            dialer.lock().write(path)?;
         }
         dialer.enrol(Some(token), name).await?;
         Ok(dialer)
     }
 
-    pub fn membership(&self) -> MutexGuard<'_, Membership> {
+    pub fn membership(&self) -> Membership {
+        self.lock().clone()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Membership> {
         self.membership.lock().expect("nothing panics under this lock")
     }
 
     pub fn change(&self, change: impl FnOnce(&mut Membership)) -> Result<(), Error> {
-        let mut membership = self.membership();
+        let mut membership = self.lock();
         let before = membership.clone();
         change(&mut membership);
         if *membership == before { Ok(()) } else { membership.write(&self.path) }
@@ -97,7 +101,7 @@ impl Dialer {
                 membership.run = membership.run.next();
             }
         })?;
-        Ok(self.membership().run)
+        Ok(self.lock().run)
     }
 
     /// The controller has accepted this run, and says where it can be found.
@@ -111,7 +115,7 @@ impl Dialer {
 
     /// Needs no valid certificate, so it also serves a machine that was off for a year.
     pub async fn renew_if_due(&self) -> Result<(), Error> {
-        let is_due = Timestamp::now() >= self.membership().renew_after;
+        let is_due = Timestamp::now() >= self.lock().renew_after;
         if is_due { self.enrol(None, "").await } else { Ok(()) }
     }
 
@@ -143,10 +147,7 @@ impl Dialer {
     }
 
     fn key(&self) -> Result<PrivateKeyDer<'static>, Error> {
-        hex::decode(&self.membership().key)
-            .ok()
-            .and_then(|der| der.try_into().ok())
-            .ok_or_else(|| self.damaged())
+        hex::decode(&self.lock().key).ok().and_then(|der| der.try_into().ok()).ok_or_else(|| self.damaged())
     }
 
     fn damaged(&self) -> Error {
@@ -155,9 +156,9 @@ impl Dialer {
 
     /// With the certificate as it is now.
     pub fn client_config(&self) -> Result<ClientConfig, Error> {
-        let certificate = hex::decode(&self.membership().certificate).map_err(|_| self.damaged())?;
+        let certificate = hex::decode(&self.lock().certificate).map_err(|_| self.damaged())?;
         let own = (certificate.into(), self.key()?);
-        Ok(tls::client_config(self.membership().authority.clone(), Some(own))?)
+        Ok(tls::client_config(self.lock().authority.clone(), Some(own))?)
     }
 
     /// Connects at each call that finds no connection, and notices a dead one by itself.
@@ -181,7 +182,7 @@ impl Dialer {
     }
 
     async fn connect(&self, is_member: bool) -> Result<TlsStream<TcpStream>, Error> {
-        let Membership { addresses, authority, .. } = self.membership().clone();
+        let Membership { addresses, authority, .. } = self.lock().clone();
         let mut config = if is_member { self.client_config()? } else { tls::client_config(authority, None)? };
         config.alpn_protocols = vec![b"h2".into()];
         let connector = TlsConnector::from(Arc::new(config));
@@ -198,7 +199,7 @@ impl Dialer {
         while let Some((address, connected)) = attempts.next().await {
             match connected {
                 Ok(stream) => {
-                    let mut membership = self.membership();
+                    let mut membership = self.lock();
                     membership.addresses = merged(&[address], &membership.addresses);
                     return Ok(stream);
                 }

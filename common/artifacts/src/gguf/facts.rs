@@ -11,6 +11,7 @@ impl Header {
         let context = self.model_integer("context_length").filter(|tokens| *tokens > 0);
         ModelFacts {
             architecture: self.architecture().map(str::to_owned),
+            quant: self.quant().map(str::to_owned),
             context_length: context.and_then(|tokens| tokens.try_into().ok()),
             weight_bytes: self.file_bytes,
             kv_bytes_per_token: self.kv_bytes_per_token(),

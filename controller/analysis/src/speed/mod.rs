@@ -12,8 +12,8 @@ pub use sustained::Sustained;
 
 use llmfleet_common::stats::{Percentiles, Spread};
 use llmfleet_common::{
-    Conditions, Drafts, ENDPOINT, PeakMemory, PromptKind, Round, Sample, SpeedRun, Spoiler, Thermal, Timing,
-    Traffic,
+    Conditions, Drafts, ENDPOINT, LimitKind, PeakMemory, PromptKind, Round, Sample, SpeedRun, Spoiler,
+    Thermal, Timing, Traffic,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -75,6 +75,8 @@ pub fn summarize(round: &Round, stored: &[Sample]) -> SpeedSummary {
     let worst = |figure: fn(&Conditions) -> Option<f64>| conditions().filter_map(figure).reduce(f64::max);
     // Figures of unlike meters or limits do not pool.
     let traffic = samples.iter().rev().find_map(|sample| sample.traffic);
+    // A limit that is too low would make every share too high.
+    let traffic = traffic.filter(|traffic| traffic.limit.kind != LimitKind::BusyCpuRead);
     let covers = conditions().rev().find_map(|one| Some(&one.decode_power.as_ref()?.covers));
     let watts = |sample: &Sample| {
         Some(sample.conditions.decode_power.as_ref().filter(|power| Some(&power.covers) == covers)?.watts)
