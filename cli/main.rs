@@ -14,6 +14,10 @@ use clap::Parser;
 use context::{Context, GlobalArgs};
 use std::process::ExitCode;
 
+/// A busy controller spends a fifth of its time in the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Parser)]
 #[command(
     name = "llmfleet",

@@ -21,6 +21,7 @@ use tonic::transport::Channel;
 
 /// How often an idle agent looks for a new driver, runtime or setting.
 const SURVEY_PERIOD: Duration = Duration::from_secs(300);
+const SETTLING_TIME: Duration = Duration::from_secs(1);
 const RENEWAL_LOOK_PERIOD: Duration = Duration::from_secs(60);
 /// A sweep that is submitted just after its agents start still finds them.
 const IDLE_TIME_BEFORE_EXIT: Duration = Duration::from_secs(10);
@@ -168,7 +169,11 @@ impl FleetAgent {
                 () = self.drain.cancelled() => return,
                 () = stays_without_work(agent), if self.exits_when_idle => return tracing::info!("no work is left"),
                 _ = pulses.wait_for(has_new_versions) => None,
-                () = sleep(SURVEY_PERIOD) => None,
+                () = async {
+                    sleep(SETTLING_TIME).await;
+                    llmfleet_process::shed_unused_code();
+                    sleep(SURVEY_PERIOD).await;
+                } => None,
             };
             let versions = pulses.borrow().as_ref().map(versions_of);
             if let Some(versions) =

@@ -187,6 +187,8 @@ fn an_export_replaces_only_an_earlier_export() {
         assert_eq!(fs::read_to_string(sandbox.path(name)).unwrap(), content);
     }
     assert_eq!(sandbox.ok("export --format json --out -").json(), rows);
+    let with_samples = sandbox.ok("export --format json --samples --out -").json();
+    assert_eq!(with_samples[0]["samples"][0]["run"]["timing"]["chunk_us"].as_array().unwrap().len(), 48);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What one request gave. Samples are raw: every rate is derived later, by the controller.
 
 mod conditions;
+pub mod packed;
 
 pub use conditions::*;
 
@@ -47,10 +48,13 @@ pub struct Timing {
     pub output_tokens: Option<u32>,
     pub reasoning_tokens: Option<u32>,
     /// When each chunk with text or reasoning arrived.
+    #[serde(with = "packed")]
     pub chunk_us: Vec<u64>,
     /// The length of each chunk's text.
+    #[serde(with = "packed")]
     pub chunk_bytes: Vec<u32>,
     /// The running count of tokens at each chunk. Empty unless the server sent one with every chunk.
+    #[serde(with = "packed")]
     pub chunk_totals: Vec<u32>,
     pub first_answer_us: Option<u64>,
     pub total_us: u64,

@@ -80,7 +80,7 @@ struct Sorted(Vec<f64>);
 impl Sorted {
     fn of(values: impl IntoIterator<Item = f64>) -> Option<Self> {
         let mut values: Vec<f64> = values.into_iter().filter(|value| value.is_finite()).collect();
-        values.sort_by(f64::total_cmp);
+        values.sort_unstable_by(f64::total_cmp);
         (!values.is_empty()).then_some(Self(values))
     }
 

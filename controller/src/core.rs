@@ -211,7 +211,7 @@ impl Core {
             let began = Instant::now();
             self.plan_again();
             // A thousand machines joining at once must not keep the controller planning.
-            self.next_plan = Instant::now() + began.elapsed() * 10;
+            self.next_plan = Instant::now() + began.elapsed() * 30;
         }
         self.enforce_deadlines();
         for decision in self.scheduler.decide(self.now(), LeaseId::generate) {

@@ -13,16 +13,17 @@ use llmfleet_common::stats::Spread;
 use program::Llmfleet;
 use std::fs;
 use std::process::{Child, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const AGENTS: usize = 1000;
 const PROFILES: usize = 30;
 const VARIANTS: usize = 200;
 /// With 8 scenarios of 3 runs each, seven nights store 1,008,000 samples.
-const NIGHTS: u64 = 7;
+const NIGHTS: usize = 7;
 const IDLE_TIME: Duration = Duration::from_secs(30);
 
 /// Killed with SIGKILL when it is dropped.
@@ -74,13 +75,13 @@ fn main() -> Result<()> {
     let before = agent.cpu_seconds()?;
     sleep(IDLE_TIME);
     let share = 100.0 * (agent.cpu_seconds()? - before) / IDLE_TIME.as_secs_f64();
-    println!("an idle agent: {:.1} MB resident, {share:.3}% of a core", agent.megabytes("VmRSS")?);
+    let (resident, peak) = (agent.megabytes("VmRSS")?, agent.megabytes("VmHWM")?);
+    println!("an idle agent: {resident:.1} MB resident ({peak:.1} while it started), {share:.3}% of a core");
     drop(agent);
     llmfleet.json("fleet remove idle")?;
 
     rlimit_files()?;
-    let (runtime, stored, started) =
-        (tokio::runtime::Runtime::new()?, Arc::new(AtomicU64::new(0)), Instant::now());
+    let (runtime, started) = (tokio::runtime::Runtime::new()?, Instant::now());
     for number in 0..AGENTS {
         let membership = folder.path().join(format!("agents/{number}"));
         runtime.spawn(simulated::serve(
@@ -88,15 +89,13 @@ fn main() -> Result<()> {
             number % PROFILES,
             token.parse().map_err(anyhow::Error::msg)?,
             membership,
-            stored.clone(),
         ));
     }
     wait_for_idle(&llmfleet, AGENTS)?;
     println!("{AGENTS} agents joined and connected in {:.1} s", started.elapsed().as_secs_f64());
 
     for night in 1..=nights {
-        let (started, before, cpu) =
-            (Instant::now(), stored.load(Ordering::Relaxed), controller.cpu_seconds()?);
+        let (started, cpu) = (Instant::now(), controller.cpu_seconds()?);
         llmfleet.json("sweep --runs 3 --rerun --detach")?;
         while llmfleet
             .json("sweep list")?
@@ -106,10 +105,12 @@ fn main() -> Result<()> {
         {
             sleep(Duration::from_millis(250));
         }
-        let (samples, seconds) = (stored.load(Ordering::Relaxed) - before, started.elapsed().as_secs_f64());
+        let seconds = started.elapsed().as_secs_f64();
+        let samples =
+            3 * llmfleet.json("sweep list")?[night - 1]["tally"]["measured"].as_u64().context("no tally")?;
         let cpu = controller.cpu_seconds()? - cpu;
         println!(
-            "night {night}: {samples} samples acknowledged, {:.0} a second; the controller took {cpu:.1} CPU s of {seconds:.1} s",
+            "night {night}: {samples} samples stored, {:.0} a second; the controller took {cpu:.1} CPU s of {seconds:.1} s",
             samples as f64 / seconds
         );
     }

@@ -12,30 +12,16 @@ use llmfleet_proto::wire::{self, from_agent::Message, to_agent, work_client::Wor
 use llmfleet_proto::{PROTOCOL, from_json, to_json};
 use serde_json::{from_value, json};
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
-pub(crate) async fn serve(
-    number: usize,
-    profile: usize,
-    token: Token,
-    membership: PathBuf,
-    stored: Arc<AtomicU64>,
-) {
-    if let Err(error) = attend(number, profile, &token, membership, &stored).await {
+pub(crate) async fn serve(number: usize, profile: usize, token: Token, membership: PathBuf) {
+    if let Err(error) = attend(number, profile, &token, membership).await {
         eprintln!("agent {number}: {error:#}");
     }
 }
 
-async fn attend(
-    number: usize,
-    profile: usize,
-    token: &Token,
-    membership: PathBuf,
-    stored: &AtomicU64,
-) -> Result<()> {
+async fn attend(number: usize, profile: usize, token: &Token, membership: PathBuf) -> Result<()> {
     let dialer = Dialer::join(&membership, token, &format!("node-{number}")).await?;
     let (id, run) = (dialer.membership().machine, dialer.start_run()?);
     let machine: Machine = from_value(json!({
@@ -74,11 +60,8 @@ async fn attend(
         let Some(to_agent::Message::Grant(grant)) = message.message else { continue };
         let (lease, job): (LeaseId, Job) = (grant.lease.parse()?, from_json(&grant.json)?);
         for news in news_of(&job, &machine)? {
-            let news = news();
-            let samples = if let News::Rounds(rounds) = &news { rounds.len() } else { 0 };
-            let json = vec![to_json(&Report { lease, news })];
+            let json = vec![to_json(&Report { lease, news: news() })];
             client.deliver(wire::Delivery { machine: machine.id.to_string(), sweep: None, json }).await?;
-            stored.fetch_add(samples as u64, Ordering::Relaxed);
         }
         send(Message::Ready(wire::Ready {}));
     }

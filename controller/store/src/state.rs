@@ -12,6 +12,7 @@ use llmfleet_common::{
     Sha256, Subject, SweepId, SweepRequest, Test,
 };
 use llmfleet_journal::Journal;
+use std::collections::HashMap;
 
 pub(crate) struct State {
     pub index: Index,
@@ -24,6 +25,8 @@ pub(crate) struct State {
     pub subjects: Table<String, Subject>,
     /// Each with the tests that it may still report on.
     pub leases: Table<LeaseId, Lease>,
+    /// The ids of those leases.
+    leases_of: HashMap<Series, Vec<LeaseId>>,
     pub series: Table<Series, SeriesState>,
     pub unfinished: Table<RoundId, Unfinished>,
     /// The latest of each profile.
@@ -40,6 +43,9 @@ pub(crate) fn jobs_prefix(sweep: SweepId) -> Vec<u8> {
 
 impl State {
     pub(crate) fn load(index: Index) -> Result<Self, Error> {
+        let leases: Table<LeaseId, Lease> = index.load(b'l')?;
+        let mut leases_of: HashMap<_, Vec<_>> = HashMap::new();
+        leases.values().for_each(|lease| leases_of.entry(lease.series.clone()).or_default().push(lease.id));
         Ok(Self {
             members: index.load(b'm')?,
             invitations: index.load(b'i')?,
@@ -47,7 +53,8 @@ impl State {
             schedules: index.load(b'n')?,
             sweeps: index.load(b's')?,
             subjects: index.load(b'v')?,
-            leases: index.load(b'l')?,
+            leases,
+            leases_of,
             series: index.load(b'c')?,
             unfinished: index.load(b'u')?,
             paces: index.load(b'p')?,
@@ -139,17 +146,28 @@ impl State {
         for earlier in self.withdraw(&lease.series, &lease.tests) {
             // A fleet's agent may still report that this job killed it. A command's is gone for good.
             if self.leases[&earlier].tests.is_empty() && self.leases[&earlier].worker.sweep.is_some() {
-                self.leases.remove(&earlier);
+                self.remove_lease(earlier);
             }
         }
+        self.leases_of.entry(lease.series.clone()).or_default().push(lease.id);
         self.leases.insert(lease.id, lease);
+    }
+
+    fn remove_lease(&mut self, id: LeaseId) -> Option<Lease> {
+        let lease = self.leases.remove(&id)?;
+        let siblings = self.leases_of.get_mut(&lease.series)?;
+        siblings.retain(|sibling| *sibling != id);
+        if siblings.is_empty() {
+            self.leases_of.remove(&lease.series);
+        }
+        Some(lease)
     }
 
     /// Takes the tests from every lease of the series, and returns those that had any of them.
     fn withdraw(&mut self, series: &Series, tests: &[Test]) -> Vec<LeaseId> {
-        let overlaps =
-            |lease: &&Lease| lease.series == *series && lease.tests.iter().any(|test| tests.contains(test));
-        let holders: Vec<_> = self.leases.values().filter(overlaps).map(|lease| lease.id).collect();
+        let overlaps = |id: &LeaseId| self.leases[id].tests.iter().any(|test| tests.contains(test));
+        let holders: Vec<_> =
+            self.leases_of.get(series).into_iter().flatten().copied().filter(overlaps).collect();
         for holder in &holders {
             if let Some(lease) = self.leases.edit(holder) {
                 lease.tests.retain(|test| !tests.contains(test));
@@ -159,7 +177,7 @@ impl State {
     }
 
     fn end_job(&mut self, id: LeaseId, ended_at: Timestamp, outcome: JobOutcome) {
-        let Some(Lease { sweep, worker, series, at: started_at, .. }) = self.leases.remove(&id) else {
+        let Some(Lease { sweep, worker, series, at: started_at, .. }) = self.remove_lease(id) else {
             return;
         };
         let here = self.sweeps.get(&sweep).and_then(|entry| entry.here.clone());

@@ -54,7 +54,8 @@ pub(crate) fn sample(round: u64, unit: u64) -> Value {
     json!({"id": id(round * 100 + unit), "round": id(round), "unit": unit, "at": AT,
         "memory": {"host_bytes": 1_000_000},
         "run": {"attempts": 1, "timing": {"prompt_tokens": 256, "output_tokens": 4, "finish_reason": "length",
-            "chunk_us": [100_000, 110_000, 120_000, 130_000], "chunk_bytes": [3, 3, 3, 3],
+            // Four chunks of 3 bytes, 10 ms apart from 100 ms on.
+            "chunk_us": "gqjGgxTgxTgxT", "chunk_bytes": "GAAA",
             "first_answer_us": 100_000, "total_us": 130_100}}})
 }
 
@@ -110,7 +111,8 @@ pub(crate) fn night() -> Vec<Vec<Record>> {
         json!([{"leased": lease(2, 1, "tiny", &[3])}]),
         json!([{"machine_drained": {"machine": id(1), "drained": true}},
             {"machine_left": {"machine": id(1), "at": AT}}, {"machine_removed": {"machine": id(2)}}]),
-        json!([{"sweep_ended": {"sweep": id(SWEEP), "at": AT, "end": "no_machine", "tally": tally}},
+        json!([{"sweep_ended": {"sweep": id(SWEEP), "at": AT, "end": "no_machine", "tally": tally,
+            "outcome": {"results": [id(1), id(2), id(3)], "gaps": []}}},
             {"sweep_told": {"sweep": id(SWEEP)}}]),
     ];
     frames.map(parse).into()
