@@ -184,3 +184,19 @@ fn an_agent_keeps_its_hours_and_sets_its_services_aside_while_it_works() {
     sweep.finish().expect(0);
     wait_for("the service", || (std::fs::read_to_string(&log).unwrap() == "stop\nstart\n").then_some(()));
 }
+
+#[test]
+fn a_long_sweep_finds_a_broken_variant_at_its_start() {
+    let fleet = Fleet::start(&["slow", "corrupt"]);
+    let _member = fleet.join("box", "");
+    fleet.home.ok(&format!("sweep {SMALL} --runs 1 --variant slow"));
+    fleet.home.ok("sweep --runtime llama.cpp --prompt 64 --gen 512 --runs 1000 --detach");
+    let status = wait_for("the failure", || {
+        Some(fleet.home.rows("sweep list")[1].clone()).filter(|status| status["tally"]["failed"] == 1)
+    });
+    assert_eq!([&status["tally"]["left"], &status["tally"]["measured"]], [1, 0]);
+    assert!(
+        status["seconds_left"].as_u64().unwrap() > 2 * 3600,
+        "durations are learnt from results: {status}"
+    );
+}

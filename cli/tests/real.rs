@@ -34,16 +34,21 @@ fn quick_measures_three_quantizations_from_an_empty_home() {
 #[test]
 #[ignore = "needs the reference server in ../shared"]
 fn the_reference_server_is_measured_truly() {
+    ["1", "4"].into_iter().for_each(measure_the_reference_server);
+}
+
+fn measure_the_reference_server(tokens_per_chunk: &str) {
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let mut command =
         Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/tools/refserver/run"));
     command.args(["--prefill-tps", "2000", "--itl-ms", "10", "--port", &port.to_string()]);
+    command.args(["--tokens-per-chunk", tokens_per_chunk]);
     let _server = Running::start(command);
     wait_for("the reference server", || TcpStream::connect(("127.0.0.1", port)).ok());
 
     let sandbox = Sandbox::new();
     sandbox.ok(&format!("models add --url http://127.0.0.1:{port} --model reference"));
-    for row in sandbox.rows("sweep --prompt 1024,2048 --gen 256 --runs 3").as_array().unwrap() {
+    for row in sandbox.rows("sweep --prompt 1024,2048 --gen 256 --runs 5").as_array().unwrap() {
         let error = |figure: &str, truth: f64| (row[figure].as_f64().unwrap() / truth - 1.0).abs();
         println!(
             "p{}: prefill {} and decode {} tokens a second",

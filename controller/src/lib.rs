@@ -17,6 +17,7 @@ mod queries;
 mod relay;
 mod schedules;
 mod service;
+mod statuses;
 mod summaries;
 mod sweeps;
 

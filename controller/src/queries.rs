@@ -2,7 +2,7 @@
 
 use crate::core::{Core, store_failure};
 use crate::planning::{Action, Line, Planned};
-use crate::sweeps::makespan;
+use crate::statuses::makespan;
 use llmfleet_analysis::coverage::{self, Coverage, Remedy, Standing, Status as CellStatus};
 use llmfleet_analysis::results::SpeedResult;
 use llmfleet_analysis::status::Overview;

@@ -1,17 +1,17 @@
 //! Sweeps from their start to their end: keeping the scheduler told of what each still wants.
 
-use crate::core::{Core, store_failure};
+use crate::core::Core;
 use crate::jobs::closed_round;
 use crate::planning::{Action, Line, Planned};
 use jiff::Timestamp;
 use llmfleet_analysis::coverage::Status as CellStatus;
-use llmfleet_analysis::status::{Activity, SweepStatus};
+use llmfleet_analysis::status::SweepStatus;
 use llmfleet_common::{
-    Basis, JobOutcome, Placement, Progress, Record, RoundId, Series, SweepEnd, SweepId, SweepOutcome,
-    SweepRequest, Tally, Test, Worker,
+    Basis, JobOutcome, Record, RoundId, Series, SweepEnd, SweepId, SweepOutcome, SweepRequest, Tally, Test,
+    Worker,
 };
 use llmfleet_scheduler::{PATIENCE, Terms, Want};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 use tokio::sync::watch;
 use tonic::Status;
@@ -20,23 +20,21 @@ use tonic::Status;
 const PREFLIGHT_ABOVE_SECONDS: u64 = 20 * 60;
 /// A gigabit link.
 const TRANSFER_BYTES_PER_SECOND: f64 = 110e6;
-const MOST_FAILURES_TOLD: usize = 20;
-const MOST_ACTIVITIES_TOLD: usize = 50;
 
 pub(crate) struct ActiveSweep {
     pub planned: Planned,
     pub line_numbers: HashMap<Series, usize>,
     /// One for each line.
-    progress: Vec<LineProgress>,
+    pub progress: Vec<LineProgress>,
     /// What it measured on machines that have since been removed.
     pub lost_results: Vec<OwnResult>,
-    lasting: Lasting,
+    pub lasting: Lasting,
 }
 
 /// What a sweep keeps when it is planned again.
 #[derive(Default)]
-struct Lasting {
-    watchers: watch::Sender<Option<SweepStatus>>,
+pub(crate) struct Lasting {
+    pub watchers: watch::Sender<Option<SweepStatus>>,
     /// Two sweeps that want a cell on different bases would otherwise replace each other's result for ever.
     own_results: HashMap<Series, Vec<OwnResult>>,
     /// How often each job has been put off, and why it was last.
@@ -51,24 +49,10 @@ pub(crate) struct OwnResult {
 }
 
 #[derive(Clone, Default)]
-struct LineProgress {
-    tally: Tally,
-    seconds: f64,
-    failure: Option<String>,
-}
-
-/// Places work side by side, and the machines of one place share its work.
-pub(crate) fn makespan<'a>(planned: &Planned, lines: impl Iterator<Item = (&'a Line, f64)>) -> u64 {
-    let mut places: BTreeMap<&str, (f64, f64)> = BTreeMap::new();
-    for (line, seconds) in lines.filter(|(_, seconds)| *seconds > 0.0) {
-        let place = if planned.request.here.is_some() { "" } else { &line.pool.place };
-        let workers =
-            if line.series.placement == Placement::Once { 1 } else { line.pool.workers.len().max(1) };
-        let (shared, longest) = places.entry(place).or_default();
-        *shared += seconds / workers as f64;
-        *longest = longest.max(seconds / workers.min(planned.request.plan.speed.prompt.len()).max(1) as f64);
-    }
-    places.into_values().map(|(shared, longest)| shared.max(longest).ceil() as u64).max().unwrap_or(0)
+pub(crate) struct LineProgress {
+    pub tally: Tally,
+    pub seconds: f64,
+    pub failure: Option<String>,
 }
 
 /// Otherwise a machine that joins in the night could change which runtime is best, and start all over.
@@ -324,85 +308,6 @@ impl Core {
         self.tell(sweep);
         self.after_sync.push(Box::new(move || drop(active.lasting.watchers.send(Some(status)))));
     }
-
-    pub(crate) fn watch(&mut self, sweep: SweepId) -> Result<watch::Receiver<Option<SweepStatus>>, Status> {
-        let status = Some(self.sweep_status(sweep)?);
-        let Some(active) = self.sweeps.get(&sweep) else { return Ok(watch::channel(status).1) };
-        active.lasting.watchers.send_replace(status);
-        Ok(active.lasting.watchers.subscribe())
-    }
-
-    pub(crate) fn publish_statuses(&mut self) {
-        self.statuses_are_stale = false;
-        for (sweep, active) in self.sweeps.iter().filter(|(_, active)| !active.lasting.watchers.is_closed()) {
-            let status = self.sweep_status(*sweep).ok();
-            active
-                .lasting
-                .watchers
-                .send_if_modified(|shown| std::mem::replace(shown, status.clone()) != status);
-        }
-    }
-
-    pub(crate) fn stored_request(&self, sweep: SweepId) -> Result<SweepRequest, Status> {
-        self.store.sweep_request(sweep).map_err(store_failure)?.ok_or_else(|| no_such_sweep(sweep))
-    }
-
-    pub(crate) fn sweep_status(&self, id: SweepId) -> Result<SweepStatus, Status> {
-        let entry = self.store.sweeps().get(&id).ok_or_else(|| no_such_sweep(id))?;
-        let mut status = SweepStatus {
-            id,
-            name: entry.name.clone(),
-            started_at: entry.started_at,
-            ended_at: entry.ended.map(|(at, ..)| at),
-            end: entry.ended.map(|(_, end, _)| end),
-            tally: entry.ended.map(|(.., tally)| tally).unwrap_or_default(),
-            seconds_left: None,
-            activities: Vec::new(),
-            failures: Vec::new(),
-            waiting: None,
-        };
-        if let Some(active) = self.sweeps.get(&id) {
-            let lines = || active.planned.lines.iter().zip(&active.progress);
-            let failures = lines().filter_map(|(line, progress)| {
-                Some(format!("{}: {}", line.series, progress.failure.as_ref()?))
-            });
-            status.tally = active.tally();
-            status.seconds_left =
-                Some(makespan(&active.planned, lines().map(|(line, progress)| (line, progress.seconds))));
-            status.failures = failures.take(MOST_FAILURES_TOLD).collect();
-            status.activities = self.activities(active).take(MOST_ACTIVITIES_TOLD).collect();
-            let blocked = || {
-                lines().find(|(_, progress)| progress.tally.left > 0).filter(|_| status.activities.is_empty())
-            };
-            status.waiting = self.write_error.clone().or_else(|| {
-                let (line, _) = blocked()?;
-                self.hindrance(&line.pool)
-                    .map(|(reason, _)| reason)
-                    .or_else(|| active.why_postponed(&line.series))
-            });
-        } else if entry.ended.is_none() {
-            status.tally = self.outcome_now(id)?.0;
-            match entry.here {
-                Some(_) => status.end = Some(SweepEnd::Interrupted),
-                None => status.waiting = Some("the fleet's controller is not running".into()),
-            }
-        }
-        Ok(status)
-    }
-
-    fn activities<'a>(&'a self, active: &'a ActiveSweep) -> impl Iterator<Item = Activity> + 'a {
-        self.sessions.iter().filter_map(|(worker, session)| {
-            let grant = self.scheduler.grant(self.scheduler.seat(*worker)?.lease?)?;
-            let progress = session
-                .activity
-                .clone()
-                .unwrap_or_else(|| Progress::step(format!("{}: starting", grant.group)));
-            active
-                .line_numbers
-                .contains_key(&grant.group)
-                .then(|| Activity { machine: session.name.clone(), progress })
-        })
-    }
 }
 
 impl ActiveSweep {
@@ -426,8 +331,4 @@ impl ActiveSweep {
     pub(crate) fn why_postponed(&self, series: &Series) -> Option<String> {
         self.lasting.postponed.get(series).map(|(_, cause)| format!("to be tried again: {cause}"))
     }
-}
-
-fn no_such_sweep(sweep: SweepId) -> Status {
-    Status::not_found(format!("there is no sweep {}; see `llmfleet sweep list`", sweep.short()))
 }

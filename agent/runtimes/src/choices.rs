@@ -131,7 +131,10 @@ mod tests {
     fn a_quantized_cache_needs_flash_attention() {
         let quantized = Settings { kv_type: Some("Q8_0".into()), ..Settings::default() };
         assert!(choose(quantized.clone(), false).unwrap().flash_attention);
-        assert!(choose(Settings { flash_attention: Some(false), ..quantized }, false).is_err());
+        let without = Settings { flash_attention: Some(false), ..quantized };
+        assert!(
+            without.refusal("llama.cpp", &[], &cpu_machine(), false).unwrap().contains("flash attention")
+        );
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The subcommands of `sweep`.
 
-use super::{Launch, follow_and_report, report, retry_command};
+use super::Launch;
+use super::report::{follow_and_report, report, retry_command};
 use crate::connection::Connection;
 use crate::context::Context;
 use crate::failure::bad_input;

@@ -3,31 +3,28 @@
 mod follow;
 mod manage;
 mod preview;
+mod report;
+mod subjects;
 mod until;
 
 use crate::connection::{Connection, await_fleet};
 use crate::context::Context;
 use crate::failure::{bad_input, exit_code};
-use crate::output::{self, ProgressLine};
+use crate::output::{self};
 use crate::scope::{Scope, shell_word};
-use crate::views;
 use anyhow::Result;
-use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use llmfleet_agent::Station;
 use llmfleet_analysis::coverage::{Coverage, Remedy};
-use llmfleet_analysis::results::Row;
-use llmfleet_analysis::status::{Overview, Recurring, SweepReport, SweepStatus};
-use llmfleet_common::{Failure, Pinned, Source, Subject, SweepEnd, SweepId, SweepRequest, exit};
-use llmfleet_process::HostLock;
+use llmfleet_analysis::status::{Overview, SweepStatus};
+use llmfleet_common::{Pinned, SweepRequest, exit};
 use llmfleet_proto::Call;
-use llmfleet_registry::{UNKNOWN_QUANT, tier_of};
-use std::collections::HashSet;
+use report::{detach, follow_and_report, report, retry_command, schedule};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
+use subjects::{hand_over_local_files, pin};
 
 const JOINING_TIME: Duration = Duration::from_secs(5);
-const PINS_AT_ONCE: usize = 8;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -103,10 +100,6 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         Box::pin(args.launch.start(request, args.here, &overview, &again, connection, context)).await
     })
     .await
-}
-
-fn retry_command(id: SweepId) -> String {
-    format!("llmfleet sweep retry {}", id.short())
 }
 
 /// Gives the first agent, which a script may have just put in the background, the time to connect.
@@ -227,153 +220,9 @@ fn check_has_work(request: &SweepRequest, coverage: &Coverage, is_unattended: bo
     }))
 }
 
-/// A variant that cannot be found now would fail every night.
-async fn schedule(request: SweepRequest, connection: &mut Connection, json: bool) -> Result<ExitCode> {
-    for subject in &request.subjects {
-        if let Pinned::Failed(failure) = &subject.pinned {
-            anyhow::bail!(
-                "the plan was not scheduled, since {} fails: {}",
-                subject.variant.key,
-                failure.cause
-            );
-        }
-    }
-    let recurring: Recurring = connection.ask(&Call::Schedule(Box::new(request))).await?;
-    if json {
-        output::json(&recurring)?;
-    } else {
-        output::paragraph(&views::recurrence(&recurring))?;
-        let name = shell_word(&recurring.name);
-        output::next_step(&format!(
-            "`--once` runs it now, and `llmfleet sweep unschedule {name}` ends its turns."
-        ))?;
-    }
-    Ok(ExitCode::SUCCESS)
-}
-
 async fn survey(context: &Context, request: &mut SweepRequest) -> Result<Station> {
     let station = context.station().await?;
     station.machine.runtimes.iter().filter_map(|offer| offer.problem.as_ref()).for_each(output::warn);
     request.here = Some(station.machine.clone());
     Ok(station)
-}
-
-/// A variant that cannot be pinned goes on with its cause, to be stored as a failure.
-async fn pin(subjects: &mut [Subject], context: &Context) -> Result<()> {
-    let (library, progress) = (context.library(), ProgressLine::new());
-    let sink = progress.sink();
-    let unpinned: Vec<_> =
-        subjects.iter_mut().filter(|subject| subject.variant.endpoint().is_none()).collect();
-    let will_hash = |subject: &&mut Subject| {
-        matches!(subject.variant.source, Source::File { .. } | Source::Hub { path: Some(_), .. })
-            && library.pinned(&subject.variant).is_none()
-    };
-    let say_waiting = || progress.keep("Waiting for a speed measurement to end.");
-    let _hashing =
-        if unpinned.iter().any(will_hash) { Some(HostLock::shared(say_waiting).await?) } else { None };
-    let pin_one = async |subject: &mut Subject| {
-        let pinned = library.pin_with_progress(&subject.variant, &sink).await;
-        subject.pinned = pinned.map_or_else(|error| Pinned::Failed(Failure::new(error)), Pinned::Weights);
-        label_by_header(subject).into_iter().for_each(|news| progress.keep(&format!("warning: {news}")));
-    };
-    stream::iter(unpinned).for_each_concurrent(PINS_AT_ONCE, pin_one).await;
-    Ok(())
-}
-
-/// Gives a variant its file's own quantization where its label says nothing, or something else. Makers name
-/// their mixes freely, so only another bit width counts as that.
-fn label_by_header(subject: &mut Subject) -> Option<String> {
-    let real = subject.weights()?.facts.quant.clone()?;
-    let variant = &mut subject.variant;
-    let bits = |quant| {
-        Some(tier_of(quant).replace("bf", "").replace("fp", "").replace("bit", ""))
-            .filter(|bits| bits.parse::<u8>().is_ok())
-    };
-    let is_wrong = bits(&variant.quant).zip(bits(&real)).is_some_and(|(said, found)| said != found);
-    let news = is_wrong.then(|| {
-        format!("{} is labelled {} and its file is {real}; results say {real}", variant.key, variant.quant)
-    });
-    if is_wrong || variant.quant == UNKNOWN_QUANT {
-        (variant.tier, variant.quant) = (tier_of(&real).into(), real);
-    }
-    news
-}
-
-/// The controller opens no path of the operator's, and agents may have none of them.
-async fn hand_over_local_files(
-    request: &SweepRequest,
-    coverage: &Coverage,
-    connection: &Connection,
-    context: &Context,
-) -> Result<()> {
-    let (library, progress) = (context.library(), ProgressLine::new());
-    let wanted: HashSet<_> =
-        coverage.required_gaps().flat_map(|(line, _)| line.series.variant_keys()).collect();
-    let subjects = request
-        .subjects
-        .iter()
-        .filter(|subject| request.plan.schedule.is_some() || wanted.contains(&subject.variant.key));
-    for weights in subjects.filter_map(Subject::weights) {
-        llmfleet_blobs::upload(connection.channel(), weights, &library, &progress.sink()).await?;
-    }
-    Ok(())
-}
-
-fn detach(status: &SweepStatus, json: bool) -> Result<ExitCode> {
-    if json {
-        output::json(status)?;
-    } else {
-        let id = status.id.short();
-        output::paragraph(&format!("Sweep {id} has started: {}.", views::sweep_progress(status)))?;
-        output::next_step(&format!(
-            "`llmfleet sweep show {id}` tells how it went, and `--follow` waits for its end."
-        ))?;
-    }
-    Ok(ExitCode::SUCCESS)
-}
-
-async fn follow_and_report(
-    id: SweepId,
-    again: &str,
-    connection: &mut Connection,
-    context: &Context,
-) -> Result<ExitCode> {
-    if follow::watch_fleet(id, connection).await? {
-        return report(id, again, connection, context).await;
-    }
-    output::say(format_args!("The sweep goes on. `llmfleet sweep cancel {}` stops it.", id.short()));
-    Ok(ExitCode::from(exit::INTERRUPTED))
-}
-
-async fn report(
-    id: SweepId,
-    again: &str,
-    connection: &mut Connection,
-    context: &Context,
-) -> Result<ExitCode> {
-    let SweepReport { status, results, rest } = connection.ask(&Call::SweepReport(id)).await?;
-    let mut rows: Vec<Row> =
-        results.into_iter().map(Row::of_result).chain(rest.lines.iter().flat_map(Row::of_line)).collect();
-    Row::add_speedups(&mut rows);
-    let has_figures = rows.iter().any(|row| row.status.is_covered());
-    let has_gaps = rows.iter().any(|row| row.status.is_gap());
-    if context.json {
-        output::json(&rows)?;
-    } else {
-        views::results::show(&rows)?;
-        let ending = match status.end {
-            Some(SweepEnd::Finished) => String::new(),
-            Some(end) => format!(" ({end})"),
-            None => format!(" (running{})", status.waiting.map(|why| format!("; {why}")).unwrap_or_default()),
-        };
-        output::paragraph(&format!("Sweep {}{ending}: {}.", id.short(), status.tally))?;
-        output::next_step(&match (status.end, has_gaps) {
-            (None, _) => format!("`llmfleet sweep show {} --follow` waits for its end.", id.short()),
-            (_, true) => format!("`{again}` measures what failed or is left."),
-            _ => "`llmfleet results --detail` shows every figure and its stamp, and `llmfleet models list` what else \
-                  could be measured."
-                .into(),
-        })?;
-    }
-    Ok(exit_code(status.end.is_none() || (has_figures && !has_gaps)))
 }

@@ -107,7 +107,8 @@ pub(crate) struct Closed {
     pub frames: Vec<u64>,
     pub ending: Ending,
     pub at: Timestamp,
-    pub summary: SpeedSummary,
+    /// `None` for a short round.
+    pub summary: Option<SpeedSummary>,
     /// The cell's result before this one.
     pub previous: Option<RoundId>,
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 /// Raise the last part whenever what the index holds, or how a summary is derived, changes.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/4");
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/5");
 const MARK_KEY: &[u8] = b"!";
 
 /// The journal as it was when the index was last written.

@@ -11,6 +11,7 @@ use entries::Closed;
 use index::{Index, Mark};
 use jiff::Timestamp;
 use llmfleet_analysis::results::SpeedResult;
+use llmfleet_analysis::speed::summarize;
 use llmfleet_analysis::status::JobEntry;
 use llmfleet_common::{
     FileContext, FileError, Invitation, Lease, LeaseId, MachineId, Pass, Record, RoundId, Sample, Series,
@@ -23,7 +24,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 /// The most that opening has to replay after a crash.
-const CHECKPOINT_BYTES: u64 = 16 << 20;
+const CHECKPOINT_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -211,6 +212,10 @@ impl Store {
             _ => None,
         });
         let round = round.ok_or_else(|| self.state.index.incomplete())?;
+        let summary = match summary {
+            Some(summary) => summary,
+            None => summarize(&round, &state::counted_samples(&self.journal, id, &frames, &ending)?),
+        };
         Ok((SpeedResult { round, ending, closed_at: at, summary }, previous))
     }
 

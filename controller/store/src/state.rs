@@ -14,6 +14,9 @@ use llmfleet_common::{
 use llmfleet_journal::Journal;
 use std::collections::HashMap;
 
+/// Up to this many samples, deriving a summary costs less than keeping it in the index.
+const SHORT_ROUND: usize = 16;
+
 pub(crate) struct State {
     pub index: Index,
     pub members: Table<MachineId, Member>,
@@ -27,6 +30,8 @@ pub(crate) struct State {
     pub leases: Table<LeaseId, Lease>,
     /// The ids of those leases.
     leases_of: HashMap<Series, Vec<LeaseId>>,
+    /// The first samples of open rounds, so that closing a short one reads nothing.
+    recent: HashMap<RoundId, Vec<Sample>>,
     pub series: Table<Series, SeriesState>,
     pub unfinished: Table<RoundId, Unfinished>,
     /// The latest of each profile.
@@ -55,6 +60,7 @@ impl State {
             subjects: index.load(b'v')?,
             leases,
             leases_of,
+            recent: HashMap::new(),
             series: index.load(b'c')?,
             unfinished: index.load(b'u')?,
             paces: index.load(b'p')?,
@@ -115,6 +121,9 @@ impl State {
                     unfinished.runs += 1;
                     unfinished.frames.push(frame);
                     unfinished.frames.dedup();
+                    if unfinished.runs as usize <= SHORT_ROUND {
+                        self.recent.entry(sample.round).or_default().push(*sample);
+                    }
                 }
             }
             Record::RoundClosed { round, at, ending } => self.close_round(journal, round, at, ending)?,
@@ -192,6 +201,7 @@ impl State {
         let cell = self.series.edit_or_default(round.cell.series()).cell_mut(round.cell.test);
         if let Some(abandoned) = cell.open.replace(round.id) {
             self.unfinished.remove(&abandoned);
+            self.recent.remove(&abandoned);
         }
         self.unfinished.insert(round.id, Unfinished { round, runs: 0, frames: vec![frame] });
     }
@@ -203,10 +213,12 @@ impl State {
         at: Timestamp,
         ending: Ending,
     ) -> Result<(), Error> {
-        let Some(Unfinished { round, frames, .. }) = self.unfinished.remove(&id) else { return Ok(()) };
-        // The runs of a round that did not complete give no figure.
-        let samples =
-            if ending == Ending::Completed { read_samples(journal, id, &frames)? } else { Vec::new() };
+        let Some(Unfinished { round, frames, runs }) = self.unfinished.remove(&id) else { return Ok(()) };
+        let at_hand = self.recent.remove(&id).filter(|samples| samples.len() == runs as usize);
+        let samples = match at_hand {
+            Some(samples) if ending == Ending::Completed => samples,
+            _ => counted_samples(journal, id, &frames, &ending)?,
+        };
         let result = SpeedResult { summary: summarize(&round, &samples), round, ending, closed_at: at };
         let head = head_of(&result);
         let SpeedResult { round, ending, summary, .. } = result;
@@ -223,9 +235,20 @@ impl State {
         } else {
             cell.problem = Some(head);
         }
+        let summary = (samples.len() > SHORT_ROUND).then_some(summary);
         self.index.put(result_key(id), &Closed { frames, ending, at, summary, previous });
         Ok(())
     }
+}
+
+/// The runs of a round that did not complete give no figure.
+pub(crate) fn counted_samples(
+    journal: &Journal,
+    round: RoundId,
+    frames: &[u64],
+    ending: &Ending,
+) -> Result<Vec<Sample>, Error> {
+    if *ending == Ending::Completed { read_samples(journal, round, frames) } else { Ok(Vec::new()) }
 }
 
 pub(crate) fn read_samples(journal: &Journal, round: RoundId, frames: &[u64]) -> Result<Vec<Sample>, Error> {

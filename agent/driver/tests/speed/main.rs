@@ -3,7 +3,6 @@
 mod conditions;
 mod matrix;
 mod pitfalls;
-mod real;
 
 use llmfleet_analysis::speed::{SpeedSummary, summarize};
 use llmfleet_common::*;

@@ -48,7 +48,7 @@ impl Scripted {
 }
 
 #[tokio::test]
-async fn a_program_is_probed_again_only_once_it_changes() {
+async fn a_script_is_probed_each_time_and_its_build_changes_with_it() {
     let scripted = Scripted::new("exit 1");
     let first = scripted.runtimes.offers().await.remove(0);
     assert_eq!(
@@ -57,7 +57,7 @@ async fn a_program_is_probed_again_only_once_it_changes() {
     );
     let starts = scripted.starts();
     assert_eq!(scripted.runtimes.offers().await[0], first);
-    assert_eq!(scripted.starts(), starts);
+    assert!(scripted.starts() > starts);
 
     scripted.rewrite("exit 100");
     assert_ne!(scripted.runtimes.offers().await[0].build, first.build);

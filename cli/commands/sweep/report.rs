@@ -1,0 +1,106 @@
+//! What `sweep` says once it has handed its sweep over, or seen it end.
+
+use super::follow;
+use crate::connection::Connection;
+use crate::context::Context;
+use crate::failure::exit_code;
+use crate::output::{self};
+use crate::scope::shell_word;
+use crate::views;
+use anyhow::Result;
+use llmfleet_analysis::results::Row;
+use llmfleet_analysis::status::{Recurring, SweepReport, SweepStatus};
+use llmfleet_common::{Pinned, SweepEnd, SweepId, SweepRequest, exit};
+use llmfleet_proto::Call;
+use std::process::ExitCode;
+
+pub(super) fn retry_command(id: SweepId) -> String {
+    format!("llmfleet sweep retry {}", id.short())
+}
+
+/// A variant that cannot be found now would fail every night.
+pub(super) async fn schedule(
+    request: SweepRequest,
+    connection: &mut Connection,
+    json: bool,
+) -> Result<ExitCode> {
+    for subject in &request.subjects {
+        if let Pinned::Failed(failure) = &subject.pinned {
+            anyhow::bail!(
+                "the plan was not scheduled, since {} fails: {}",
+                subject.variant.key,
+                failure.cause
+            );
+        }
+    }
+    let recurring: Recurring = connection.ask(&Call::Schedule(Box::new(request))).await?;
+    if json {
+        output::json(&recurring)?;
+    } else {
+        output::paragraph(&views::recurrence(&recurring))?;
+        let name = shell_word(&recurring.name);
+        output::next_step(&format!(
+            "`--once` runs it now, and `llmfleet sweep unschedule {name}` ends its turns."
+        ))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub(super) fn detach(status: &SweepStatus, json: bool) -> Result<ExitCode> {
+    if json {
+        output::json(status)?;
+    } else {
+        let id = status.id.short();
+        output::paragraph(&format!("Sweep {id} has started: {}.", views::sweep_progress(status)))?;
+        output::next_step(&format!(
+            "`llmfleet sweep show {id}` tells how it went, and `--follow` waits for its end."
+        ))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub(super) async fn follow_and_report(
+    id: SweepId,
+    again: &str,
+    connection: &mut Connection,
+    context: &Context,
+) -> Result<ExitCode> {
+    if follow::watch_fleet(id, connection).await? {
+        return report(id, again, connection, context).await;
+    }
+    output::say(format_args!("The sweep goes on. `llmfleet sweep cancel {}` stops it.", id.short()));
+    Ok(ExitCode::from(exit::INTERRUPTED))
+}
+
+pub(super) async fn report(
+    id: SweepId,
+    again: &str,
+    connection: &mut Connection,
+    context: &Context,
+) -> Result<ExitCode> {
+    let SweepReport { status, results, rest } = connection.ask(&Call::SweepReport(id)).await?;
+    let mut rows: Vec<Row> =
+        results.into_iter().map(Row::of_result).chain(rest.lines.iter().flat_map(Row::of_line)).collect();
+    Row::add_speedups(&mut rows);
+    let has_figures = rows.iter().any(|row| row.status.is_covered());
+    let has_gaps = rows.iter().any(|row| row.status.is_gap());
+    if context.json {
+        output::json(&rows)?;
+    } else {
+        views::results::show(&rows)?;
+        let ending = match status.end {
+            Some(SweepEnd::Finished) => String::new(),
+            Some(end) => format!(" ({end})"),
+            None => format!(" (running{})", status.waiting.map(|why| format!("; {why}")).unwrap_or_default()),
+        };
+        output::paragraph(&format!("Sweep {}{ending}: {}.", id.short(), status.tally))?;
+        output::next_step(&match (status.end, has_gaps) {
+            (None, _) => format!("`llmfleet sweep show {} --follow` waits for its end.", id.short()),
+            (_, true) => format!("`{again}` measures what failed or is left."),
+            _ => "`llmfleet results --detail` shows every figure and its stamp, and `llmfleet models list` what else \
+                  could be measured."
+                .into(),
+        })?;
+    }
+    Ok(exit_code(status.end.is_none() || (has_figures && !has_gaps)))
+}
