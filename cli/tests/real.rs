@@ -58,6 +58,7 @@ fn measure_the_reference_server(tokens_per_chunk: &str) {
     }
     let (mut stream, mut answer) = (TcpStream::connect(("127.0.0.1", port)).unwrap(), String::new());
     stream.write_all(b"GET /truth HTTP/1.1\r\nHost: test\r\nConnection: close\r\n\r\n").unwrap();
+    stream.shutdown(std::net::Shutdown::Write).unwrap();
     stream.read_to_string(&mut answer).unwrap();
     let truth: Value = serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1).unwrap();
     assert_eq!(truth["cached_tokens"], 0, "{truth}");
