@@ -3,7 +3,8 @@
 use crate::Error;
 use llmfleet_artifacts::Library;
 use llmfleet_common::{FileContext, Home};
-use serde::{Deserialize, Deserializer, de::IgnoredAny};
+use llmfleet_registry::empty_if_null;
+use serde::{Deserialize, de::IgnoredAny};
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
@@ -48,9 +49,4 @@ impl Config {
         }
         Ok(llmfleet_registry::parse_yaml(&std::fs::read_to_string(&file).on_file("read", &file)?, &file)?)
     }
-}
-
-/// A key whose entries are all commented out has no value.
-fn empty_if_null<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(yaml: D) -> Result<T, D::Error> {
-    Option::deserialize(yaml).map(Option::unwrap_or_default)
 }

@@ -5,8 +5,9 @@ use crate::files::read_if_present;
 use crate::{Error, Kind};
 use llmfleet_common::text::nearest;
 use llmfleet_common::{BuiltInRuntime, ENDPOINT, Home};
+use llmfleet_registry::empty_if_null;
 use llmfleet_registry::runtime_name;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -107,11 +108,6 @@ impl AgentConfig {
             Error::UnknownRuntime { name: name.to_owned(), nearest: nearest.to_owned() }
         })
     }
-}
-
-/// A key whose entries are all commented out has no value.
-fn empty_if_null<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(yaml: D) -> Result<T, D::Error> {
-    Option::deserialize(yaml).map(Option::unwrap_or_default)
 }
 
 fn absolute(path: &Path, home: &Home) -> PathBuf {

@@ -189,7 +189,7 @@ impl Work<'_> {
             engine: server.map(|server| server.stamp().clone()),
             sha256: Some(weights.sha256.clone()),
         };
-        let weight_bytes = weights.files.iter().map(|file| Some(file.metadata().ok()?.len())).sum();
+        let weight_bytes = weights.size_on_disk();
         Load { stamp, load_ms: server.map(Server::load_ms), weight_bytes }
     }
 

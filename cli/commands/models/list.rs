@@ -114,7 +114,7 @@ impl Machine {
     /// For weights that are built already, so that preparing them only finds the file.
     async fn built_bytes(&self, weights: &Weights) -> Option<u64> {
         let silent: ProgressSink = Arc::new(|_| {});
-        super::size_on_disk(&self.runtimes.prepare_weights(weights, &silent).await.ok()?)
+        self.runtimes.prepare_weights(weights, &silent).await.ok()?.size_on_disk()
     }
 }
 

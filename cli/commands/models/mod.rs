@@ -7,7 +7,6 @@ mod pull;
 
 use crate::context::Context;
 use crate::output::ProgressLine;
-use llmfleet_artifacts::LocalWeights;
 use llmfleet_process::HostLock;
 use std::process::ExitCode;
 
@@ -45,8 +44,4 @@ pub(crate) async fn run(args: Args, context: &Context) -> anyhow::Result<ExitCod
 /// Transfers and hashing would slow a speed measurement on this machine.
 async fn wait_for_measurements(progress: &ProgressLine) -> anyhow::Result<HostLock> {
     Ok(HostLock::shared(|| progress.keep("Waiting for a speed measurement to end.")).await?)
-}
-
-fn size_on_disk(weights: &LocalWeights) -> Option<u64> {
-    weights.files.iter().map(|file| Some(file.metadata().ok()?.len())).sum()
 }

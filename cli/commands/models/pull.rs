@@ -1,6 +1,5 @@
 //! `models pull`: pins variants, states the download, and fetches or builds their weights.
 
-use super::size_on_disk;
 use crate::context::Context;
 use crate::failure::{bad_input, exit_code};
 use crate::output::{self, Column, ProgressLine, Table};
@@ -108,7 +107,7 @@ fn as_json((variant, outcome): &Pulled<'_>) -> Value {
     json!({
         "key": variant.key,
         "files": weights.iter().flat_map(|weights| &weights.files).map(|file| file.to_string_lossy()).collect::<Vec<_>>(),
-        "size_bytes": weights.and_then(size_on_disk),
+        "size_bytes": weights.and_then(LocalWeights::size_on_disk),
         "sha256": weights.map(|weights| &weights.sha256),
         "error": failure.map(|failure| &failure.cause),
     })
@@ -120,7 +119,7 @@ fn report(pulled: &[Pulled<'_>], json: bool) -> Result<()> {
     for (variant, outcome) in pulled {
         match outcome {
             Ok(weights) => {
-                let size = size_on_disk(weights).map_or("-".into(), file_size);
+                let size = weights.size_on_disk().map_or("-".into(), file_size);
                 table.row([variant.key.clone(), size, weights.sha256.short().to_owned()]);
                 ready.push(&variant.key);
             }

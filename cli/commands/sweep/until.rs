@@ -1,8 +1,9 @@
 //! Reading `--until`.
 
-use jiff::civil::{DateTime, Time};
+use jiff::civil::DateTime;
 use jiff::{Span, Timestamp, ZonedDateTime, tz::TimeZone};
 use llmfleet_common::{Plan, next_time_of_day};
+use llmfleet_registry::time_of_day;
 
 pub(super) fn parse(text: &str) -> Result<Timestamp, String> {
     after(&ZonedDateTime::now(), text.trim())
@@ -18,10 +19,8 @@ pub(super) fn of_plan(plan: &Plan) -> Option<Timestamp> {
 fn after(now: &ZonedDateTime, text: &str) -> Result<Timestamp, String> {
     let local = |moment: DateTime| now.time_zone().to_timestamp(moment).ok();
     let next = |time| next_time_of_day(time, now.time_zone(), now.timestamp());
-    let spelled = text.to_uppercase().replace(' ', "");
-    let time_of_day =
-        ["%H:%M", "%H:%M:%S", "%I%p", "%I:%M%p"].iter().find_map(|form| Time::strptime(form, &spelled).ok());
-    let moment = time_of_day
+    let moment = time_of_day(text)
+        .ok()
         .and_then(next)
         .or_else(|| text.parse().ok())
         .or_else(|| local(text.parse().ok()?))

@@ -17,6 +17,13 @@ pub struct LocalWeights {
     pub sha256: Sha256,
 }
 
+impl LocalWeights {
+    /// `None` if a file has gone.
+    pub fn size_on_disk(&self) -> Option<u64> {
+        self.files.iter().map(|file| Some(file.metadata().ok()?.len())).sum()
+    }
+}
+
 /// A checked copy of one file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LocalFile {

@@ -25,4 +25,4 @@ pub use quant::{UNKNOWN_QUANT, buildable_quant, quant_in, tier_of};
 pub use registry::{BUILT_IN_REGISTRY, NoMatch, Registry};
 pub use runtime::runtime_name;
 pub use schedule::time_of_day;
-pub use yaml::parse_yaml;
+pub use yaml::{empty_if_null, parse_yaml};

@@ -1,12 +1,19 @@
 //! YAML to a type, with errors in our words. No error quotes a line of the file, which may hold a secret.
 
 use crate::problem::{Fault, Invalid, UnknownName};
-use serde::de::{DeserializeOwned, value::MapDeserializer};
+use serde::de::{Deserialize, DeserializeOwned, Deserializer, value::MapDeserializer};
 use serde_saphyr::{Error, Location, MessageFormatter, UserMessageFormatter};
 use std::{borrow::Cow, path::Path};
 
 /// Room for about 20,000 variants.
 const MAX_BYTES: usize = 8 << 20;
+
+/// For `deserialize_with`: a key whose entries are all commented out has no value.
+pub fn empty_if_null<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    yaml: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(yaml).map(Option::unwrap_or_default)
+}
 
 /// Reads a YAML file whose top level is a mapping. An empty file is an empty mapping.
 pub fn parse_yaml<T: DeserializeOwned>(text: &str, file: &Path) -> Result<T, Invalid> {
