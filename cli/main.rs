@@ -7,6 +7,7 @@ mod failure;
 mod output;
 mod scope;
 mod signals;
+mod tasks;
 mod telemetry;
 mod views;
 

@@ -2,10 +2,11 @@
 
 use crate::context::{Context, read_input};
 use crate::failure::bad_input;
+use crate::tasks::{PlanText, Resolved, TaskFlags, Wishes};
 use anyhow::Result;
 use clap::value_parser;
 use llmfleet_common::text::nearest;
-use llmfleet_common::{MachineSelector, Plan, Selection, SpeedMatrix, Variant};
+use llmfleet_common::{Attachment, MachineSelector, Plan, Selection, SpeedMatrix, Task, Variant};
 use llmfleet_registry::{Registry, built_in_plan, built_in_plan_names, parse_plan, runtime_name};
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -84,11 +85,15 @@ pub(crate) struct Scope {
     each_machine: bool,
     #[command(flatten)]
     filters: Filters,
+
+    #[command(flatten)]
+    tasks: TaskFlags,
 }
 
 /// A plan with the flags applied, and the variants that it may be about.
 pub(crate) struct Chosen {
     pub plan: Plan,
+    pub attachments: Vec<Attachment>,
     registry: Registry,
     keys: Vec<String>,
     /// Whether the user named variants or models, which brings the catalogue in.
@@ -96,11 +101,19 @@ pub(crate) struct Chosen {
 }
 
 impl Scope {
-    /// Finds every mistake in the registry, the plan and the names, with no network.
-    pub(crate) fn choose(&self, context: &Context) -> Result<Chosen> {
+    /// Finds every mistake in the registry, the plan, its files and the names. Only with `may_fetch` does it
+    /// download the data of public suites.
+    pub(crate) async fn choose(&self, context: &Context, may_fetch: bool) -> Result<Chosen> {
         let registry = context.registry()?.with_built_in();
-        let mut plan =
-            self.plan.as_deref().map(|plan| read_plan(plan, &registry)).transpose()?.unwrap_or_default();
+        let (mut plan, text) = match &self.plan {
+            Some(path) => read_plan(path, &registry).map(|(plan, text)| (plan, Some(text)))?,
+            None => Default::default(),
+        };
+        let written = text.as_deref().zip(self.plan.as_deref()).map(|(text, path)| PlanText { text, path });
+        let wishes = Wishes { context, registry: &registry, plan: written, flags: &self.tasks, may_fetch };
+        let Resolved { tasks, attachments } = wishes.resolve().await?;
+        plan.skips_speed |= !self.tasks.suites.names.is_empty();
+        plan.tasks = tasks;
         let flags = self.filters.selection();
         let flagged = registry.select(&flags).map_err(bad_input)?;
         let mut variants = registry.select(&plan.selection).map_err(bad_input)?;
@@ -135,12 +148,13 @@ impl Scope {
         }
         plan.selection.machines = both(plan.selection.machines, flags.machines);
         let mut keys: Vec<_> = variants.iter().map(|variant| variant.key.clone()).collect();
-        let drafts: BTreeSet<_> =
-            plan.settings.iter().filter_map(|settings| settings.draft.clone()).collect();
+        let drafts = plan.settings.iter().filter_map(|settings| settings.draft.as_ref());
+        let assistants: BTreeSet<_> =
+            drafts.chain(plan.tasks.iter().flat_map(Task::assistants)).cloned().collect();
         let is_selected = |key: &String| keys.contains(key) && (is_named || !registry.is_built_in(key));
-        plan.only_drafts = drafts.into_iter().filter(|key| !is_selected(key)).collect();
-        keys.retain(|key| !plan.only_drafts.contains(key));
-        Ok(Chosen { plan, registry, keys, is_named })
+        plan.assistants = assistants.into_iter().filter(|key| !is_selected(key)).collect();
+        keys.retain(|key| !plan.assistants.contains(key));
+        Ok(Chosen { plan, attachments, registry, keys, is_named })
     }
 
     /// The `sweep` command for the same cells, or for those of `variants` alone.
@@ -166,6 +180,7 @@ impl Scope {
                 .filter(|(_, value)| !value.is_empty())
                 .map(|(flag, value)| format!("{flag} {}", shell_word(value))),
         );
+        words.extend(self.tasks.suites.words());
         words.extend(self.each_machine.then(|| "--each-machine".into()));
         words.join(" ")
     }
@@ -173,7 +188,7 @@ impl Scope {
 
 impl Chosen {
     /// Unless they were named, a catalogue's variants count only once they are held or measured. Those that
-    /// only draft come last.
+    /// only assist come last.
     pub(crate) fn variants(&self, context: &Context, measured: &BTreeSet<String>) -> Vec<Variant> {
         let library = context.library();
         let is_own = |variant: &&Variant| {
@@ -183,13 +198,13 @@ impl Chosen {
                 || library.holds(variant)
         };
         let own: Vec<_> = self.keys.iter().filter_map(|key| self.registry.get(key)).filter(is_own).collect();
-        let drafts = self.plan.only_drafts.iter().filter(|_| !own.is_empty());
+        let drafts = self.plan.assistants.iter().filter(|_| !own.is_empty());
         own.iter().copied().chain(drafts.filter_map(|key| self.registry.get(key))).cloned().collect()
     }
 }
 
 /// A file of that name comes before a built-in plan.
-fn read_plan(path: &Path, registry: &Registry) -> Result<Plan> {
+fn read_plan(path: &Path, registry: &Registry) -> Result<(Plan, String)> {
     let name = path.to_string_lossy();
     let text = match built_in_plan(&name) {
         Some(text) if !path.is_file() => text.to_owned(),
@@ -206,7 +221,7 @@ fn read_plan(path: &Path, registry: &Registry) -> Result<Plan> {
     };
     let mut plan = parse_plan(&text, path, registry).map_err(bad_input)?;
     plan.name = plan.name.or_else(|| Some(path.file_stem()?.to_string_lossy().into()));
-    Ok(plan)
+    Ok((plan, text))
 }
 
 /// Selectors that pick the machines which both lists pick.

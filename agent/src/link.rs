@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use llmfleet_common::{AgentRun, LeaseId, Machine, Progress, Readiness, SweepId, Test};
 use llmfleet_proto::identity::Dialer;
 use llmfleet_proto::wire::{self, FromAgent, from_agent, to_agent, work_client::WorkClient};
-use llmfleet_proto::{MAX_AGENT_MESSAGE_BYTES, PROTOCOL, from_json, parse_id, to_json};
+use llmfleet_proto::{MAX_QUESTION_BYTES, PROTOCOL, from_json, parse_id, to_json};
 use std::convert::Infallible;
 use std::error::Error as _;
 use std::time::Duration;
@@ -86,8 +86,7 @@ impl Link<'_> {
             async |message| sender.send(FromAgent { message: Some(message) }).await.map_err(|_| closed());
 
         send(self.hello()).await?;
-        let mut client =
-            WorkClient::new(self.channel.clone()).max_decoding_message_size(MAX_AGENT_MESSAGE_BYTES);
+        let mut client = WorkClient::new(self.channel.clone()).max_decoding_message_size(MAX_QUESTION_BYTES);
         let mut incoming = client.attend(ReceiverStream::new(outgoing)).await?.into_inner();
         on_connect();
         duty.mark_changed();

@@ -123,7 +123,8 @@ impl<'a> Rounds<'a> {
     fn planned_seconds(&self, pace: &Observed) -> f64 {
         let timing = &pace.run.timing;
         let first_token_seconds = timing.chunk_us.first().map_or(0.0, |&us| us as f64 / 1e6);
-        let prompt_token_seconds = first_token_seconds / f64::from(pace.test.scenario().n_prompt);
+        let prompt_token_seconds =
+            first_token_seconds / f64::from(pace.test.scenario().map_or(1, |scenario| scenario.n_prompt));
         let token_seconds = rough_speed(timing).map_or(0.0, f64::recip);
         let mut longest = BTreeMap::<u32, f64>::new();
         for order in &self.job.orders {
@@ -162,20 +163,15 @@ impl<'a> Rounds<'a> {
 
     fn news(&mut self, test: Test) -> Option<RoundNews> {
         let tally = self.open.get_mut(&test)?;
-        let is_new = tally.round.is_none();
-        let id = *tally.round.get_or_insert_with(RoundId::generate);
-        let opened = is_new.then(|| Round {
-            id,
-            sweep: self.job.sweep,
-            cell: self.job.series.cell(test),
-            model: (&self.job.subject.variant).into(),
-            stamp: self.load.stamp.clone(),
-            opened_at: Timestamp::now(),
-            load_ms: self.load.load_ms,
-            weight_bytes: self.load.weight_bytes,
-        });
-        Some(RoundNews { round: id, opened: opened.map(Box::new), sample: None, ending: None })
+        let opened = tally.round.is_none().then(|| Box::new(new_round(self.job, test, &self.load)));
+        tally.round = tally.round.or(opened.as_ref().map(|round| round.id));
+        Some(RoundNews { round: tally.round?, opened, sample: None, evidence: None, ending: None })
     }
+}
+
+pub(crate) fn new_round(job: &Job, test: Test, load: &Load) -> Round {
+    let round = Round::new(job.sweep, job.series.cell(test), &job.subject.variant, load.stamp.clone());
+    Round { load_ms: load.load_ms, weight_bytes: load.weight_bytes, ..round }
 }
 
 impl Tally {

@@ -66,6 +66,7 @@ impl Station {
             hardware,
             runtimes: runtimes.offers().await.into_iter().map(settled).collect(),
             host_name,
+            abilities: Default::default(),
             local_endpoints: config.local_endpoints.iter().map(|address| host_of(address)).collect(),
             key_hosts: keys.keys().cloned().collect(),
         };

@@ -7,7 +7,7 @@ use crate::{Error, Station, logs};
 use llmfleet_common::{Failure, Job, JobOutcome, LeaseId, METHOD_VERSION, News, Report, SweepId, Worker};
 use llmfleet_proto::identity::Dialer;
 use llmfleet_proto::{from_json, trace};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::watch;
@@ -24,6 +24,7 @@ pub(crate) struct Agent {
     worker: Worker,
     outbox: Outbox,
     pauses: Cell<u32>,
+    channel: RefCell<Option<Channel>>,
 }
 
 impl Agent {
@@ -41,7 +42,13 @@ impl Agent {
             readiness: watch::Sender::default(),
             pulse: watch::Sender::default(),
         };
-        Self { board, worker: Worker { machine: station.machine.id, sweep }, outbox, pauses: Cell::new(0) }
+        Self {
+            board,
+            worker: Worker { machine: station.machine.id, sweep },
+            outbox,
+            pauses: Cell::new(0),
+            channel: RefCell::default(),
+        }
     }
 
     /// Runs `work` with the link and the deliveries beside it. A refusal by the controller ends it.
@@ -52,6 +59,7 @@ impl Agent {
         work: impl Future<Output = Result<(), Error>>,
     ) -> Result<(), Error> {
         let run = dialer.map(Dialer::start_run).transpose()?.unwrap_or_default();
+        self.channel.replace(Some(channel.clone()));
         let link = Link {
             board: &self.board,
             outbox: &self.outbox,
@@ -134,7 +142,8 @@ impl Agent {
             lease,
             job,
             station,
-            is_in_fleet: self.worker.sweep.is_none(),
+            worker: self.worker,
+            channel: self.channel.borrow().clone().expect("jobs come over a connection"),
             outbox: &self.outbox,
             duty: self.board.duty.subscribe(),
             stop,

@@ -45,7 +45,7 @@ fn status() -> impl TypedValueParser<Value = Status> {
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let chosen = args.scope.choose(context)?;
+    let chosen = args.scope.choose(context, false).await?;
     let command = |variants: &[&str]| args.scope.sweep_command(variants);
     let mut shown = None;
     loop {

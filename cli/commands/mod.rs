@@ -1,18 +1,33 @@
 //! One module a command.
 
 mod agent;
+mod answers;
+mod ask;
 mod backup;
+mod changes;
+mod compare;
 mod completions;
 mod controller;
 mod coverage;
+mod dashboard;
+mod doctor;
+mod evaluate;
+mod exclude;
 mod export;
 mod fleet;
 mod hardware;
+mod import;
+mod load;
+mod mcp;
 mod models;
+mod predict;
+mod recommend;
 mod results;
 mod runtimes;
+mod score;
 mod service;
-mod sweep;
+mod suites;
+pub(crate) mod sweep;
 
 use crate::context::Context;
 use std::path::PathBuf;
@@ -22,11 +37,37 @@ use std::process::ExitCode;
 pub(crate) enum Command {
     /// Measure what is missing
     Sweep(Box<sweep::Args>),
+    /// Measure a server under load
+    Load(Box<load::Args>),
+    /// Stream one answer, with its timings
+    Ask(Box<ask::Args>),
     /// Show stored results
     Results(results::Args),
     /// Show what has a result, and why the rest has none
     Coverage(coverage::Args),
-    /// Write stored results as CSV or JSON
+    /// List and show the quality suites
+    Suites(Box<suites::Args>),
+    /// Score stored answers again, or a file of responses
+    Score(Box<score::Args>),
+    /// Show the answers that lost marks
+    Answers(Box<answers::Args>),
+    /// Compare machines, quantizations, runtimes, models or sweeps
+    Compare(Box<compare::Args>),
+    /// Show what got faster, slower, better or worse
+    Changes(Box<changes::Args>),
+    /// Choose a variant for each machine, or a machine for a model
+    Recommend(Box<recommend::Args>),
+    /// Estimate speed and fit where nothing was measured
+    Predict(Box<predict::Args>),
+    /// Test candidates against acceptance criteria
+    Evaluate(Box<evaluate::Args>),
+    /// Take in another tool's or another fleet's results
+    Import(Box<import::Args>),
+    /// Open the results in a browser
+    Dashboard(Box<dashboard::Args>),
+    /// Answer a coding assistant over MCP
+    Mcp(Box<mcp::Args>),
+    /// Write stored results as files, a report or a site
     Export(export::Args),
     /// List, check, fetch and add the models of the registry
     Models(models::Args),
@@ -34,6 +75,8 @@ pub(crate) enum Command {
     Runtimes(runtimes::Args),
     /// Describe this machine
     Hardware(hardware::Args),
+    /// Check this machine, and say how to fix what is wrong
+    Doctor(Box<doctor::Args>),
     /// Serve a fleet: hold its results, and hand out its work
     Controller(controller::Args),
     /// Work for a fleet's controller
@@ -70,6 +113,20 @@ impl Command {
     pub(crate) async fn run(self, context: &Context) -> anyhow::Result<ExitCode> {
         match self {
             Self::Sweep(args) => Box::pin(sweep::run(*args, context)).await,
+            Self::Load(args) => Box::pin(load::run(*args, context)).await,
+            Self::Ask(args) => Box::pin(ask::run(*args, context)).await,
+            Self::Suites(args) => Box::pin(suites::run(*args, context)).await,
+            Self::Score(args) => Box::pin(score::run(*args, context)).await,
+            Self::Answers(args) => Box::pin(answers::run(*args, context)).await,
+            Self::Compare(args) => Box::pin(compare::run(*args, context)).await,
+            Self::Changes(args) => Box::pin(changes::run(*args, context)).await,
+            Self::Recommend(args) => Box::pin(recommend::run(*args, context)).await,
+            Self::Predict(args) => Box::pin(predict::run(*args, context)).await,
+            Self::Evaluate(args) => Box::pin(evaluate::run(*args, context)).await,
+            Self::Import(args) => Box::pin(import::run(*args, context)).await,
+            Self::Dashboard(args) => Box::pin(dashboard::run(*args, context)).await,
+            Self::Mcp(args) => Box::pin(mcp::run(*args, context)).await,
+            Self::Doctor(args) => Box::pin(doctor::run(*args, context)).await,
             Self::Results(args) => results::run(args, context).await,
             Self::Coverage(args) => coverage::run(args, context).await,
             Self::Export(args) => export::run(args, context).await,

@@ -10,7 +10,7 @@ use anyhow::Result;
 use llmfleet_analysis::results::{Row, SpeedResult};
 use llmfleet_analysis::status::Overview;
 use llmfleet_common::text::{name_matches, nearest};
-use llmfleet_common::{Selection, Source};
+use llmfleet_common::{Selection, Source, TestKind};
 use llmfleet_proto::Call;
 use std::collections::HashMap;
 use std::process::ExitCode;
@@ -20,6 +20,21 @@ use std::process::ExitCode;
   llmfleet results
   llmfleet results --variant smollm2-135m-q8_0 --prompt 256 --detail")]
 pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Option<super::exclude::Action>,
+
+    /// Quality in place of speed: of these suites and tasks, or of all
+    #[arg(long = "suite", value_name = "NAME", value_delimiter = ',', num_args = 0.., group = "kind")]
+    suites: Option<Vec<String>>,
+
+    /// Load tests and batches in place of speed
+    #[arg(long, group = "kind")]
+    load: bool,
+
+    /// KL divergence in place of speed
+    #[arg(long, group = "kind")]
+    divergence: bool,
+
     /// Every figure with its spread, and what it ran on
     #[arg(long)]
     detail: bool,
@@ -98,6 +113,17 @@ fn check_in_registry(selection: Selection, context: &Context) -> Result<()> {
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    if let Some(action) = args.action {
+        return super::exclude::run(action, context).await;
+    }
+    let kinds = [
+        (args.suites.is_some(), TestKind::Quality),
+        (args.load, TestKind::Load),
+        (args.divergence, TestKind::Divergence),
+    ];
+    if let Some((_, kind)) = kinds.into_iter().find(|(is_asked, _)| *is_asked) {
+        return show_tasks(kind, &args, context).await;
+    }
     let rows =
         Connection::with(context, async |connection| args.wanted.rows(connection, context).await).await?;
     if context.json {
@@ -119,6 +145,26 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
             "Next:",
             "`--detail` shows every figure and its stamp, and `llmfleet coverage` what is missing.",
         )?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn show_tasks(kind: TestKind, args: &Args, context: &Context) -> Result<ExitCode> {
+    let call =
+        Call::TaskResults { kind, selection: args.wanted.filters.selection(), history: args.wanted.history };
+    let results = Connection::with(context, async |connection| connection.ask(&call).await).await?;
+    let tasks = views::tasks::Tasks::new(results, &Default::default());
+    if context.json {
+        output::json(&tasks.rows()?)?;
+    } else if tasks.statuses().next().is_none() {
+        output::paragraph("No stored result matches.")?;
+        output::next_step(match kind {
+            TestKind::Load => "`llmfleet load --variant KEY` measures one under load.",
+            TestKind::Divergence => "`llmfleet sweep divergence` compares a small model's quantizations.",
+            TestKind::Quality | TestKind::Speed => "`llmfleet sweep --suite smoke` scores your variants.",
+        })?;
+    } else {
+        tasks.show()?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -109,17 +109,22 @@ pub(crate) fn confirm_download(bytes: u64, yes: bool) -> Result<()> {
         return Ok(());
     }
     let size = file_size(bytes);
+    confirm(&format!("download {size}"), &format!("This downloads {size}."), "nothing was downloaded", yes)
+}
+
+/// `action` completes "this would".
+pub(crate) fn confirm(action: &str, statement: &str, refusal: &'static str, yes: bool) -> Result<()> {
     if yes {
-        say(format_args!("This downloads {size}."));
+        say(statement);
         return Ok(());
     }
     if !std::io::stdin().is_terminal() {
-        return Err(bad_input(format!("this would download {size}; add --yes to agree")));
+        return Err(bad_input(format!("this would {action}; add --yes to agree")));
     }
-    write!(std::io::stderr(), "This downloads {size}. Go on? [y/N] ")?;
+    write!(std::io::stderr(), "{statement} Go on? [y/N] ")?;
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
-    anyhow::ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was downloaded");
+    anyhow::ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), refusal);
     Ok(())
 }
 

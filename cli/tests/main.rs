@@ -1,12 +1,24 @@
 //! The real binary, used as a user would.
 
 mod access;
+mod advice;
+mod ask;
+mod divergence;
+mod doctor;
+mod evaluate;
+mod exchange;
 mod fleet;
+mod harnesses;
+mod load;
 mod models;
 mod namespaces;
 mod outages;
+mod quality;
 mod real;
 mod rig;
+mod score;
 mod speculation;
+mod suites;
 mod support;
 mod sweep;
+mod web;

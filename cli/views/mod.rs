@@ -2,10 +2,14 @@
 
 pub(crate) mod coverage;
 pub(crate) mod detail;
+pub(crate) mod divergence;
+pub(crate) mod load;
 pub(crate) mod machines;
 mod matrix;
 mod pairs;
+pub(crate) mod quality;
 pub(crate) mod results;
+pub(crate) mod tasks;
 
 use crate::output::{local_time, rough_duration};
 use llmfleet_analysis::status::{Recurring, SweepStatus};

@@ -1,6 +1,7 @@
 //! A cell is what was asked: a subject, a test and a placement.
 
-use crate::{MachineId, Settings};
+use crate::{Basis, Digest, GpuLayers, MachineId, Settings};
+use internment::Intern;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -35,6 +36,15 @@ impl Series {
         std::iter::once(&self.variant_key).chain(&self.settings.draft)
     }
 
+    /// The id of the [`crate::Speaker`] that the series is on a basis. The variant's key is no part of it, so
+    /// the same bytes under another name are not asked again.
+    pub fn speaker(&self, basis: &Basis) -> Digest {
+        let machine = if let Placement::Pooled { machine, .. } = self.placement { machine } else { None };
+        let kv_type = self.settings.kv_type.as_deref().unwrap_or("f16").to_lowercase();
+        let is_on_cpu = self.settings.gpu_layers == Some(GpuLayers::Count(0));
+        Digest::of(&(&basis.model, &self.runtime, &basis.runtime_build, kv_type, is_on_cpu, machine))
+    }
+
     pub fn cell(&self, test: Test) -> Cell {
         let Self { variant_key, runtime, settings, placement } = self.clone();
         Cell { variant_key, runtime, settings, placement, test }
@@ -58,6 +68,13 @@ pub enum Placement {
     Once,
     Profile(String),
     Machine(MachineId),
+    /// Quality belongs to the weights, so it is measured once, on whichever machines can.
+    Pooled {
+        /// The abilities that they must have.
+        needs: Vec<String>,
+        /// The only one, where a plan asks how each machine answers.
+        machine: Option<MachineId>,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -69,20 +86,57 @@ pub enum Test {
         scenario: Scenario,
         seconds: u32,
     },
+    Load(TaskId),
+    Suite(TaskId),
+    Harness(TaskId),
+    Divergence(TaskId),
+    /// One machine's share in answering a series' questions. It is leased like a test, and is no cell.
+    Answering(u32),
+}
+
+/// Names a [`crate::Task`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TaskId {
+    label: Intern<String>,
+    digest: Digest,
+}
+
+impl TaskId {
+    pub fn new(label: String, digest: Digest) -> Self {
+        Self { label: Intern::new(label), digest }
+    }
+
+    pub fn label(self) -> &'static str {
+        self.label.as_ref()
+    }
 }
 
 impl Test {
-    /// The lengths of its requests.
-    pub fn scenario(self) -> Scenario {
+    /// The lengths of a speed test's requests.
+    pub fn scenario(self) -> Option<Scenario> {
         match self {
-            Self::Speed(scenario) | Self::Sustained { scenario, .. } => scenario,
+            Self::Speed(scenario) | Self::Sustained { scenario, .. } => Some(scenario),
+            _ => None,
         }
     }
 
-    /// The context that the model must have.
-    pub fn tokens(self) -> u32 {
-        self.scenario().n_prompt.saturating_add(self.scenario().n_gen)
+    pub fn kind(self) -> TestKind {
+        match self {
+            Self::Speed(_) | Self::Sustained { .. } => TestKind::Speed,
+            Self::Load(_) => TestKind::Load,
+            Self::Suite(_) | Self::Harness(_) | Self::Answering(_) => TestKind::Quality,
+            Self::Divergence(_) => TestKind::Divergence,
+        }
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TestKind {
+    Speed,
+    Load,
+    Quality,
+    Divergence,
 }
 
 impl fmt::Display for Test {
@@ -93,14 +147,25 @@ impl fmt::Display for Test {
                 write!(formatter, "{scenario}_{}m", seconds / 60)
             }
             Self::Sustained { scenario, seconds } => write!(formatter, "{scenario}_{seconds}s"),
+            Self::Load(id) | Self::Suite(id) | Self::Harness(id) | Self::Divergence(id) => {
+                id.label().fmt(formatter)
+            }
+            Self::Answering(_) => formatter.write_str("answers"),
         }
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default, Serialize, Deserialize)]
 pub struct Scenario {
     pub n_prompt: u32,
     pub n_gen: u32,
+}
+
+impl Scenario {
+    /// The context that the model must have.
+    pub fn tokens(self) -> u32 {
+        self.n_prompt.saturating_add(self.n_gen)
+    }
 }
 
 impl fmt::Display for Scenario {

@@ -1,8 +1,8 @@
 //! Work on its way from the controller to an agent, and how it ends.
 
 use crate::{
-    Basis, Ending, Failure, LeaseId, Machine, MachineId, Placement, Round, RoundId, Sample, Series, Stamp,
-    Subject, SweepId, Test,
+    Answer, Attachment, Basis, Digest, Ending, Evidence, Failure, LeaseId, Machine, MachineId, Placement,
+    Round, RoundId, Sample, Series, Sha256, Speaker, Stamp, Subject, SweepId, Task, Test,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -26,7 +26,7 @@ pub struct Lease {
     pub at: Timestamp,
 }
 
-/// Cells that share one model load. A job without orders is a preflight: it loads and warms up.
+/// Cells that share one model load. A job with nothing to do is a preflight: it loads and warms up.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Job {
     pub sweep: SweepId,
@@ -40,15 +40,40 @@ pub struct Job {
     /// however few cells are missing, so that memory compares across nights.
     pub depths: Vec<u32>,
     pub orders: Vec<Order>,
+    /// They run after the orders.
+    #[serde(default)]
+    pub tasks: Vec<Task>,
+    /// What its tasks name.
+    #[serde(default)]
+    pub attachments: std::collections::BTreeMap<Sha256, Attachment>,
+    /// The variants that its tasks compare with.
+    #[serde(default)]
+    pub references: Vec<Subject>,
+    /// Where the job is to fetch questions and answer them.
+    #[serde(default)]
+    pub answering: Option<Answering>,
+    /// What the job may spend on its tasks.
+    #[serde(default)]
+    pub budget_usd: Option<f64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Answering {
+    /// What each question gets.
+    pub context: u32,
+    /// Whether the questions are for embeddings, which a server must be started for.
+    pub embeds: bool,
 }
 
 impl Job {
+    pub fn is_preflight(&self) -> bool {
+        self.orders.is_empty() && self.tasks.is_empty() && self.answering.is_none()
+    }
+
     /// False where the machine has changed since the job was planned.
     pub fn suits(&self, machine: &Machine) -> bool {
         let placement = &self.series.placement;
-        let measured = Some(machine).filter(|_| *placement != Placement::Once);
-        let now = Basis::on(measured, &self.series.runtime, self.basis.model.clone());
-        now == self.basis
+        Basis::of(&self.series, Some(machine), self.basis.model.clone()) == self.basis
             && !matches!(placement, Placement::Profile(profile) if *profile != machine.hardware.profile())
     }
 }
@@ -83,6 +108,12 @@ pub struct Report {
 pub enum News {
     /// One request can add to several rounds.
     Rounds(Vec<RoundNews>),
+    /// The model is loaded, and its answers follow.
+    Speaking(Box<Speaker>),
+    Answers {
+        speaker: Digest,
+        answers: Vec<Answer>,
+    },
     Ended(JobOutcome),
 }
 
@@ -91,6 +122,8 @@ pub struct RoundNews {
     pub round: RoundId,
     pub opened: Option<Box<Round>>,
     pub sample: Option<Box<Sample>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Box<Evidence>>,
     pub ending: Option<Ending>,
 }
 

@@ -20,6 +20,9 @@ pub struct Machine {
     /// The hosts of endpoints that run on this very machine, so that their results carry its stamp.
     #[serde(default)]
     pub local_endpoints: BTreeSet<String>,
+    /// What harnesses may need of it, such as `docker`.
+    #[serde(default)]
+    pub abilities: BTreeSet<String>,
 }
 
 impl Machine {

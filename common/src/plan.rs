@@ -1,6 +1,6 @@
 //! A plan as it was read from a file or from flags.
 
-use crate::{Scenario, Settings, Test};
+use crate::{Scenario, Settings, Task, Test};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -9,10 +9,21 @@ pub struct Plan {
     pub selection: Selection,
     /// Each is measured apart. Empty means our defaults alone.
     pub settings: Vec<Settings>,
-    /// Variants that are in the sweep only to draft for others.
-    #[serde(default)]
-    pub only_drafts: Vec<String>,
+    /// Variants that are in the sweep only to draft, judge, embed or be a reference for others.
+    #[serde(default, rename = "only_drafts")]
+    pub assistants: Vec<String>,
     pub speed: SpeedMatrix,
+    /// Whether the tasks run in place of the speed matrix.
+    #[serde(default)]
+    pub skips_speed: bool,
+    #[serde(default)]
+    pub tasks: Vec<Task>,
+    /// Scores stored answers again, and asks no model anything.
+    #[serde(default)]
+    pub rescores: bool,
+    /// The sweep ends before it would spend more.
+    #[serde(default)]
+    pub budget_usd: Option<f64>,
     /// Results older than this are measured again.
     pub max_age_s: Option<u64>,
     /// Measures on every machine, and not once for each profile.

@@ -1,8 +1,9 @@
 //! What the journal holds.
 
 use crate::{
-    Cell, Invitation, JobOutcome, Lease, LeaseId, Machine, MachineId, Pass, RoundId, Sample, Stamp, SweepEnd,
-    SweepId, SweepOutcome, SweepRequest, Tally, Variant,
+    Answer, Attachment, Cell, Digest, Evidence, Imported, Invitation, JobOutcome, Lease, LeaseId, Machine,
+    MachineId, Pass, Price, RoundId, Sample, Stamp, SweepEnd, SweepId, SweepOutcome, SweepRequest, Tally,
+    Variant,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -63,11 +64,34 @@ pub enum Record {
     },
     RoundOpened(Box<Round>),
     Sample(Box<Sample>),
+    /// What a task's round holds in place of samples.
+    Evidence {
+        round: RoundId,
+        evidence: Box<Evidence>,
+    },
     RoundClosed {
         round: RoundId,
         at: Timestamp,
         ending: Ending,
     },
+    Attachment(Attachment),
+    /// Replaces what was known of the speaker.
+    Speaker(Box<Speaker>),
+    /// Each replaces any earlier answer of the speaker to its question.
+    Answers {
+        speaker: Digest,
+        sweep: SweepId,
+        answers: Vec<Answer>,
+    },
+}
+
+/// A model as it answers: its weights, and all else that can change what it says.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Speaker {
+    pub id: Digest,
+    /// Of the last job that answered.
+    pub stamp: Stamp,
+    pub weight_bytes: Option<u64>,
 }
 
 /// One cell's samples under one stamp. Rounds never pool.
@@ -83,21 +107,57 @@ pub struct Round {
     pub load_ms: Option<f64>,
     /// The size of the files that were loaded.
     pub weight_bytes: Option<u64>,
+    /// What an endpoint charged at the time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub price: Option<Price>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imported: Option<Imported>,
+}
+
+impl Round {
+    pub fn new(sweep: SweepId, cell: Cell, variant: &Variant, stamp: Stamp) -> Self {
+        Self {
+            id: RoundId::generate(),
+            sweep,
+            cell,
+            model: variant.into(),
+            stamp,
+            opened_at: Timestamp::now(),
+            load_ms: None,
+            weight_bytes: None,
+            price: variant.price,
+            imported: None,
+        }
+    }
 }
 
 /// How the registry described the variant, kept so that a result outlives its entry.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ModelLabel {
     pub model_id: String,
     pub format: crate::Format,
     pub quant: String,
     pub tier: String,
+    #[serde(default)]
+    pub about: About,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct About {
+    pub family: Option<String>,
+    pub company: Option<String>,
+    pub launch_date: Option<jiff::civil::Date>,
+    pub params_total_b: Option<f64>,
+    pub params_active_b: Option<f64>,
 }
 
 impl From<&Variant> for ModelLabel {
     fn from(variant: &Variant) -> Self {
-        let Variant { model_id, format, quant, tier, .. } = variant.clone();
-        Self { model_id, format, quant, tier }
+        let Variant { model_id, format, quant, tier, family, company, .. } = variant.clone();
+        let Variant { launch_date, params_total_b, params_active_b, .. } = *variant;
+        let about = About { family: Some(family), company, launch_date, params_total_b, params_active_b };
+        Self { model_id, format, quant, tier, about }
     }
 }
 

@@ -143,6 +143,12 @@ impl Settings {
         (plain != *self).then_some(plain)
     }
 
+    /// Without those that change only how fast a model answers.
+    pub fn for_answers(&self) -> Self {
+        let Self { kv_type, gpu_layers, cpu_experts, gpus, .. } = self.clone();
+        Self { kv_type, gpu_layers, cpu_experts, gpus, ..Self::default() }
+    }
+
     /// The GPUs of `hardware` that the model may use.
     pub fn gpus_of<'a>(&'a self, hardware: &'a Hardware) -> impl Iterator<Item = &'a Accelerator> {
         let is_chosen = |place: &u32| self.gpus.as_ref().is_none_or(|gpus| gpus.contains(place));

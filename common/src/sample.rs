@@ -37,6 +37,12 @@ pub struct SpeedRun {
     pub rejected_fields: Vec<String>,
 }
 
+impl SpeedRun {
+    pub fn usage(&self) -> crate::Usage {
+        self.baselines.iter().chain([&self.timing]).map(crate::Usage::from).sum()
+    }
+}
+
 /// One streamed answer, by the client's clock and the server's counts. Times count from sending.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -1,6 +1,6 @@
 //! What really ran.
 
-use crate::{EngineStamp, Hardware, Machine, MachineId, Sha256};
+use crate::{EngineStamp, Hardware, Machine, MachineId, Placement, Series, Sha256};
 use serde::{Deserialize, Serialize};
 
 /// Raised when a change in how we measure makes new figures unlike old ones, which reopens every cell.
@@ -55,6 +55,26 @@ impl Basis {
             driver: hardware
                 .and_then(|hardware| hardware.inference_gpus().find_map(|gpu| gpu.driver.clone())),
             power_mode: hardware.and_then(|hardware| hardware.power_mode.clone()),
+        }
+    }
+
+    /// What of a machine can change a model's answers: the runtime's version and the device that it computes on.
+    pub fn of_answers(machine: Option<&Machine>, runtime: &str, model: String) -> Self {
+        let engine = machine.filter(|_| runtime != crate::ENDPOINT).and_then(|machine| {
+            let offer = machine.offer(runtime)?;
+            let gpu = machine.hardware.inference_gpus().next().filter(|_| !offer.leaves_gpu_idle());
+            let device = gpu.map_or("the CPU".into(), |gpu| format!("a GPU of {:?}", gpu.vendor));
+            Some(format!("{runtime} {} on {device}", offer.version.as_ref().unwrap_or(&offer.build)))
+        });
+        Self { runtime_build: engine, ..Self::on(None, runtime, model) }
+    }
+
+    /// The basis on which `machine` would run the series.
+    pub fn of(series: &Series, machine: Option<&Machine>, model: String) -> Self {
+        match series.placement {
+            Placement::Once => Self::on(None, &series.runtime, model),
+            Placement::Pooled { .. } => Self::of_answers(machine, &series.runtime, model),
+            Placement::Profile(_) | Placement::Machine(_) => Self::on(machine, &series.runtime, model),
         }
     }
 

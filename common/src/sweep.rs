@@ -76,6 +76,8 @@ pub enum SweepEnd {
     Interrupted,
     /// The controller was not running when a recurring plan was due.
     Missed,
+    /// What is left would cost more than the budget allows.
+    OverBudget,
 }
 
 impl fmt::Display for SweepEnd {
@@ -87,6 +89,7 @@ impl fmt::Display for SweepEnd {
             Self::Cancelled => "cancelled",
             Self::Interrupted => "interrupted",
             Self::Missed => "missed",
+            Self::OverBudget => "budget spent",
         })
     }
 }

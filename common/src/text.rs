@@ -39,6 +39,12 @@ pub fn memory_gb(bytes: u64) -> f64 {
     bytes as f64 / (1u64 << 30) as f64
 }
 
+/// To the cent, or to two digits of a smaller amount.
+pub fn dollars(amount: f64) -> String {
+    let digits = if amount > 0.0 { (1.0 - amount.log10().floor()).clamp(2.0, 8.0) } else { 2.0 };
+    format!("${amount:.*}", digits as usize)
+}
+
 /// "1 cell", "2 cells".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -1,6 +1,6 @@
 //! A registry entry, after defaults and paths have been filled in.
 
-use crate::Sha256;
+use crate::{Price, Sha256};
 use serde::{Deserialize, Serialize};
 use std::{fmt, path::PathBuf};
 use url::{Host, Position, Url};
@@ -24,6 +24,13 @@ pub struct Variant {
     pub source: Source,
     /// The hash that the weights must have: the file's, or that of the manifest of several.
     pub sha256: Option<Sha256>,
+    #[serde(default)]
+    pub company: Option<String>,
+    #[serde(default)]
+    pub launch_date: Option<jiff::civil::Date>,
+    /// From the table of prices, for an endpoint.
+    #[serde(default)]
+    pub price: Option<Price>,
 }
 
 impl Variant {

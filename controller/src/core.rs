@@ -202,6 +202,9 @@ impl Core {
             self.agree_on_versions();
             self.take_turns().ok();
         }
+        for sweep in self.sweeps.keys().copied().collect::<Vec<_>>() {
+            self.update_desk(sweep);
+        }
         self.job_spans.retain(|lease, _| self.store.leases().contains_key(lease));
     }
 

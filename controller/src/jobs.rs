@@ -5,8 +5,8 @@ use crate::planning::{Line, Planned};
 use jiff::{SignedDuration, Timestamp};
 use llmfleet_common::{
     Basis, Ending, Failure, Job, JobOutcome, Lease, LeaseId, Machine, MachineId, MachineStamp, News,
-    OpenRound, Order, Placement, Record, Report, Round, RoundId, RoundNews, Series, Stamp, SweepEnd, Test,
-    Worker,
+    OpenRound, Order, Placement, Record, Report, Round, RoundNews, Series, Sha256, Stamp, SweepEnd, Task,
+    Test, Worker,
 };
 use llmfleet_proto::wire::{self, to_agent::Message};
 use llmfleet_proto::{MAX_AGENT_MESSAGE_BYTES, to_json, trace};
@@ -25,18 +25,44 @@ const POSTPONEMENT_SECONDS: [u64; 5] = [10, 60, 300, 900, 1800];
 
 impl Core {
     pub(crate) fn grant(&mut self, id: LeaseId, grant: &Grant<Series, Test>) {
-        let Grant { worker, sweep, group, tasks, .. } = grant.clone();
+        let Grant { worker, sweep, group, mut tasks, .. } = grant.clone();
         let Some((planned, line)) = self.line_of(grant) else { return };
         let basis = self.basis(planned, line, worker).0;
+        let budget_usd = self.budget_left(sweep);
+        let mut usd = 0.0;
+        tasks.retain(|&test| {
+            let cost = planned.cost_usd(line, test);
+            let is_within = cost == 0.0 || budget_usd.is_none_or(|left| usd + cost <= left);
+            usd += if is_within { cost } else { 0.0 };
+            is_within
+        });
+        if tasks.is_empty() && !grant.tasks.is_empty() {
+            return self.scheduler.stop_sweep(sweep, SweepEnd::OverBudget);
+        }
+        let asked: Vec<_> = tasks.iter().filter_map(|test| planned.tasks.get(test)).cloned().collect();
+        let attachment = |id: &Sha256| Some((id.clone(), self.store.attachment(id).ok()??));
+        let answers = tasks.iter().any(|test| matches!(test, Test::Answering(_)));
+        let timed = tasks.iter().filter(|test| test.scenario().is_some());
         let job = Job {
             sweep,
             subject: planned.subject(line).clone(),
             draft: planned.draft(line).cloned(),
             series: group.clone(),
             depths: planned.depths(line),
-            orders: tasks.iter().map(|&test| self.order(planned, line, test, &basis)).collect(),
+            orders: timed.map(|&test| self.order(planned, line, test, &basis)).collect(),
+            attachments: asked.iter().flat_map(Task::attachments).filter_map(attachment).collect(),
+            references: tasks.iter().filter_map(|&test| planned.reference(test)).cloned().collect(),
+            tasks: asked,
+            answering: self.sweeps[&sweep].lasting.desk.answering(&group).filter(|_| answers),
+            budget_usd,
             basis,
         };
+        if answers && job.is_preflight() {
+            // Another machine has fetched the last question since the scheduler was told.
+            self.scheduler.job_ended(id, &JobOutcome::Stopped);
+            self.scheduler.ready(worker);
+            return self.update_series(&group);
+        }
         let machine = self.sessions.get(&worker).map(|session| session.name.as_str());
         let span = tracing::info_span!(parent: None, "job", series = %group, machine, %sweep, lease = %id, outcome = Empty);
         let trace = trace::context_of(&span);
@@ -73,7 +99,7 @@ impl Core {
         let interrupted = interrupted.and_then(|open| {
             let (id, stamp) = (open.round.id, open.round.stamp.clone());
             let samples = self.store.samples(id).ok()?;
-            let fits = to_json(&samples).len() < MAX_AGENT_MESSAGE_BYTES / 2 / planned.tests.len();
+            let fits = to_json(&samples).len() < MAX_AGENT_MESSAGE_BYTES / 2 / line.tests.len();
             fits.then_some(OpenRound { id, stamp, runs_done: open.runs, samples })
         });
         Order { test, runs, max_runs: planned.request.plan.speed.max_runs, interrupted }
@@ -135,7 +161,11 @@ impl Core {
             match (news, stored) {
                 (News::Rounds(news), Some(lease)) => self.take_rounds(&lease, news)?,
                 (News::Ended(outcome), Some(lease)) => self.end_job(&lease, outcome)?,
-                (News::Rounds(_) | News::Ended(_), None) => self.counters.refused_reports += 1,
+                (News::Speaking(speaker), Some(_)) => self.record(vec![Record::Speaker(speaker)])?,
+                (News::Answers { speaker, answers }, Some(lease)) => {
+                    self.take_answers(&lease, speaker, answers)?
+                }
+                (_, None) => self.counters.refused_reports += 1,
             }
         }
         Ok(())
@@ -156,7 +186,7 @@ impl Core {
     fn end_job(&mut self, lease: &Lease, outcome: JobOutcome) -> Result<(), Status> {
         // Otherwise the same job would be handed out for ever.
         let outcome = match outcome {
-            JobOutcome::Done if !lease.tests.is_empty() => {
+            JobOutcome::Done if lease.tests.iter().any(|test| !matches!(test, Test::Answering(_))) => {
                 JobOutcome::Crashed(Failure::new("the agent ended the job without these results"))
             }
             JobOutcome::Stopped if self.keeps_refusing(lease) => JobOutcome::Failed(Failure::new(
@@ -170,7 +200,18 @@ impl Core {
             session.refusals = 0;
         }
         let grant = self.scheduler.grant(lease.id).cloned();
-        let given_up = self.scheduler.job_ended(lease.id, &outcome);
+        // The job's questions are wanted again first, so that giving up on it gives up on them.
+        if let Some(active) = self.sweeps.get_mut(&lease.sweep) {
+            active.lasting.desk.reclaim(|held| held != lease.id);
+            self.update_series(&lease.series);
+        }
+        let mut given_up = self.scheduler.job_ended(lease.id, &outcome);
+        let lanes = given_up.extract_if(.., |test| matches!(test, Test::Answering(_))).count();
+        if let Some((active, failure)) =
+            self.sweeps.get_mut(&lease.sweep).zip(outcome.failure()).filter(|_| lanes > 0)
+        {
+            active.lasting.desk.give_up(&lease.series, &failure.cause);
+        }
         let mut records = Vec::new();
         if let Some((planned, line)) = grant.as_ref().and_then(|grant| self.line_of(grant)) {
             let (basis, machine) = self.basis(planned, line, lease.worker);
@@ -206,6 +247,7 @@ impl Core {
         }
         given_up.iter().for_each(|&test| self.scheduler.task_finished(&lease.series, test, self.now()));
         self.update_series(&lease.series);
+        self.update_desk(lease.sweep);
         self.plans_are_stale = true;
         Ok(())
     }
@@ -230,7 +272,7 @@ impl Core {
 
     fn line_of(&self, grant: &Grant<Series, Test>) -> Option<(&Planned, &Line)> {
         let active = self.sweeps.get(&grant.sweep)?;
-        Some((&active.planned, &active.planned.lines[*active.line_numbers.get(&grant.group)?]))
+        Some((&active.planned, active.line(&grant.group)?))
     }
 
     /// The basis of a job, and the machine that its results carry.
@@ -247,7 +289,7 @@ impl Core {
             .as_ref()
             .or_else(member)
             .filter(|_| line.series.placement != Placement::Once);
-        (Basis::on(machine, &line.series.runtime, line.model.clone().unwrap_or_default()), machine)
+        (Basis::of(&line.series, machine, line.model.clone().unwrap_or_default()), machine)
     }
 
     /// The machines that have loaded the line's weights before.
@@ -273,16 +315,11 @@ pub(crate) fn closed_round(
     machine: Option<MachineStamp>,
     ending: Ending,
 ) -> [Record; 2] {
-    let (id, at) = (RoundId::generate(), Timestamp::now());
-    let round = Round {
-        id,
-        sweep: planned.request.id,
-        cell: line.series.cell(test),
-        model: (&planned.subject(line).variant).into(),
-        stamp: Stamp { basis, machine, engine: None, sha256: None },
-        opened_at: at,
-        load_ms: None,
-        weight_bytes: None,
-    };
-    [Record::RoundOpened(Box::new(round)), Record::RoundClosed { round: id, at, ending }]
+    let round = new_round(planned, line, test, Stamp { basis, machine, engine: None, sha256: None });
+    let closed = Record::RoundClosed { round: round.id, at: round.opened_at, ending };
+    [Record::RoundOpened(Box::new(round)), closed]
+}
+
+pub(crate) fn new_round(planned: &Planned, line: &Line, test: Test, stamp: Stamp) -> Round {
+    Round::new(planned.request.id, line.series.cell(test), &planned.subject(line).variant, stamp)
 }

@@ -4,9 +4,13 @@
 
 mod access;
 mod addresses;
+mod amendments;
 pub mod backup;
 mod core;
+mod desk;
+mod examiner;
 mod fleet;
+mod inquiries;
 mod jobs;
 mod joining;
 mod metrics;

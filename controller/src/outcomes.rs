@@ -15,7 +15,13 @@ impl Core {
             Some(outcome) => outcome,
             None => self.outcome_now(sweep)?.1,
         };
-        let results = outcome.results.iter().map(|&round| Ok(self.store.result(round)?.0));
+        let (mut results, mut tasks) = (Vec::new(), Vec::new());
+        for round in outcome.results {
+            match self.store.task_result(round).map_err(store_failure)? {
+                Some((result, _)) => tasks.push(result),
+                None => results.push(self.store.result(round).map_err(store_failure)?.0),
+            }
+        }
         let line = |Gap { series, place, tests, is_unsupported, reason }| {
             let status = if is_unsupported { CellStatus::Unsupported } else { CellStatus::Missing };
             let standing = Standing { status, reason: Some(reason), remedy: None };
@@ -23,7 +29,8 @@ impl Core {
         };
         Ok(SweepReport {
             status,
-            results: results.collect::<Result<_, _>>().map_err(store_failure)?,
+            results,
+            tasks,
             rest: Coverage { lines: outcome.gaps.into_iter().map(line).collect(), ..Coverage::default() },
         })
     }
@@ -46,7 +53,7 @@ impl Core {
         for line in &planned.lines {
             let (stored, first_gap) = (self.store.series().get(&line.series), outcome.gaps.len());
             let hindrance = std::cell::LazyCell::new(|| self.hindrance(&line.pool));
-            for &test in &planned.tests {
+            for &test in line.tests.iter() {
                 if let Some(own) = active.and_then(|active| active.own_result(&line.series, test)) {
                     tallies.push(own.tally);
                     outcome.results.push(own.round);
@@ -69,11 +76,17 @@ impl Core {
                 }
                 let is_unsupported = !is_left && finding.standing.status == CellStatus::Unsupported;
                 let reason = match &*hindrance {
-                    _ if !is_left || line.pool.workers.is_empty() => {
+                    _ if !is_left || line.pool.workers.is_empty() || planned.request.plan.rescores => {
                         finding.standing.reason.unwrap_or_default()
                     }
                     Some((why, _)) => why.clone(),
-                    None => "not reached".into(),
+                    None => match active.map_or(0, |active| active.lasting.desk.open_questions(&line.series))
+                    {
+                        0 => "not reached".into(),
+                        open => {
+                            format!("{} still unanswered", llmfleet_common::text::count(open, "question"))
+                        }
+                    },
                 };
                 match outcome.gaps[first_gap..].iter_mut().find(|gap| gap.reason == reason) {
                     Some(gap) => gap.tests.push(test),

@@ -6,8 +6,11 @@ use crate::statuses::makespan;
 use llmfleet_analysis::coverage::{self, Coverage, Remedy, Standing, Status as CellStatus};
 use llmfleet_analysis::results::SpeedResult;
 use llmfleet_analysis::status::Overview;
+use llmfleet_analysis::tasks::TaskResult;
 use llmfleet_common::text::name_matches;
-use llmfleet_common::{MachineSelector, Selection, Series, SweepRequest, Test};
+use llmfleet_common::{
+    Endpoint, MachineSelector, Round, RoundId, Selection, Series, SweepRequest, Task, Test, TestKind,
+};
 use std::collections::{BTreeMap, BTreeSet};
 use tonic::Status;
 
@@ -29,11 +32,12 @@ impl Core {
         let mut hindrances = BTreeMap::new();
         let (mut lines, mut seconds) = (Vec::new(), Vec::new());
         let (mut unfetched, mut fetched) = (BTreeSet::new(), BTreeSet::new());
-        for line in &planned.lines {
+        let (mut cost_usd, mut unpriced) = (0.0, BTreeSet::new());
+        for line in planned.lines.iter().filter(|line| !line.tests.is_empty()) {
             let stored = self.store.series().get(&line.series);
             let mut shown = shown_line(line);
             let mut wanted = Vec::new();
-            for &test in &planned.tests {
+            for &test in line.tests.iter() {
                 let mut finding = planned.find(line, stored, test);
                 if finding.action == Action::Measure {
                     let hindrance = hindrances
@@ -41,11 +45,22 @@ impl Core {
                         .or_insert_with(|| self.hindrance(&line.pool));
                     finding.standing = self.explain(line, test, finding.standing, hindrance);
                     wanted.push(test);
+                    cost_usd += planned.cost_usd(line, test);
+                    let variants = planned.bills(line, test).into_iter().map(|(subject, _)| &subject.variant);
+                    let is_hosted =
+                        |endpoint: &Endpoint| !endpoint.is_loopback() && endpoint.key_variable().is_some();
+                    let hosted =
+                        variants.filter(|one| one.price.is_none() && one.endpoint().is_some_and(is_hosted));
+                    unpriced.extend(hosted.map(|variant| variant.key.clone()));
+                    unfetched.extend(planned.tasks.get(&test).into_iter().flat_map(Task::assistants));
                 }
                 shown.add(test, finding.standing, true);
             }
             let others = stored.iter().flat_map(|stored| stored.cells()).map(|(test, _)| *test);
-            for test in others.filter(|test| planned.tests.binary_search(test).is_err()) {
+            // A task that the plan does not describe cannot be judged stale.
+            for test in
+                others.filter(|test| test.scenario().is_some() && line.tests.binary_search(test).is_err())
+            {
                 shown.add(test, planned.find(line, stored, test).standing, false);
             }
             if !wanted.is_empty() {
@@ -58,14 +73,20 @@ impl Core {
             lines.push(shown);
         }
         let unfetched = unfetched.difference(&fetched).map(|&key| key.clone()).collect();
-        Ok(Coverage { lines, seconds: makespan(&planned, seconds.into_iter()), unfetched })
+        Ok(Coverage {
+            lines,
+            seconds: makespan(&planned, seconds.into_iter()),
+            unfetched,
+            cost_usd,
+            unpriced,
+        })
     }
 
     pub(crate) fn seconds_to_cover(&self, planned: &Planned) -> u64 {
         let seconds = planned.lines.iter().map(|line| {
             let stored = self.store.series().get(&line.series);
             let is_wanted = |test: &Test| planned.find(line, stored, *test).action == Action::Measure;
-            let wanted: Vec<_> = planned.tests.iter().copied().filter(is_wanted).collect();
+            let wanted: Vec<_> = line.tests.iter().copied().filter(is_wanted).collect();
             (line, if wanted.is_empty() { 0.0 } else { self.line_seconds(planned, line, &wanted) })
         });
         makespan(planned, seconds)
@@ -80,6 +101,7 @@ impl Core {
     fn explain(&self, line: &Line, test: Test, gap: Standing, hindrance: &Hindrance) -> Standing {
         let standing =
             |status, reason, remedy| Standing { status, reason: Some(reason), remedy: Some(remedy) };
+        let test = if matches!(test, Test::Suite(_)) { Test::Answering(0) } else { test };
         if let Some(session) =
             self.scheduler.worker_on(&line.series, test).and_then(|worker| self.sessions.get(&worker))
         {
@@ -110,8 +132,34 @@ impl Core {
         }
     }
 
-    /// A cell shows its newest usable result, and a failure only while it has none.
     pub(crate) fn results(&self, selection: &Selection, history: bool) -> Result<Vec<SpeedResult>, Status> {
+        self.picked(
+            TestKind::Speed,
+            selection,
+            history,
+            |id| self.store.result(id).map(Some),
+            |result| &result.round,
+        )
+    }
+
+    pub(crate) fn task_results(
+        &self,
+        kind: TestKind,
+        selection: &Selection,
+        history: bool,
+    ) -> Result<Vec<TaskResult>, Status> {
+        self.picked(kind, selection, history, |id| self.store.task_result(id), |result| &result.round)
+    }
+
+    /// A cell shows its newest usable result, and a failure only while it has none.
+    fn picked<Found>(
+        &self,
+        kind: TestKind,
+        selection: &Selection,
+        history: bool,
+        read: impl Fn(RoundId) -> Result<Option<(Found, Option<RoundId>)>, llmfleet_store::Error>,
+        round_of: impl Fn(&Found) -> &Round,
+    ) -> Result<Vec<Found>, Status> {
         let machines = MachineSelector::parse_all(&selection.machines).map_err(Status::invalid_argument)?;
         let picks = |patterns: &[String], name: &str| {
             patterns.is_empty() || patterns.iter().any(|pattern| name_matches(pattern, name))
@@ -119,7 +167,7 @@ impl Core {
         let is_picked = |series: &Series| {
             picks(&selection.variants, &series.variant_key) && picks(&selection.runtimes, &series.runtime)
         };
-        let ran_on_picked = |result: &SpeedResult| match &result.round.stamp.machine {
+        let ran_on_picked = |round: &Round| match &round.stamp.machine {
             Some(machine) => {
                 let member = self.store.members().get(&machine.id);
                 let labels = member.map_or(&machine.labels, |member| &member.machine.labels);
@@ -134,14 +182,17 @@ impl Core {
             .iter()
             .filter(|(series, _)| is_picked(series))
             .flat_map(|(_, stored)| stored.cells())
+            .filter(|(test, _)| test.kind() == kind)
         {
             let (usable, problem) = (cell.usable.as_ref(), cell.problem.as_ref());
             let mut next =
                 if history { problem.or(usable) } else { usable.or(problem) }.map(|head| head.round);
             while let Some(round) = next {
-                let (result, previous) = self.store.result(round).map_err(store_failure)?;
+                let Some((result, previous)) = read(round).map_err(store_failure)? else { break };
                 next = previous.filter(|_| history);
-                if picks(&selection.models, &result.round.model.model_id) && ran_on_picked(&result) {
+                if picks(&selection.models, &round_of(&result).model.model_id)
+                    && ran_on_picked(round_of(&result))
+                {
                     results.push(result);
                 }
             }

@@ -67,14 +67,22 @@ impl Core {
     fn weights_of_job(&self, machine: MachineId) -> Option<Vec<Weights>> {
         let worker = Worker { machine, sweep: None };
         let lease = self.store.leases().values().rfind(|lease| lease.worker == worker)?;
-        let of_series = |subjects: &[llmfleet_common::Subject]| {
+        let of_series = |request: &llmfleet_common::SweepRequest| {
+            let subjects = &request.subjects;
+            let tasks = request.plan.tasks.iter().filter(|task| lease.tests.contains(&task.test()));
             let weights_of =
                 |key: &String| subjects.iter().find(|subject| subject.variant.key == *key)?.weights();
-            lease.series.variant_keys().filter_map(weights_of).cloned().collect()
+            lease
+                .series
+                .variant_keys()
+                .chain(tasks.flat_map(|task| task.assistants()))
+                .filter_map(weights_of)
+                .cloned()
+                .collect()
         };
         Some(match self.sweeps.get(&lease.sweep) {
-            Some(active) => of_series(&active.planned.request.subjects),
-            None => of_series(&self.stored_request(lease.sweep).ok()?.subjects),
+            Some(active) => of_series(&active.planned.request),
+            None => of_series(&self.stored_request(lease.sweep).ok()?),
         })
     }
 }

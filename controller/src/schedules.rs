@@ -153,10 +153,8 @@ impl Core {
         let mut oldest: HashMap<String, Option<Timestamp>> = HashMap::new();
         for line in &planned.lines {
             let stored = self.store.series().get(&line.series);
-            for &test in planned
-                .tests
-                .iter()
-                .filter(|&&test| planned.find(line, stored, test).action == Action::Measure)
+            for &test in
+                line.tests.iter().filter(|&&test| planned.find(line, stored, test).action == Action::Measure)
             {
                 let cell = stored.and_then(|stored| stored.cell(test));
                 let tried = cell

@@ -30,7 +30,7 @@ const SESSION_BACKLOG: usize = 64;
 
 type Stream<Item> = BoxStream<'static, Result<Item, Status>>;
 /// Written out by the call's own task, so that the core is free meanwhile.
-type Answer = Box<dyn FnOnce() -> Vec<u8> + Send>;
+pub(crate) type Answer = Box<dyn FnOnce() -> Vec<u8> + Send>;
 
 #[derive(Clone)]
 struct Service(Handle);
@@ -82,15 +82,30 @@ fn check_speaks_for(caller: Caller, machine: MachineId, is_in_command: bool) -> 
     }
 }
 
+pub(crate) fn later(value: impl Serialize + Send + 'static) -> Answer {
+    Box::new(move || to_json(&value))
+}
+
 fn answer(core: &mut Core, call: Call) -> Result<Answer, Status> {
-    fn later(value: impl Serialize + Send + 'static) -> Answer {
-        Box::new(move || to_json(&value))
-    }
     Ok(match call {
         Call::Overview => later(core.overview()),
         Call::Coverage(request) => later(core.coverage(*request)?),
         Call::Results { selection, history } => later(core.results(&selection, history)?),
         Call::Samples(round) => later(core.store.samples(round).map_err(store_failure)?),
+        Call::TaskResults { kind, selection, history } => {
+            later(core.task_results(kind, &selection, history)?)
+        }
+        Call::Inquire(inquiry) => core.inquire(*inquiry)?,
+        Call::Amend(amendment) => core.amend(*amendment)?,
+        Call::Evidence(round) => later(core.store.evidence(round).map_err(store_failure)?),
+        Call::Answers(ids) => later(
+            ids.into_iter()
+                .map(|id| core.store.answer(id))
+                .collect::<Result<Vec<_>, _>>()
+                .map_err(store_failure)?,
+        ),
+        Call::Attach(attachment) => later(core.attach(attachment)?),
+        Call::Attachment(id) => later(core.store.attachment(&id).map_err(store_failure)?),
         Call::Submit(request) => later(core.submit(*request)?),
         Call::Sweeps => later(
             core.store
@@ -173,15 +188,27 @@ impl Work for Service {
 
     async fn deliver(&self, request: Request<wire::Delivery>) -> Result<Response<wire::Receipt>, Status> {
         let (caller, delivery) = (Caller::of(&request), request.into_inner());
-        let worker = Worker {
-            machine: parse_id(&delivery.machine)?,
-            sweep: delivery.sweep.as_deref().map(parse_id).transpose()?,
-        };
-        check_speaks_for(caller, worker.machine, worker.sweep.is_some())?;
+        let worker = worker_of(caller, &delivery.machine, delivery.sweep.as_deref())?;
         let reports = delivery.json.iter().map(|json| from_json(json)).collect::<Result<_, _>>()?;
         self.0.call(move |core| core.deliver(worker, reports)).await?;
         Ok(Response::new(wire::Receipt {}))
     }
+
+    async fn fetch(&self, request: Request<wire::Wanted>) -> Result<Response<wire::Document>, Status> {
+        let (caller, wanted) = (Caller::of(&request), request.into_inner());
+        let worker = worker_of(caller, &wanted.machine, wanted.sweep.as_deref())?;
+        let (lease, loaded) = (parse_id(&wanted.lease)?, from_json(&wanted.json)?);
+        let page =
+            self.0.call(move |core| Ok(core.hand_out(worker, lease, loaded, wanted.count as usize))).await?;
+        Ok(Response::new(wire::Document {
+            json: to_json(&page.iter().map(|question| &**question).collect::<Vec<_>>()),
+        }))
+    }
+}
+
+fn worker_of(caller: Caller, machine: &str, sweep: Option<&str>) -> Result<Worker, Status> {
+    let worker = Worker { machine: parse_id(machine)?, sweep: sweep.map(parse_id).transpose()? };
+    check_speaks_for(caller, worker.machine, worker.sweep.is_some()).map(|()| worker)
 }
 
 fn read_hello(hello: wire::Hello) -> Result<Greeting, Status> {

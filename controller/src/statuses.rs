@@ -21,7 +21,9 @@ pub(crate) fn makespan<'a>(planned: &Planned, lines: impl Iterator<Item = (&'a L
             if line.series.placement == Placement::Once { 1 } else { line.pool.workers.len().max(1) };
         let (shared, longest) = places.entry(place).or_default();
         *shared += seconds / workers as f64;
-        *longest = longest.max(seconds / workers.min(planned.request.plan.speed.prompt.len()).max(1) as f64);
+        let is_pooled = matches!(line.series.placement, Placement::Pooled { .. });
+        let pieces = if is_pooled { workers } else { planned.request.plan.speed.prompt.len() };
+        *longest = longest.max(seconds / workers.min(pieces).max(1) as f64);
     }
     places.into_values().map(|(shared, longest)| shared.max(longest).ceil() as u64).max().unwrap_or(0)
 }
@@ -58,6 +60,7 @@ impl Core {
             ended_at: entry.ended.map(|(at, ..)| at),
             end: entry.ended.map(|(_, end, _)| end),
             tally: entry.ended.map(|(.., tally)| tally).unwrap_or_default(),
+            spent_usd: entry.spent_usd,
             seconds_left: None,
             activities: Vec::new(),
             failures: Vec::new(),

@@ -38,7 +38,7 @@ impl Core {
         let planned = self.plan(request)?;
         for line in planned.lines.iter().filter(|_| status.end != Some(SweepEnd::Missed)) {
             let stored = self.store.series().get(&line.series);
-            let findings = planned.tests.iter().map(|&test| planned.find(line, stored, test).standing);
+            let findings = line.tests.iter().map(|&test| planned.find(line, stored, test).standing);
             for standing in findings.filter(|standing| standing.status.is_gap()) {
                 let left = || self.hindrance(&line.pool).map_or("not reached".into(), |(why, _)| why);
                 let is_failure = standing.status == CellStatus::Failed;

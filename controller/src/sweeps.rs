@@ -1,14 +1,15 @@
 //! Sweeps from their start to their end: keeping the scheduler told of what each still wants.
 
-use crate::core::Core;
+use crate::core::{Core, store_failure};
+use crate::desk::Desk;
 use crate::jobs::closed_round;
 use crate::planning::{Action, Line, Planned};
 use jiff::Timestamp;
 use llmfleet_analysis::coverage::Status as CellStatus;
 use llmfleet_analysis::status::SweepStatus;
 use llmfleet_common::{
-    Basis, JobOutcome, Record, RoundId, Series, SweepEnd, SweepId, SweepOutcome, SweepRequest, Tally, Test,
-    Worker,
+    Attachment, JobOutcome, Record, RoundId, Series, SweepEnd, SweepId, SweepOutcome, SweepRequest, Tally,
+    Test, Worker,
 };
 use llmfleet_scheduler::{PATIENCE, Terms, Want};
 use std::collections::{HashMap, HashSet};
@@ -37,6 +38,7 @@ pub(crate) struct Lasting {
     pub watchers: watch::Sender<Option<SweepStatus>>,
     /// Two sweeps that want a cell on different bases would otherwise replace each other's result for ever.
     own_results: HashMap<Series, Vec<OwnResult>>,
+    pub desk: Desk,
     /// How often each job has been put off, and why it was last.
     postponed: HashMap<Series, (usize, String)>,
 }
@@ -58,7 +60,10 @@ pub(crate) struct LineProgress {
 /// Otherwise a machine that joins in the night could change which runtime is best, and start all over.
 pub(crate) fn with_runtimes_fixed(mut planned: Planned) -> Planned {
     let is_ours_to_choose = planned.request.plan.selection.runtimes.is_empty();
-    for line in planned.lines.iter().filter(|line| is_ours_to_choose && line.pool.offer.is_some()) {
+    // A task that needs a certain runtime gets it, whichever serves the others.
+    let is_free = planned.tasks.values().all(|task| task.runtimes().is_empty());
+    for line in planned.lines.iter().filter(|line| is_ours_to_choose && is_free && line.pool.offer.is_some())
+    {
         planned.request.subjects[line.position]
             .variant
             .runtime
@@ -106,6 +111,13 @@ impl Core {
         self.record(vec![Record::SweepStarted(Box::new(planned.request.clone()))])?;
         self.activate(planned, true);
         self.sweep_status(id)
+    }
+
+    pub(crate) fn attach(&mut self, attachment: Attachment) -> Result<(), Status> {
+        if self.store.has_attachment(&attachment.id()).map_err(store_failure)? {
+            return Ok(());
+        }
+        self.record(vec![Record::Attachment(attachment)])
     }
 
     pub(crate) fn resume_sweeps(&mut self) -> Result<(), llmfleet_store::Error> {
@@ -195,6 +207,7 @@ impl Core {
         let lost = lasting.own_results.iter().filter(|(series, _)| !line_numbers.contains_key(*series));
         let lost_results = lost.flat_map(|(_, results)| results).copied().collect();
         self.sweeps.insert(sweep, ActiveSweep { planned, line_numbers, progress, lost_results, lasting });
+        self.start_examiner(sweep);
         (0..lines).for_each(|number| self.update_line(sweep, number));
     }
 
@@ -209,13 +222,13 @@ impl Core {
         }
     }
 
-    fn update_line(&mut self, sweep: SweepId, number: usize) {
+    pub(crate) fn update_line(&mut self, sweep: SweepId, number: usize) {
         let ActiveSweep { planned, lasting, .. } = &self.sweeps[&sweep];
         let line = &planned.lines[number];
         let mut own_results = lasting.own_results.get(&line.series).cloned().unwrap_or_default();
         let stored = self.store.series().get(&line.series);
         let (mut progress, mut wanted, mut records) = (LineProgress::default(), Vec::new(), Vec::new());
-        for &test in &planned.tests {
+        for &test in line.tests.iter() {
             let finding = planned.find(line, stored, test);
             let own = own_results.iter().find(|own| own.test == test).map(|own| own.tally);
             let tally = own.unwrap_or_else(|| planned.tally(&finding));
@@ -231,22 +244,33 @@ impl Core {
                 _ if own.is_some() => {}
                 Action::Measure => wanted.push(test),
                 Action::Record(ending) => {
-                    let basis =
-                        Basis { model: line.model.clone().unwrap_or_default(), ..line.pool.bases[0].clone() };
                     records.extend(closed_round(
                         planned,
                         line,
                         test,
-                        basis,
+                        line.basis(),
                         line.pool.example.clone(),
                         ending,
                     ));
                 }
             }
         }
-        let want = (!wanted.is_empty()).then(|| {
-            let (setup_seconds, tasks) = planned.estimate(line, &wanted, &self.store);
-            progress.seconds = setup_seconds + tasks.iter().map(|task| task.seconds).sum::<f64>();
+        let lanes = match lasting.desk.open_questions(&line.series) {
+            0 => Vec::new(),
+            _ => lasting.desk.lanes(planned, line, planned.question_seconds(line, &self.store)),
+        };
+        let want = (!wanted.is_empty() || !lanes.is_empty()).then(|| {
+            let (setup_seconds, mut tasks) = planned.estimate(line, &wanted, &self.store);
+            // The examiner sees to suites, and agents to their questions.
+            let of_suites: f64 =
+                tasks.extract_if(.., |task| matches!(task.id, Test::Suite(_))).map(|task| task.seconds).sum();
+            let of_questions = match lasting.desk.open_questions(&line.series) {
+                0 => of_suites,
+                open => open as f64 * planned.question_seconds(line, &self.store),
+            };
+            progress.seconds =
+                setup_seconds + of_questions + tasks.iter().map(|task| task.seconds).sum::<f64>();
+            tasks.extend(lanes);
             Want {
                 tasks,
                 setup_seconds: setup_seconds + self.transfer_seconds(planned, line),
@@ -314,6 +338,10 @@ impl ActiveSweep {
     pub(crate) fn tally(&self) -> Tally {
         let of_lines = self.progress.iter().map(|progress| progress.tally);
         of_lines.chain(self.lost_results.iter().map(|own| own.tally)).sum()
+    }
+
+    pub(crate) fn line(&self, series: &Series) -> Option<&Line> {
+        Some(&self.planned.lines[*self.line_numbers.get(series)?])
     }
 
     pub(crate) fn own_result(&self, series: &Series, test: Test) -> Option<OwnResult> {

@@ -2,7 +2,10 @@
 
 use crate::wire::{self, control_client::ControlClient};
 use crate::{PROTOCOL, from_json, to_json};
-use llmfleet_common::{PassKind, RoundId, Selection, SweepId, SweepRequest};
+use llmfleet_common::{
+    Amendment, Attachment, Inquiry, PassKind, RoundId, SampleId, Selection, Sha256, SweepId, SweepRequest,
+    TestKind,
+};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tonic::{Status, Streaming, transport::Channel};
 
@@ -18,6 +21,20 @@ pub enum Call {
     Results { selection: Selection, history: bool },
     /// `Vec<Sample>`.
     Samples(RoundId),
+    /// `Vec<TaskResult>`: the same for another kind of test.
+    TaskResults { kind: TestKind, selection: Selection, history: bool },
+    /// Each kind names its answer.
+    Inquire(Box<Inquiry>),
+    /// Each kind names its answer.
+    Amend(Box<Amendment>),
+    /// `Option<Evidence>`.
+    Evidence(RoundId),
+    /// `Vec<Option<Answer>>`.
+    Answers(Vec<SampleId>),
+    /// `()`: stores what a sweep's tasks name.
+    Attach(Attachment),
+    /// `Option<Attachment>`.
+    Attachment(Sha256),
     /// `SweepStatus`.
     Submit(Box<SweepRequest>),
     /// `Vec<SweepStatus>`, oldest first.

@@ -5,7 +5,7 @@ use crate::prompt::near_empty;
 use crate::sense::garbage;
 use crate::sizing::{Answered, Sizer};
 use crate::warm_up::{SHORT_ANSWER_TOKENS, warm_up};
-use llmfleet_common::{PromptKind, Scenario, SpeedRun, Test, Timing};
+use llmfleet_common::{PromptKind, Scenario, SpeedRun, Timing};
 use llmfleet_inference::{Client, Error, Prompt, Request};
 use std::cmp::Reverse;
 
@@ -127,7 +127,7 @@ impl SpeedDriver {
 
     fn drop_one_beyond_context(&mut self) -> Option<Step> {
         let context = self.client.target().context?;
-        let needs = |scenario| Test::Speed(scenario).tokens();
+        let needs = Scenario::tokens;
         let index = self.pending.iter().position(|pending| needs(pending.scenario) > context)?;
         let scenario = self.pending.remove(index).scenario;
         let reason = format!("it needs {} tokens of context, and the model has {context}", needs(scenario));

@@ -298,3 +298,22 @@ mod tests {
         assert!(!["https://localhost.example", "http://192.0.2.1"].into_iter().any(direct));
     }
 }
+
+impl Client {
+    /// Answers in full, with retries and within the endpoint's rate limits. Nothing of it is a measurement.
+    pub async fn answer(&self, question: &llmfleet_common::Question) -> Result<llmfleet_common::Reply> {
+        let _ = question;
+        todo!()
+    }
+}
+
+impl Error {
+    /// Whether the same request may succeed later.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Unreachable { .. })
+    }
+
+    pub fn unanswered(&self) -> llmfleet_common::Unanswered {
+        llmfleet_common::Unanswered::Failed(self.to_string())
+    }
+}

@@ -16,9 +16,32 @@ const BATCH_TOKENS: u32 = 512;
 /// Makes CUDA number the cards as `llmfleet hardware` does.
 pub(crate) const PCI_ORDER: (&str, &str) = ("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
 
+/// What a server must be able to hold.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Capacity {
+    /// The tokens of one request's prompt and answer.
+    pub depth: u32,
+    /// The requests that run at once, each with the whole depth.
+    pub slots: u32,
+    pub embeds: bool,
+}
+
+impl Capacity {
+    pub fn of(depth: u32) -> Self {
+        Self { depth, slots: 1, embeds: false }
+    }
+
+    pub fn tokens(self) -> u32 {
+        self.depth.saturating_mul(self.slots)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Choices {
+    pub slots: u32,
+    pub embeds: bool,
     pub threads: u32,
+    /// Of each slot.
     pub context: u32,
     pub gpu_layers: GpuLayers,
     pub flash_attention: bool,
@@ -54,6 +77,8 @@ impl Choices {
         };
         let all_threads = || std::thread::available_parallelism().map_or(1, NonZero::get) as u32;
         Ok(Self {
+            slots: 1,
+            embeds: false,
             threads: asked.threads.or(hardware.compute_threads).unwrap_or_else(all_threads),
             context: depth
                 .saturating_add(CONTEXT_SLACK)
@@ -69,6 +94,10 @@ impl Choices {
             cpu_experts: asked.cpu_experts.filter(|&layers| layers != GpuLayers::Count(0)),
             gpus: asked.gpus.clone(),
         })
+    }
+
+    pub(crate) fn whole_context(&self) -> u32 {
+        self.context.saturating_mul(self.slots)
     }
 
     pub(crate) fn gpu_layer_count(&self) -> u32 {

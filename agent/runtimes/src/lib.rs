@@ -31,6 +31,7 @@ mod weights;
 use config::AgentConfig;
 use kind::Kind;
 
+pub use choices::Capacity;
 pub use endpoint::endpoint_target;
 pub use error::Error;
 pub use fault::Fault;

@@ -110,8 +110,8 @@ fn spec(program: &Path, model: &Path, choices: &Choices, terse_log: bool, addres
         ("--alias", MODEL_NAME.to_owned()),
         ("--host", address.ip().to_string()),
         ("--port", address.port().to_string()),
-        ("--parallel", "1".into()),
-        ("--ctx-size", choices.context.to_string()),
+        ("--parallel", choices.slots.to_string()),
+        ("--ctx-size", choices.whole_context().to_string()),
         ("--threads", choices.threads.to_string()),
         ("--threads-batch", choices.threads.to_string()),
         ("--batch-size", logical_batch(choices).to_string()),
@@ -131,6 +131,7 @@ fn spec(program: &Path, model: &Path, choices: &Choices, terse_log: bool, addres
         .arg(model)
         .args(options.into_iter().flat_map(|(name, value)| [name.to_owned(), value]))
         .args(["--no-context-shift", "--jinja", "--offline"])
+        .args(choices.embeds.then_some("--embeddings"))
 }
 
 pub(crate) async fn probe(program: &Path) -> Result<Probe, Error> {

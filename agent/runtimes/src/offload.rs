@@ -17,7 +17,7 @@ pub(crate) fn attempts(
     taken: u64,
 ) -> Option<Vec<GpuLayers>> {
     let layers = header.model_integer("block_count").filter(|layers| (1..=4096).contains(layers))?;
-    let cache = header.facts().kv_bytes_per_token.unwrap_or(0).checked_mul(choices.context.into())?;
+    let cache = header.facts().kv_bytes_per_token.unwrap_or(0).checked_mul(choices.whole_context().into())?;
     let cache = cache_bytes(cache, &choices.kv_type)?;
     // llama.cpp fills the GPU from the output layer backwards, and leaves the input table in RAM.
     let mut sizes = vec![cache / layers; layers as usize];

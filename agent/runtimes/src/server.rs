@@ -80,7 +80,7 @@ impl Loaded {
             ("gpu_layers", choices.gpu_layers.to_string()),
             ("flash_attention", report.flash_attention.unwrap_or(choices.flash_attention).to_string()),
             ("kv_type", report.kv_type.clone().unwrap_or_else(|| choices.kv_type.clone())),
-            ("slots", "1".to_owned()),
+            ("slots", choices.slots.to_string()),
         ];
         Self {
             load_time: service.started.elapsed(),

@@ -1,6 +1,6 @@
 //! Loads a model on one of the machine's runtimes.
 
-use crate::choices::Choices;
+use crate::choices::{Capacity, Choices};
 use crate::server::{Launch, bytes_of};
 use crate::traffic::joined_header;
 use crate::{Error, Kind, Runtimes, Server, described, llama_cpp, offload, ollama};
@@ -19,7 +19,7 @@ impl Runtimes {
         depth: u32,
         log: &Path,
     ) -> Result<Server, Error> {
-        self.start_with_draft(runtime, weights, None, settings, depth, log).await
+        self.start_with_draft(runtime, weights, None, settings, Capacity::of(depth), log).await
     }
 
     /// `draft` holds the weights of the variant that `settings.draft` names.
@@ -29,7 +29,7 @@ impl Runtimes {
         weights: &LocalWeights,
         draft: Option<&LocalWeights>,
         settings: &Settings,
-        depth: u32,
+        capacity: Capacity,
         log: &Path,
     ) -> Result<Server, Error> {
         let kind = self.config.kind(runtime)?;
@@ -43,7 +43,11 @@ impl Runtimes {
         if let (Some(key), None) = (&settings.draft, draft) {
             return Err(Error::Settings(format!("the job has no weights for the draft {key}")));
         }
+        let Capacity { depth, slots, embeds } = capacity;
         let choices = Choices::new(settings, &self.hardware, uses_gpu, depth)?;
+        // A text is embedded in one pass.
+        let batch = if embeds { choices.context } else { choices.batch };
+        let choices = Choices { slots, embeds, batch, ..choices };
         let facts = self.facts.lock().unwrap_or_else(PoisonError::into_inner).get(&weights.sha256).cloned();
         let header = joined_header(&weights.files);
         let launch = Launch {

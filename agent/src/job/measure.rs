@@ -28,15 +28,10 @@ struct Session<'a> {
 }
 
 impl Work<'_> {
-    pub(super) async fn measure(
-        &self,
-        target: Target,
-        server: Option<&Server>,
-        orders: &[&Order],
-        load: Load,
-    ) -> Flow {
+    /// A remote endpoint's machine cannot be watched.
+    pub(super) fn guard(&self, server: Option<&Server>, load: &Load) -> Guard {
         let hardware = &self.station.machine.hardware;
-        let guard = match server {
+        match server {
             Some(server) => Guard::new(Workload {
                 process_group: Some(server.process_group()),
                 gpu: traffic::gpus_of(server.stamp(), &self.job.series, hardware).into_iter().next().cloned(),
@@ -45,7 +40,17 @@ impl Work<'_> {
                 Guard::new(Workload { process_group: None, gpu: hardware.inference_gpus().next().cloned() })
             }
             None => Guard::blind(),
-        };
+        }
+    }
+
+    pub(super) async fn measure(
+        &self,
+        target: Target,
+        server: Option<&Server>,
+        orders: &[&Order],
+        load: Load,
+    ) -> Flow {
+        let guard = self.guard(server, &load);
         let driver = SpeedDriver::new(Client::new(target).map_err(failed)?, Vec::new())
             .with_prompts(self.job.series.settings.prompts);
         let rounds = Rounds::new(self.job, orders, load);
@@ -90,10 +95,13 @@ impl Session<'_> {
                 self.rounds.keep(keep);
             }
             let due = self.rounds.due();
-            self.driver
-                .want(due.iter().map(|&(test, runs)| Wanted { scenario: test.scenario(), runs }).collect());
+            self.driver.want(
+                due.iter()
+                    .filter_map(|&(test, runs)| Some(Wanted { scenario: test.scenario()?, runs }))
+                    .collect(),
+            );
             let test_of =
-                |scenario| due.iter().map(|&(test, _)| test).find(|test| test.scenario() == scenario);
+                |scenario| due.iter().map(|&(test, _)| test).find(|test| test.scenario() == Some(scenario));
             let Some(next) = self.driver.upcoming().and_then(test_of) else { return Ok(()) };
             if !is_warm {
                 self.rest(true).await?;
@@ -161,9 +169,9 @@ impl Session<'_> {
     fn add_runs(&mut self, runs: Vec<(Test, SpeedRun)>, conditions: Conditions) -> Vec<RoundNews> {
         self.work.pauses.set(0);
         // The best of several short answers may not be the last.
-        let ended_last = runs
-            .iter()
-            .filter(|(test, run)| run.attempts == 1 || !run.timing.is_short_of(test.scenario().n_gen));
+        let ended_last = runs.iter().filter(|(test, run)| {
+            run.attempts == 1 || test.scenario().is_some_and(|asked| !run.timing.is_short_of(asked.n_gen))
+        });
         let decoding = ended_last.filter_map(|(_, run)| run.timing.decode_us()).max();
         let decode_power = decoding.and_then(|us| self.guard.power(Duration::from_micros(us)));
         let conditions = Conditions { decode_power, ..conditions };
@@ -204,7 +212,11 @@ impl Session<'_> {
 }
 
 /// Ends the job, and with it our server, if memory runs out.
-async fn watched<Value>(work: &Work<'_>, guard: &Guard, step: impl Future<Output = Value>) -> Flow<Value> {
+pub(super) async fn watched<Value>(
+    work: &Work<'_>,
+    guard: &Guard,
+    step: impl Future<Output = Value>,
+) -> Flow<Value> {
     tokio::select! {
         value = work.until_stopped(step) => value,
         shortage = guard.watcher().out_of_memory() => Err(failed(shortage)),
@@ -212,7 +224,7 @@ async fn watched<Value>(work: &Work<'_>, guard: &Guard, step: impl Future<Output
 }
 
 /// A request that failed because its server died ends the job.
-async fn explain(cause: String, server: Option<&Server>) -> Flow<Failure> {
+pub(super) async fn explain(cause: String, server: Option<&Server>) -> Flow<Failure> {
     let Some(server) = server else { return Ok(Failure::new(cause)) };
     tokio::time::sleep(TIME_TO_EXIT).await;
     match server.exit_error() {

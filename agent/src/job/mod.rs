@@ -1,6 +1,11 @@
 //! Doing one job: fetch, load, measure, report.
 
+mod answer;
+mod divergence;
+mod harness;
+mod load;
 mod measure;
+mod tasks;
 mod traffic;
 
 use crate::Station;
@@ -11,15 +16,17 @@ use llmfleet_artifacts::LocalWeights;
 use llmfleet_blobs::{PrepareError, Supplier};
 use llmfleet_common::{
     Ending, Endpoint, Failure, Job, JobOutcome, LeaseId, News, Order, Placement, Progress, ProgressSink,
-    Report, RoundNews, Shortfall, Stamp, Subject,
+    Report, RoundNews, Shortfall, Stamp, Subject, Worker,
 };
 use llmfleet_conditions::{Watcher, Workload, check_room};
 use llmfleet_process::HostLock;
-use llmfleet_runtimes::{Fault, Server, endpoint_target};
+use llmfleet_runtimes::{Capacity, Fault, Server, endpoint_target};
 use std::cell::Cell;
 use std::path::Path;
+use tasks::Source;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
+use tonic::transport::Channel;
 
 /// The error ends the job early.
 type Flow<Value = ()> = Result<Value, JobOutcome>;
@@ -28,7 +35,8 @@ pub(crate) struct Work<'a> {
     pub lease: LeaseId,
     pub job: &'a Job,
     pub station: &'a Station,
-    pub is_in_fleet: bool,
+    pub worker: Worker,
+    pub channel: Channel,
     pub outbox: &'a Outbox,
     pub duty: watch::Receiver<Option<Duty>>,
     pub stop: &'a CancellationToken,
@@ -64,7 +72,7 @@ impl Work<'_> {
     async fn call_endpoint(&self, endpoint: &Endpoint) -> Flow {
         let mut endpoint = endpoint.clone();
         // The controller says where to call, but only this machine says which key may go there.
-        if self.is_in_fleet && endpoint.key_variable().is_some() {
+        if self.worker.sweep.is_none() && endpoint.key_variable().is_some() {
             let host = endpoint.host();
             let bound = self
                 .station
@@ -77,23 +85,39 @@ impl Work<'_> {
             endpoint.key_env = Some(bound.clone());
         }
         let target = endpoint_target(&endpoint).map_err(outcome_of)?;
-        let _alone = self.until_stopped(HostLock::exclusive(|| self.say_waiting())).await?.map_err(failed)?;
-        let machine = (self.job.series.placement != Placement::Once).then(|| self.station.machine.stamp());
-        let stamp = Stamp { basis: self.job.basis.clone(), machine, engine: None, sha256: None };
-        let load = Load { stamp, load_ms: None, weight_bytes: None };
-        self.measure(target, None, &self.job.orders.iter().collect::<Vec<_>>(), load).await
+        let source = Source::Endpoint(target.clone());
+        if self.has_speed_work() {
+            let _alone =
+                self.until_stopped(HostLock::exclusive(|| self.say_waiting())).await?.map_err(failed)?;
+            let orders: Vec<_> = self.job.orders.iter().collect();
+            Box::pin(self.measure(target, None, &orders, self.load_of(&source, None))).await?;
+        }
+        Box::pin(self.do_tasks(&source)).await
+    }
+
+    fn has_speed_work(&self) -> bool {
+        !self.job.orders.is_empty() || self.job.is_preflight()
     }
 
     async fn serve_weights(&self) -> Flow {
         let for_draft = self.station.supplier.as_ref().map(Supplier::beside);
         let (weights, draft) = self.until_stopped(Box::pin(self.prepare(for_draft.as_ref()))).await??;
+        if self.has_speed_work() {
+            Box::pin(self.measure_weights(&weights, draft.as_ref())).await?;
+        }
+        Box::pin(self.do_tasks(&Source::Weights { files: &weights, draft: draft.as_ref() })).await
+    }
+
+    async fn measure_weights(&self, files: &LocalWeights, draft: Option<&LocalWeights>) -> Flow {
+        let source = Source::Weights { files, draft };
         let _alone = self.until_stopped(HostLock::exclusive(|| self.say_waiting())).await?.map_err(failed)?;
         let mut left: Vec<&Order> = self.job.orders.iter().collect();
         for (index, &depth) in self.job.depths.iter().enumerate() {
             let smaller = self.job.depths.get(index + 1).copied();
-            let needs_this_depth =
-                |order: &mut &Order| smaller.is_none_or(|smaller| order.test.tokens() > smaller);
-            match self.start(&weights, draft.as_ref(), depth).await? {
+            let needs_this_depth = |order: &mut &Order| {
+                smaller.is_none() || order.test.scenario().map(|asked| asked.tokens()) > smaller
+            };
+            match self.start(files, draft, Capacity::of(depth)).await? {
                 Ok(server) => {
                     // A smaller context may let the whole model onto the GPU.
                     let spills = server
@@ -104,14 +128,19 @@ impl Work<'_> {
                     let orders: Vec<_> =
                         left.extract_if(.., |order| !spills || needs_this_depth(order)).collect();
                     let flow = self
-                        .measure(server.target(), Some(&server), &orders, self.load(&weights, Some(&server)))
+                        .measure(
+                            server.target(),
+                            Some(&server),
+                            &orders,
+                            self.load_of(&source, Some(&server)),
+                        )
                         .await;
                     server.stop().await;
                     flow?;
                 }
                 Err(too_large) if smaller.is_some() => {
                     let orders: Vec<_> = left.extract_if(.., needs_this_depth).collect();
-                    let mut rounds = Rounds::new(self.job, &orders, self.load(&weights, None));
+                    let mut rounds = Rounds::new(self.job, &orders, self.load_of(&source, None));
                     let failures = orders
                         .iter()
                         .filter_map(|order| rounds.end(order.test, Ending::Failed(too_large.clone())));
@@ -131,19 +160,22 @@ impl Work<'_> {
         &self,
         files: &LocalWeights,
         draft: Option<&LocalWeights>,
-        depth: u32,
+        capacity: Capacity,
     ) -> Flow<Result<Server, Failure>> {
         let (runtime, settings) = (&self.job.series.runtime, &self.job.series.settings);
         let watcher = Watcher::start(Workload::default());
         let (now, hardware) = (watcher.now().await, &self.station.machine.hardware);
-        let room =
-            self.job.subject.weights().map(|weights| check_room(weights, depth, settings, hardware, &now));
+        let room = self
+            .job
+            .subject
+            .weights()
+            .map(|weights| check_room(weights, capacity.tokens(), settings, hardware, &now));
         if let Some(Err(shortage)) = room {
             return Ok(Err(Failure::new(shortage)));
         }
         self.say("loading");
         let starting = self.until_stopped(
-            self.station.runtimes.start_with_draft(runtime, files, draft, settings, depth, self.log),
+            self.station.runtimes.start_with_draft(runtime, files, draft, settings, capacity, self.log),
         );
         tokio::select! {
             started = starting => match started? {
@@ -182,14 +214,17 @@ impl Work<'_> {
         })
     }
 
-    fn load(&self, weights: &LocalWeights, server: Option<&Server>) -> Load {
+    fn load_of(&self, source: &Source, server: Option<&Server>) -> Load {
+        let files = if let Source::Weights { files, .. } = source { Some(*files) } else { None };
+        let is_hosted_here =
+            matches!(self.job.series.placement, Placement::Profile(_) | Placement::Machine(_));
         let stamp = Stamp {
             basis: self.job.basis.clone(),
-            machine: Some(self.station.machine.stamp()),
+            machine: (files.is_some() || is_hosted_here).then(|| self.station.machine.stamp()),
             engine: server.map(|server| server.stamp().clone()),
-            sha256: Some(weights.sha256.clone()),
+            sha256: files.map(|files| files.sha256.clone()),
         };
-        let weight_bytes = weights.size_on_disk();
+        let weight_bytes = files.and_then(LocalWeights::size_on_disk);
         Load { stamp, load_ms: server.map(Server::load_ms), weight_bytes }
     }
 

@@ -80,9 +80,9 @@ fn news_of<'a>(job: &'a Job, machine: &Machine) -> Result<Vec<Later<'a>>> {
     let stamp =
         Stamp { basis: job.basis.clone(), machine: Some(machine.stamp()), engine, sha256: Some(sha256) };
     let mut all: Vec<Later> = Vec::new();
-    for orders in
-        job.orders.chunk_by(|one, next| one.test.scenario().n_prompt == next.test.scenario().n_prompt)
-    {
+    for orders in job.orders.chunk_by(|one, next| {
+        one.test.scenario().unwrap_or_default().n_prompt == next.test.scenario().unwrap_or_default().n_prompt
+    }) {
         let (rounds, runs): (Vec<_>, _) =
             (orders.iter().map(|order| (RoundId::generate(), order.test)).collect(), orders[0].runs);
         for unit in 0..runs {
@@ -92,6 +92,7 @@ fn news_of<'a>(job: &'a Job, machine: &Machine) -> Result<Vec<Later<'a>>> {
                 opened: stamp.clone().map(|stamp| Box::new(opened(job, round, test, stamp))),
                 sample: Some(Box::new(sample(round, test, unit))),
                 ending: (unit + 1 == runs).then_some(Ending::Completed),
+                evidence: None,
             };
             all.push(Box::new(move || News::Rounds(rounds.iter().map(news).collect())));
         }
@@ -111,11 +112,13 @@ fn opened(job: &Job, id: RoundId, test: Test, stamp: Stamp) -> Round {
         opened_at: Timestamp::now(),
         load_ms: Some(900.0),
         weight_bytes: Some(4_000_000_000),
+        imported: None,
+        price: None,
     }
 }
 
 fn sample(round: RoundId, test: Test, unit: u32) -> Sample {
-    let scenario = test.scenario();
+    let scenario = test.scenario().unwrap_or_default();
     let (prefill_us, mut random) =
         (u64::from(scenario.n_prompt) * fastrand::u64(495..505), fastrand::Rng::new());
     let mut at = prefill_us;

@@ -126,7 +126,12 @@ fn whole_file_bytes(variant: &Variant) -> Option<u64> {
 }
 
 fn memory_needed(weights: &Weights) -> u64 {
-    let longest = SpeedMatrix::default().tests().into_iter().map(|test| test.tokens()).max().unwrap_or(0);
+    let longest = SpeedMatrix::default()
+        .tests()
+        .into_iter()
+        .filter_map(|test| Some(test.scenario()?.tokens()))
+        .max()
+        .unwrap_or(0);
     weights.memory_needed(weights.facts.context_length.map_or(longest, |limit| limit.min(longest)))
 }
 

@@ -17,7 +17,7 @@ use jiff::Timestamp;
 use llmfleet_agent::Station;
 use llmfleet_analysis::coverage::{Coverage, Remedy};
 use llmfleet_analysis::status::{Overview, SweepStatus};
-use llmfleet_common::{Pinned, SweepRequest, exit};
+use llmfleet_common::{Attachment, Pinned, SweepRequest, exit};
 use llmfleet_proto::Call;
 use report::{detach, follow_and_report, report, retry_command, schedule};
 use std::process::ExitCode;
@@ -52,14 +52,18 @@ pub(crate) struct Args {
     scope: Scope,
 }
 
-#[derive(clap::Args)]
-struct Launch {
+#[derive(Default, clap::Args)]
+pub(crate) struct Launch {
     /// Show the cells, the download and a time estimate, and measure nothing
     #[arg(long)]
     dry_run: bool,
-    /// Agree to a download of more than 2 GB
+    /// Agree to a download of more than 2 GB, and to a cost of more than $1
     #[arg(long, short)]
     yes: bool,
+    /// End the sweep before hosted models cost more than this
+    #[arg(long, value_name = "USD", value_parser = llmfleet_registry::parse_dollars)]
+    budget: Option<f64>,
+
     /// Hand the sweep to the fleet's controller and return
     #[arg(long)]
     detach: bool,
@@ -72,7 +76,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     if let Some(action) = args.action {
         return manage::run(action, context).await;
     }
-    let mut chosen = args.scope.choose(context)?;
+    let mut chosen = args.scope.choose(context, true).await?;
     chosen.plan.priority = args.priority.unwrap_or(chosen.plan.priority);
     chosen.plan.schedule.take_if(|_| args.once);
     if chosen.plan.schedule.is_some() && (args.here || args.launch.until.is_some()) {
@@ -97,6 +101,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         let request = SweepRequest::new(chosen.plan, variants, args.rerun);
         // The same command would measure everything again, and without `--rerun` nothing.
         let again = if args.rerun { retry_command(request.id) } else { args.scope.sweep_command(&[]) };
+        args.launch.attach(chosen.attachments, connection).await?;
         Box::pin(args.launch.start(request, args.here, &overview, &again, connection, context)).await
     })
     .await
@@ -115,8 +120,26 @@ async fn await_machines(connection: &mut Connection, needs_one: bool) -> Result<
 }
 
 impl Launch {
+    /// Hands over what the sweep's tasks name.
+    pub(crate) async fn attach(
+        &self,
+        attachments: Vec<Attachment>,
+        connection: &mut Connection,
+    ) -> Result<()> {
+        for attachment in attachments.into_iter().filter(|_| !self.dry_run) {
+            if attachment.0.len() > Attachment::MAX_BYTES {
+                let (size, most) = (attachment.0.len() >> 20, Attachment::MAX_BYTES >> 20);
+                return Err(bad_input(format!(
+                    "a suite or a file of prompts has {size} MB, and the limit is {most}; split it"
+                )));
+            }
+            connection.ask::<()>(&Call::Attach(attachment)).await?;
+        }
+        Ok(())
+    }
+
     /// `again` is the command that measures what this sweep leaves.
-    async fn start(
+    pub(crate) async fn start(
         &self,
         mut request: SweepRequest,
         here: bool,
@@ -138,6 +161,7 @@ impl Launch {
         }
         let is_unattended = self.detach || recurs;
         request.rerun |= recurs && request.plan.max_age_s.is_none();
+        request.plan.budget_usd = self.budget.or(request.plan.budget_usd);
         request.until = self.until.or_else(|| until::of_plan(&request.plan));
         let mut station =
             if here || !overview.serves_fleet { Some(survey(context, &mut request).await?) } else { None };
@@ -172,6 +196,7 @@ impl Launch {
             ));
         }
         output::confirm_download(download, self.yes)?;
+        preview::confirm_cost(&coverage, request.plan.budget_usd, self.yes)?;
         if station.is_none() {
             hand_over_local_files(&request, &coverage, connection, context).await?;
         }

@@ -1,15 +1,18 @@
 //! What a sweep is about to do.
 
 use crate::context::Context;
+use crate::failure::bad_input;
 use crate::output::{self, Column, Table, rough_duration};
 use crate::views;
 use anyhow::Result;
 use llmfleet_agent::Station;
 use llmfleet_analysis::coverage::{Coverage, Line};
-use llmfleet_common::text::{count, file_size};
+use llmfleet_common::text::{count, dollars, file_size};
 use llmfleet_common::{Placement, SweepRequest, Weights};
 use serde_json::json;
 use std::collections::{BTreeMap, BTreeSet};
+
+const UNASKED_USD: f64 = 1.0;
 
 /// Files and programs that several variants share count once.
 pub(super) async fn download_bytes(
@@ -34,6 +37,13 @@ pub(super) async fn download_bytes(
             downloads.extend(station.runtimes.downloads(&line.series.runtime, weights).await);
         }
     }
+    for (key, weights) in request.plan.assistants.iter().filter_map(|key| Some((key, weights_of(key)?))) {
+        if coverage.unfetched.contains(key)
+            && let Some((line, _)) = coverage.required_gaps().next()
+        {
+            downloads.extend(station.runtimes.downloads(&line.series.runtime, weights).await);
+        }
+    }
     downloads.iter().map(|download| download.bytes).sum()
 }
 
@@ -48,7 +58,45 @@ fn summary(coverage: &Coverage, download: u64) -> String {
     } else {
         "nothing to download".into()
     };
-    format!("{cells} to measure, in roughly {}; {download}.", rough_duration(coverage.seconds))
+    let cost = if coverage.cost_usd > 0.0 {
+        format!("; about {} to pay", dollars(coverage.cost_usd))
+    } else {
+        String::new()
+    };
+    format!("{cells} to measure, in roughly {}; {download}{cost}.", rough_duration(coverage.seconds))
+}
+
+/// A budget is agreement enough, and needs every price.
+pub(super) fn confirm_cost(coverage: &Coverage, budget_usd: Option<f64>, yes: bool) -> Result<()> {
+    let unpriced = coverage.unpriced.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+    if !unpriced.is_empty() {
+        let remedy = "add it to prices.yaml in the home";
+        if budget_usd.is_some() {
+            return Err(bad_input(format!(
+                "the budget cannot be kept without the price of {unpriced}; {remedy}"
+            )));
+        }
+        output::warn(format_args!("the estimate lacks the price of {unpriced}; {remedy}"));
+    }
+    let cost = dollars(coverage.cost_usd);
+    match budget_usd {
+        Some(budget) if coverage.cost_usd > budget => {
+            output::warn(format_args!(
+                "all of it would cost about {cost}, so it may stop at its budget of {}",
+                dollars(budget)
+            ));
+        }
+        None if coverage.cost_usd > UNASKED_USD => {
+            output::confirm(
+                &format!("cost about {cost}"),
+                &format!("This costs about {cost}."),
+                "nothing was spent",
+                yes,
+            )?;
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 pub(super) fn announce(coverage: &Coverage, download: u64) {
@@ -63,6 +111,8 @@ pub(super) fn show(coverage: &Coverage, download: u64, command: &str, json: bool
             "to_measure": cells_to_measure(coverage),
             "download_bytes": download,
             "estimate_s": coverage.seconds,
+            "estimate_usd": coverage.cost_usd,
+            "unpriced": coverage.unpriced,
             "cells": views::coverage::rows(coverage, &|_| command.into()).filter(|row| row.required).collect::<Vec<_>>(),
         }));
     }

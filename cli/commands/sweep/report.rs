@@ -8,8 +8,10 @@ use crate::output::{self};
 use crate::scope::shell_word;
 use crate::views;
 use anyhow::Result;
+use llmfleet_analysis::coverage::Status;
 use llmfleet_analysis::results::Row;
 use llmfleet_analysis::status::{Recurring, SweepReport, SweepStatus};
+use llmfleet_common::text::dollars;
 use llmfleet_common::{Pinned, SweepEnd, SweepId, SweepRequest, exit};
 use llmfleet_proto::Call;
 use std::process::ExitCode;
@@ -78,25 +80,36 @@ pub(super) async fn report(
     connection: &mut Connection,
     context: &Context,
 ) -> Result<ExitCode> {
-    let SweepReport { status, results, rest } = connection.ask(&Call::SweepReport(id)).await?;
+    let SweepReport { status, results, tasks, rest } = connection.ask(&Call::SweepReport(id)).await?;
     let mut rows: Vec<Row> =
         results.into_iter().map(Row::of_result).chain(rest.lines.iter().flat_map(Row::of_line)).collect();
     Row::add_speedups(&mut rows);
-    let has_figures = rows.iter().any(|row| row.status.is_covered());
-    let has_gaps = rows.iter().any(|row| row.status.is_gap());
+    let others = views::tasks::Tasks::new(tasks, &rest);
+    let statuses = || rows.iter().map(|row| row.status).chain(others.statuses());
+    let (has_figures, has_gaps) = (statuses().any(Status::is_covered), statuses().any(Status::is_gap));
     if context.json {
-        output::json(&rows)?;
+        let speed = rows.iter().map(serde_json::to_value).collect::<Result<Vec<_>, _>>()?;
+        output::json(&[speed, others.rows()?].concat())?;
     } else {
-        views::results::show(&rows)?;
+        if !rows.is_empty() {
+            views::results::show(&rows)?;
+        }
+        others.show()?;
+        let spent = if status.spent_usd > 0.0 {
+            format!(", for {}", dollars(status.spent_usd))
+        } else {
+            String::new()
+        };
         let ending = match status.end {
             Some(SweepEnd::Finished) => String::new(),
             Some(end) => format!(" ({end})"),
             None => format!(" (running{})", status.waiting.map(|why| format!("; {why}")).unwrap_or_default()),
         };
-        output::paragraph(&format!("Sweep {}{ending}: {}.", id.short(), status.tally))?;
+        output::paragraph(&format!("Sweep {}{ending}: {}{spent}.", id.short(), status.tally))?;
         output::next_step(&match (status.end, has_gaps) {
             (None, _) => format!("`llmfleet sweep show {} --follow` waits for its end.", id.short()),
             (_, true) => format!("`{again}` measures what failed or is left."),
+            _ if rows.is_empty() => others.next_step(),
             _ => "`llmfleet results --detail` shows every figure and its stamp, and `llmfleet models list` what else \
                   could be measured."
                 .into(),

@@ -62,8 +62,11 @@ pub(super) async fn hand_over_local_files(
     context: &Context,
 ) -> Result<()> {
     let (library, progress) = (context.library(), ProgressLine::new());
-    let wanted: HashSet<_> =
-        coverage.required_gaps().flat_map(|(line, _)| line.series.variant_keys()).collect();
+    let wanted: HashSet<_> = coverage
+        .required_gaps()
+        .flat_map(|(line, _)| line.series.variant_keys())
+        .chain(request.plan.tasks.iter().flat_map(|task| task.assistants()))
+        .collect();
     let subjects = request
         .subjects
         .iter()

@@ -104,6 +104,9 @@ impl<'a> Model<'a> {
             notes: entry.notes.clone().or_else(|| self.entry.notes.clone()),
             source,
             sha256,
+            company: None,
+            launch_date: None,
+            price: None,
         })
     }
 }

@@ -19,7 +19,7 @@ mod yaml;
 pub use address::{check_key_env, check_repo, check_revision, download_url, endpoint_url, ollama_tag};
 pub use edit::add_variants;
 pub use entry::check_key;
-pub use plan::{built_in_plan, built_in_plan_names, parse_plan};
+pub use plan::{built_in_plan, built_in_plan_names, parse_dollars, parse_plan};
 pub use problem::{Invalid, Problem, UnknownName};
 pub use quant::{UNKNOWN_QUANT, buildable_quant, quant_in, tier_of};
 pub use registry::{BUILT_IN_REGISTRY, NoMatch, Registry};

@@ -8,7 +8,7 @@ use crate::values::{once_each, read_values, switch, whole};
 use crate::{Registry, parse_yaml, runtime_name};
 use jiff::{Span, SpanRelativeTo, Unit};
 use llmfleet_common::{MachineSelector, Plan, Selection, SpeedMatrix};
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use std::{fmt::Display, path::Path};
 
 const BUILT_IN_PLANS: &[(&str, &str)] = &[
@@ -41,6 +41,19 @@ struct PlanFile {
     timezone: Option<Text>,
     until: Option<Text>,
     webhook: Option<Text>,
+    budget: Option<Text>,
+    // Each of these is read where its files and names can be looked up.
+    load: Option<IgnoredAny>,
+    batches: Option<IgnoredAny>,
+    suites: Option<IgnoredAny>,
+    harnesses: Option<IgnoredAny>,
+    divergence: Option<IgnoredAny>,
+    #[serde(rename = "judges")]
+    _judges: Option<IgnoredAny>,
+    #[serde(rename = "embedder")]
+    _embedder: Option<IgnoredAny>,
+    #[serde(rename = "thinking")]
+    _thinking: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -68,8 +81,15 @@ pub fn parse_plan(text: &str, file: &Path, registry: &Registry) -> Result<Plan, 
             .push(Fault::new(written.start(), "the plan is empty; name its `variants` or `models`"));
     }
     findings.errors.extend(written.refuse_unknown(PLAN_HINTS));
+    let sections =
+        [&written.load, &written.batches, &written.suites, &written.harnesses, &written.divergence];
     let plan = Plan {
-        only_drafts: Vec::new(),
+        skips_speed: !written.keys().iter().any(|key| key.value == "speed")
+            && sections.iter().any(|section| section.is_some()),
+        tasks: Vec::new(),
+        rescores: false,
+        budget_usd: findings.keep(optional(&written.budget, parse_dollars)).flatten(),
+        assistants: Vec::new(),
         name: written.name.clone(),
         selection: read_selection(&written, registry, &mut findings),
         settings: read_settings(
@@ -87,6 +107,14 @@ pub fn parse_plan(text: &str, file: &Path, registry: &Registry) -> Result<Plan, 
     };
     findings.finish(file)?;
     Ok(plan)
+}
+
+/// Such as `20` or `$2.50`.
+pub fn parse_dollars(text: &str) -> Result<f64, String> {
+    let amount = text.trim().trim_start_matches('$').parse::<f64>().ok();
+    amount
+        .filter(|amount| amount.is_finite() && *amount >= 0.0)
+        .ok_or_else(|| format!("`{text}` is not an amount of US dollars, such as 20 or 2.50"))
 }
 
 fn read_selection(written: &PlanFile, registry: &Registry, findings: &mut Findings) -> Selection {

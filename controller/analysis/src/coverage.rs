@@ -1,6 +1,6 @@
 //! Which cells have a result, and why each of the others has none.
 
-use llmfleet_common::{Series, Test};
+use llmfleet_common::{Ending, Series, Test};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -11,6 +11,12 @@ pub struct Coverage {
     pub seconds: u64,
     /// The variants with gaps whose weights no machine is known to hold.
     pub unfetched: Vec<String>,
+    /// What closing the gaps should cost, judging included.
+    #[serde(default)]
+    pub cost_usd: f64,
+    /// The hosted variants that would be called and have no price.
+    #[serde(default)]
+    pub unpriced: std::collections::BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -36,6 +42,18 @@ pub struct Standing {
     pub reason: Option<String>,
     /// `None` where there is no gap, or nothing to close it with.
     pub remedy: Option<Remedy>,
+}
+
+impl Standing {
+    pub fn of(ending: &Ending, marks: &[String]) -> Self {
+        let (status, reason) = match ending {
+            Ending::Completed if marks.is_empty() => (Status::Measured, None),
+            Ending::Completed => (Status::Marked, Some(marks.join("; "))),
+            Ending::Unsupported { reason } => (Status::Unsupported, Some(reason.clone())),
+            Ending::Failed(failure) => (Status::Failed, Some(failure.cause.clone())),
+        };
+        Self { status, reason, remedy: None }
+    }
 }
 
 /// Most pressing first.

@@ -22,13 +22,7 @@ pub struct SpeedResult {
 impl SpeedResult {
     pub fn standing(&self) -> Standing {
         let marks: Vec<_> = self.summary.marks.iter().map(ToString::to_string).collect();
-        let (status, reason) = match &self.ending {
-            Ending::Completed if marks.is_empty() => (Status::Measured, None),
-            Ending::Completed => (Status::Marked, Some(marks.join("; "))),
-            Ending::Unsupported { reason } => (Status::Unsupported, Some(reason.clone())),
-            Ending::Failed(failure) => (Status::Failed, Some(failure.cause.clone())),
-        };
-        Standing { status, reason, remedy: None }
+        Standing::of(&self.ending, &marks)
     }
 }
 
@@ -83,6 +77,8 @@ pub struct Row {
     pub gpu_percent: Option<u8>,
     pub context: Option<u32>,
     pub weight_bytes: Option<u64>,
+    /// What an endpoint charged for its runs.
+    pub cost_usd: Option<f64>,
     pub ts: Option<Timestamp>,
     pub sweep: Option<SweepId>,
     pub round: Option<RoundId>,
@@ -130,6 +126,7 @@ impl Row {
             gpu_percent: engine.and_then(EngineStamp::gpu_percent),
             context: engine.map(|engine| engine.context),
             weight_bytes: round.weight_bytes,
+            cost_usd: summary.cost_usd,
             ts: Some(closed_at),
             sweep: Some(round.sweep),
             round: Some(round.id),
@@ -146,13 +143,13 @@ impl Row {
         }
     }
 
-    /// A row for each test of a line that has no result to show.
+    /// A row for each speed test of a line that has no result to show.
     pub fn of_line(line: &Line) -> impl Iterator<Item = Self> {
         line.verdicts.iter().flat_map(move |verdict| {
-            verdict.tests.iter().map(move |&test| {
+            verdict.tests.iter().filter(|test| test.scenario().is_some()).map(move |&test| {
                 let mut row = Self::without_result(line.series.cell(test), verdict.standing.clone());
                 match line.series.placement {
-                    Placement::Once => {}
+                    Placement::Once | Placement::Pooled { .. } => {}
                     Placement::Profile(_) => row.profile = Some(line.place.clone()),
                     Placement::Machine(_) => row.machine = Some(line.place.clone()),
                 }
@@ -162,7 +159,7 @@ impl Row {
     }
 
     fn without_result(cell: Cell, standing: Standing) -> Self {
-        let scenario = cell.test.scenario();
+        let scenario = cell.test.scenario().unwrap_or_default();
         Self {
             variant_key: cell.variant_key,
             model_id: None,
@@ -178,8 +175,8 @@ impl Row {
             device: None,
             sha256: None,
             test: match cell.test {
-                Test::Speed(_) => "speed",
                 Test::Sustained { .. } => "sustained",
+                _ => "speed",
             },
             scenario: cell.test.to_string(),
             n_prompt: scenario.n_prompt,
@@ -208,6 +205,7 @@ impl Row {
             gpu_percent: None,
             context: None,
             weight_bytes: None,
+            cost_usd: None,
             ts: None,
             sweep: None,
             round: None,

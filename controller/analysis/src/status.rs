@@ -24,6 +24,9 @@ pub struct SweepStatus {
     pub ended_at: Option<Timestamp>,
     pub end: Option<SweepEnd>,
     pub tally: Tally,
+    /// On hosted models whose price is known.
+    #[serde(default)]
+    pub spent_usd: f64,
     pub seconds_left: Option<u64>,
     pub activities: Vec<Activity>,
     /// The first few, for telling at once.
@@ -43,6 +46,9 @@ pub struct SweepReport {
     pub status: SweepStatus,
     /// For each cell that a stored result decides, in the plan's order.
     pub results: Vec<SpeedResult>,
+    /// The same for the tests beyond the speed matrix.
+    #[serde(default)]
+    pub tasks: Vec<crate::tasks::TaskResult>,
     /// The other cells.
     pub rest: Coverage,
 }

@@ -116,7 +116,7 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
                 end = SweepEnd::NoMachine;
             }
         }
-        Some(end)
+        Some(end).filter(|&end| !queue.is_held || end != SweepEnd::Finished)
     }
 
     pub(crate) fn end_sweep(&mut self, sweep: SweepId, end: SweepEnd) {

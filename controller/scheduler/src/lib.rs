@@ -98,6 +98,13 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
         queue.refresh(group, &self.leases);
     }
 
+    /// A held sweep does not finish for lack of work, since more may come.
+    pub fn hold(&mut self, sweep: SweepId, is_held: bool) {
+        if let Some(queue) = self.queues.get_mut(&sweep) {
+            queue.is_held = is_held;
+        }
+    }
+
     /// Ends a sweep and stops its jobs.
     pub fn stop_sweep(&mut self, sweep: SweepId, end: SweepEnd) {
         let own = self.leases.iter().filter(|(_, held)| held.grant.sweep == sweep);
@@ -234,6 +241,10 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
 
     pub fn grant(&self, lease: LeaseId) -> Option<&Grant<Group, TaskId>> {
         self.leases.get(lease).map(|held| &held.grant)
+    }
+
+    pub fn is_live(&self, lease: LeaseId) -> bool {
+        self.leases.get(lease).is_some_and(|held| !held.expired)
     }
 
     /// The worker that has the task under a lease that has not expired.

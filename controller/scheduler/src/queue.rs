@@ -10,6 +10,7 @@ pub(crate) type PoolId = u64;
 
 pub(crate) struct Queue<Group, TaskId> {
     pub terms: Terms,
+    pub is_held: bool,
     pub wants: BTreeMap<Group, (PoolId, Arc<Want<TaskId>>)>,
     pub pools: BTreeMap<PoolId, Pool<Group, TaskId>>,
     /// Groups that nobody takes before a time.
@@ -47,6 +48,7 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Queue<Group, TaskId> {
     pub(crate) fn new(terms: Terms) -> Self {
         Self {
             terms,
+            is_held: false,
             wants: BTreeMap::new(),
             pools: BTreeMap::new(),
             postponed: BTreeMap::new(),

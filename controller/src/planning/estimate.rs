@@ -2,12 +2,15 @@
 //! Estimates order work and are shown as estimates. None becomes a result.
 
 use super::{Line, Planned};
-use llmfleet_common::{Hardware, Scenario, Test};
+use llmfleet_common::{Effort, Hardware, Scenario, Task as Asked, Test};
 use llmfleet_scheduler::Task;
 use llmfleet_store::{Pace, Store};
 
 /// The depth at which attention costs about as much as the weights do.
 const DOUBLING_DEPTH: f64 = 8192.0;
+/// How much faster a few slots decode together than one alone.
+const BATCHING_GAIN: f64 = 2.0;
+const USUAL_QUESTION: Effort = Effort { requests: 1, prompt_tokens: 300, output_tokens: 200 };
 const WARM_UP_TOKENS: f64 = 48.0;
 const UNKNOWN_WEIGHT_BYTES: u64 = 5_000_000_000;
 const ENDPOINT_GUESS: Pace = Pace {
@@ -32,7 +35,13 @@ impl Planned {
         };
 
         let task = |(index, &test): (usize, &Test)| {
-            let scenario = test.scenario();
+            let Some(scenario) = test.scenario() else {
+                let stated =
+                    if let Some(Asked::Load(load)) = self.tasks.get(&test) { load.seconds() } else { None };
+                let effort = self.tasks.get(&test).map(Asked::effort).unwrap_or_default();
+                let seconds = stated.unwrap_or_else(|| seconds_of(effort, pace_near(0)));
+                return Task { id: test, bundle: u32::MAX / 2 + index as u32, seconds };
+            };
             if let Test::Sustained { seconds, .. } = test {
                 let runs = f64::from(self.request.plan.speed.runs);
                 let least = runs * run_seconds(pace_near(scenario.n_prompt), scenario);
@@ -54,6 +63,11 @@ impl Planned {
         let warm_up =
             f64::from(pace.first_token_seconds).min(5.0) + WARM_UP_TOKENS * f64::from(pace.token_seconds);
         (f64::from(pace.load_seconds) + warm_up, tests.iter().enumerate().map(task).collect())
+    }
+
+    /// Of one question, whatever it asks.
+    pub(crate) fn question_seconds(&self, line: &Line, store: &Store) -> f64 {
+        seconds_of(USUAL_QUESTION, self.borrowed_pace(line, store))
     }
 
     fn borrowed_pace(&self, line: &Line, store: &Store) -> Pace {
@@ -81,6 +95,12 @@ impl Planned {
     }
 }
 
+fn seconds_of(effort: Effort, pace: Pace) -> f64 {
+    let prefill =
+        f64::from(pace.first_token_seconds) * effort.prompt_tokens as f64 / f64::from(pace.n_prompt);
+    prefill + effort.output_tokens as f64 * f64::from(pace.token_seconds) / BATCHING_GAIN
+}
+
 fn run_seconds(pace: Pace, scenario: Scenario) -> f64 {
     let (known, wanted) = (f64::from(pace.n_prompt), f64::from(scenario.n_prompt));
     let slowdown = (DOUBLING_DEPTH + wanted) / (DOUBLING_DEPTH + known);
@@ -89,7 +109,7 @@ fn run_seconds(pace: Pace, scenario: Scenario) -> f64 {
 }
 
 /// Decoding reads the weights once a token, and prefill goes some times faster.
-fn guess(hardware: &Hardware) -> Pace {
+pub(super) fn guess(hardware: &Hardware) -> Pace {
     let (gigabytes_per_second, prefill_lead) = match hardware.inference_gpus().next() {
         Some(gpu) => (0.6 * gpu.bandwidth_gbps.unwrap_or(300.0) as f32, 15.0),
         None => ((5.0 * hardware.compute_threads.unwrap_or(4) as f32).min(60.0), 5.0),

@@ -1,12 +1,12 @@
 //! Where one cell stands, given what is stored.
 
-use super::{Line, Planned};
+use super::{LEAST_CONTEXT, Line, Planned};
 use jiff::{SignedDuration, Timestamp};
 use llmfleet_analysis::coverage::{Remedy, Standing, Status};
 use llmfleet_common::text::memory_gb;
 use llmfleet_common::{
-    Basis, ENDPOINT, Ending, Failure, GpuLayers, Hardware, Pinned, PromptKind, RuntimeOffer, Settings,
-    Source, Tally, Test,
+    Answer, Basis, ENDPOINT, Ending, Failure, GpuLayers, Hardware, Pinned, PromptKind, RuntimeOffer,
+    Settings, Source, Tally, Test,
 };
 use llmfleet_store::{CellState, Head, SeriesState};
 
@@ -31,7 +31,7 @@ pub(crate) enum Action {
 impl Planned {
     pub(crate) fn find<'a>(&self, line: &Line, stored: Option<&'a SeriesState>, test: Test) -> Finding<'a> {
         let cell = stored.and_then(|stored| stored.cell(test));
-        if let Some(head) = cell.and_then(|cell| self.deciding_head(line, cell)) {
+        if let Some(head) = cell.and_then(|cell| self.deciding_head(line, test, cell)) {
             let remedy = (head.standing.status == Status::Failed).then_some(Remedy::Sweep);
             let standing = Standing { remedy, ..head.standing.clone() };
             return Finding { standing, head: Some(head), action: Action::None };
@@ -67,14 +67,53 @@ impl Planned {
         oldest.unwrap_or(Timestamp::MIN)
     }
 
+    fn runs_of(&self, test: Test) -> u32 {
+        test.scenario().map_or(0, |_| self.request.plan.speed.runs)
+    }
+
+    /// Whether a stored answer need not be asked for again. A failure is tried again by a later sweep, and a
+    /// judge's verdict stands for good.
+    pub(crate) fn counts(&self, line: &Line, answer: &Answer) -> bool {
+        let oldest = match &answer.reply {
+            _ if self.request.plan.rescores => Timestamp::MIN,
+            Err(_) => self.request.started_at,
+            Ok(_) if line.tests.is_empty() => Timestamp::MIN,
+            Ok(_) => self.oldest_valid(line),
+        };
+        answer.at >= oldest
+    }
+
+    /// Why the line's model can answer nothing.
+    pub(crate) fn why_mute(&self, line: &Line) -> Option<String> {
+        let reason = self.obstacle(line, Test::Answering(0))?.0.reason?;
+        Some(format!("{} cannot run: {reason}", line.series))
+    }
+
+    /// The longest context that the model has and that each machine of its pool can hold.
+    pub(crate) fn most_context(&self, line: &Line) -> Option<u32> {
+        let facts = &self.subject(line).weights()?.facts;
+        let fitting = || {
+            let room = room(
+                &line.series.settings,
+                line.pool.offer.as_ref()?,
+                &line.pool.example.as_ref()?.hardware,
+            )?;
+            let spare = (room / 10 * 8).saturating_sub(facts.weight_bytes);
+            let tokens = u32::try_from(spare.checked_div(facts.kv_bytes_per_token?)?).ok()?;
+            Some(1 << tokens.max(LEAST_CONTEXT * 4).ilog2())
+        };
+        facts.context_length.into_iter().chain(fitting()).min()
+    }
+
     /// What this sweep stored decides a cell whatever the clock does. An older failure is tried again.
-    fn deciding_head<'a>(&self, line: &Line, cell: &'a CellState) -> Option<&'a Head> {
+    fn deciding_head<'a>(&self, line: &Line, test: Test, cell: &'a CellState) -> Option<&'a Head> {
         let oldest = self.oldest_valid(line);
         let is_own = |head: &Head| head.sweep == self.request.id;
         let is_current =
             |head: &Head| head.closed_at >= oldest && line.pool.accepts(&head.basis, line.model.as_deref());
-        let covers =
-            |head: &&Head| is_own(head) || (is_current(head) && head.runs >= self.request.plan.speed.runs);
+        let covers = |head: &&Head| {
+            is_own(head) || (is_current(head) && head.runs >= self.runs_of(test) && !head.has_gaps)
+        };
         let is_final = |head: &&Head| {
             let would_repeat =
                 head.standing.status == Status::Unsupported || head.closed_at >= self.request.started_at;
@@ -97,6 +136,13 @@ impl Planned {
             };
             Some((standing, Action::Record(Ending::Failed(failure))))
         };
+        if let Some(reason) = self.wrong_runtime(line, test) {
+            return Some((unsupported(&reason), Action::None));
+        }
+        if !line.pool.lacking.is_empty() {
+            let reason = format!("no machine has {}", line.pool.lacking.join(" and "));
+            return Some((unsupported(&reason), Action::None));
+        }
         let subject = self.subject(line);
         let hardware = &line.pool.example.as_ref().filter(|_| line.series.runtime != ENDPOINT)?.hardware;
         let offer = line.pool.offer.as_ref().filter(|offer| offer.formats.contains(&subject.variant.format));
@@ -108,7 +154,7 @@ impl Planned {
             };
             return Some((unsupported(&reason), Action::None));
         };
-        for subject in [Some(subject), self.draft(line)].into_iter().flatten() {
+        for subject in [Some(subject), self.draft(line), self.reference(test)].into_iter().flatten() {
             if let Pinned::Failed(failure) = &subject.pinned {
                 return failed(failure.clone());
             }
@@ -125,7 +171,7 @@ impl Planned {
         if weights.is_some_and(|weights| weights.is_split() && !offer.reads_split_files) {
             return Some((unsupported(&format!("{} does not read split files", offer.name)), Action::None));
         }
-        if let Some(context) = self.context_length(line).filter(|&context| test.tokens() > context) {
+        if let Some(context) = self.context_length(line).filter(|&context| self.tokens(test).0 > context) {
             let reason = format!("beyond the model's context of {context} tokens");
             return Some((unsupported(&reason), Action::Record(Ending::Unsupported { reason })));
         }
@@ -136,8 +182,9 @@ impl Planned {
 
     /// The tokens that each test needs, among those that the model and the machine can hold. Largest first.
     pub(crate) fn depths(&self, line: &Line) -> Vec<u32> {
-        let possible = self.tests.iter().filter(|&&test| self.obstacle(line, test).is_none());
-        let mut depths: Vec<_> = possible.map(|test| test.tokens()).collect();
+        let possible = line.tests.iter().filter(|&&test| self.obstacle(line, test).is_none());
+        let mut depths: Vec<_> = possible.filter_map(|test| Some(test.scenario()?.tokens())).collect();
+        depths.extend(depths.is_empty().then_some(LEAST_CONTEXT));
         depths.sort_by_key(|&depth| std::cmp::Reverse(depth));
         depths.dedup();
         depths
@@ -146,7 +193,9 @@ impl Planned {
     /// Why the settings do not suit the variant or the test.
     fn misfit(&self, line: &Line, test: Test) -> Option<String> {
         let settings = &line.series.settings;
-        if settings.prompts.is_some() && test.scenario().n_prompt != PromptKind::TOKENS {
+        if settings.prompts.is_some()
+            && test.scenario().is_some_and(|scenario| scenario.n_prompt != PromptKind::TOKENS)
+        {
             return Some(format!(
                 "a speculative pair is measured at a prompt length of {} only",
                 PromptKind::TOKENS
@@ -175,8 +224,8 @@ impl Planned {
             _ => 1,
         };
         let draft = self.draft(line).and_then(|draft| draft.weights());
-        let for_draft = draft.map_or(0, |draft| draft.memory_needed(test.tokens()));
-        Some(weights.memory_needed(test.tokens() / kv_shrinks_by).saturating_add(for_draft))
+        let for_draft = draft.map_or(0, |draft| draft.memory_needed(self.tokens(test).1));
+        Some(weights.memory_needed(self.tokens(test).1 / kv_shrinks_by).saturating_add(for_draft))
     }
 
     fn gap(&self, line: &Line, cell: Option<&CellState>) -> Standing {
@@ -207,6 +256,7 @@ impl Planned {
         let (status, reason) = match usable {
             Some(head) => self.why_not_covered(line, head),
             None if cell.is_some_and(|cell| cell.open.is_some()) => (Status::Missing, "interrupted".into()),
+            None if self.request.plan.rescores => (Status::Missing, "no answer is stored".into()),
             None => (Status::Missing, "not measured yet".into()),
         };
         standing(status, reason, Remedy::Sweep)
@@ -218,6 +268,8 @@ impl Planned {
         let changes = bases.map(|now| head.basis.changes(&now)).min_by_key(Vec::len).unwrap_or_default();
         if !changes.is_empty() {
             (Status::Stale, format!("{} changed", changes.join(" and ")))
+        } else if head.closed_at >= self.oldest_valid(line) && head.has_gaps {
+            (Status::Missing, head.standing.reason.clone().unwrap_or_default())
         } else if head.closed_at >= self.oldest_valid(line) {
             (Status::Missing, format!("{} of {} runs are stored", head.runs, self.request.plan.speed.runs))
         } else if self.request.rerun {
@@ -230,7 +282,7 @@ impl Planned {
 
 /// The memory that the model would have. Layers that a card cannot hold stay in RAM, where the runtime can
 /// do that and the plan does not forbid it.
-fn room(settings: &Settings, offer: &RuntimeOffer, hardware: &Hardware) -> Option<u64> {
+pub(super) fn room(settings: &Settings, offer: &RuntimeOffer, hardware: &Hardware) -> Option<u64> {
     if !uses_gpu(offer, hardware) || settings.gpu_layers == Some(GpuLayers::Count(0)) {
         return hardware.memory_bytes;
     }

@@ -1,10 +1,17 @@
 //! The machines among which a series may be measured.
 
+use super::estimate::guess;
+use super::finding::room;
+use jiff::Timestamp;
 use llmfleet_common::{
-    Basis, ENDPOINT, Endpoint, Machine, MachineStamp, Placement, RuntimeOffer, SweepRequest, Worker,
+    Basis, ENDPOINT, Endpoint, Machine, MachineStamp, Placement, RuntimeOffer, Series, Subject, SweepRequest,
+    Worker,
 };
 use std::collections::BTreeMap;
 use std::sync::Arc;
+
+/// A machine that cannot hold this much beside the weights is left out of a pool that answers.
+const USUAL_CONTEXT: u32 = 2048;
 
 pub(crate) struct Pool {
     pub placement: Placement,
@@ -15,7 +22,10 @@ pub(crate) struct Pool {
     pub example: Option<MachineStamp>,
     /// That machine's runtime.
     pub offer: Option<RuntimeOffer>,
+    /// The abilities that the series needs and no machine has.
+    pub lacking: Vec<String>,
     /// Those that its machines would measure on, each without its `model`.
+    /// Where answers are pooled, the first is that of its workers.
     pub bases: Vec<Basis>,
 }
 
@@ -96,8 +106,76 @@ impl<'a> Pools<'a> {
             workers: self.workers(self.places.values().flatten().filter(can_call)),
             example: None,
             offer: None,
+            lacking: Vec::new(),
             bases: vec![Basis::on(None, "", String::new())],
         })]
+    }
+
+    pub(super) fn machines(&self) -> impl Iterator<Item = &'a Machine> {
+        self.places.values().flatten().copied()
+    }
+
+    /// Machines that would answer alike: those that answered last, or else the fastest group.
+    pub(super) fn for_answers(
+        &self,
+        subject: &Subject,
+        series: &Series,
+        last_answered: impl Fn(&Basis) -> Option<Timestamp>,
+    ) -> Pool {
+        let Placement::Pooled { needs, machine: only } = &series.placement else {
+            unreachable!("it is pooled")
+        };
+        let (runtime, endpoint) = (&series.runtime, subject.variant.endpoint());
+        let callers = endpoint.map(|endpoint| self.for_endpoint(endpoint));
+        let serves = |machine: &&Machine| match &callers {
+            Some(pools) => {
+                pools.iter().flat_map(|pool| &*pool.workers).any(|worker| worker.machine == machine.id)
+            }
+            None => machine.offer(runtime).is_some_and(|offer| offer.problem.is_none()),
+        };
+        let holds = |machine: &&Machine| {
+            let room =
+                machine.offer(runtime).and_then(|offer| room(&series.settings, offer, &machine.hardware));
+            subject
+                .weights()
+                .zip(room)
+                .is_none_or(|(weights, room)| weights.memory_needed(USUAL_CONTEXT) <= room)
+        };
+        let is_able = |machine: &&Machine| needs.iter().all(|need| machine.abilities.contains(need));
+        let picked: Vec<_> =
+            self.machines().filter(|machine| only.is_none_or(|id| id == machine.id)).collect();
+        let mut groups: Vec<(Basis, Vec<&Machine>)> = Vec::new();
+        for machine in picked.iter().copied().filter(serves).filter(holds).filter(is_able) {
+            let basis = Basis::of_answers(Some(machine), runtime, String::new());
+            match groups.iter_mut().find(|(known, _)| *known == basis) {
+                Some((_, alike)) => alike.push(machine),
+                None => groups.push((basis, vec![machine])),
+            }
+        }
+        groups.sort_by_cached_key(|(basis, alike)| {
+            let speed: f32 = alike.iter().map(|machine| guess(&machine.hardware).token_seconds.recip()).sum();
+            std::cmp::Reverse((last_answered(basis), speed as u64))
+        });
+        let chosen = groups.first().map_or(&[][..], |(_, alike)| alike);
+        // The smallest bounds the context. With none, the largest tells what is lacking.
+        let memory = |machine: &&&Machine| machine.hardware.model_memory_bytes();
+        let nearest =
+            || picked.iter().max_by_key(|machine| (serves(machine), is_able(machine), memory(machine)));
+        let example = chosen.iter().min_by_key(memory).or_else(nearest).copied();
+        let mut bases: Vec<_> = groups.iter().map(|(basis, _)| basis.clone()).collect();
+        bases.extend(bases.is_empty().then(|| Basis::of_answers(example, runtime, String::new())));
+        let lacking = needs.iter().filter(|need| example.is_some_and(|one| !one.abilities.contains(*need)));
+        Pool {
+            placement: series.placement.clone(),
+            place: example
+                .filter(|_| only.is_some())
+                .map_or("any machine".into(), |machine| machine.name.clone()),
+            workers: self.workers(chosen.iter()),
+            example: example.filter(|_| endpoint.is_none()).map(Machine::stamp),
+            offer: example.and_then(|machine| machine.offer(runtime)).cloned(),
+            lacking: lacking.cloned().collect(),
+            bases,
+        }
     }
 
     fn pool(
@@ -122,6 +200,7 @@ impl<'a> Pools<'a> {
             workers: self.workers(able.iter()),
             example: example.map(|machine| machine.stamp()),
             offer: example.and_then(|machine| machine.offer(runtime)).cloned(),
+            lacking: Vec::new(),
             bases,
         }
     }

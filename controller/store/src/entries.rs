@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use llmfleet_analysis::coverage::Standing;
 use llmfleet_analysis::speed::SpeedSummary;
+use llmfleet_analysis::tasks::TaskResult;
 use llmfleet_common::{
     Basis, Ending, Machine, MachineId, Round, RoundId, SweepEnd, SweepId, SweepRequest, Tally, Test,
 };
@@ -25,6 +26,7 @@ pub struct SweepEntry {
     pub ended: Option<(Timestamp, SweepEnd, Tally)>,
     /// Whether it has a webhook that is still to be called.
     pub is_untold: bool,
+    pub spent_usd: f64,
     pub(crate) frame: u64,
     pub(crate) end_frame: Option<u64>,
 }
@@ -80,6 +82,8 @@ pub struct Head {
     pub basis: Basis,
     pub closed_at: Timestamp,
     pub runs: u32,
+    /// Whether some of its items still lack a score.
+    pub has_gaps: bool,
     pub standing: Standing,
     pub pace: Option<Pace>,
 }
@@ -109,6 +113,8 @@ pub(crate) struct Closed {
     pub at: Timestamp,
     /// `None` for a short round.
     pub summary: Option<SpeedSummary>,
+    /// Kept whole, since its evidence can be large.
+    pub task: Option<Box<TaskResult>>,
     /// The cell's result before this one.
     pub previous: Option<RoundId>,
 }

@@ -25,6 +25,7 @@ impl Store {
             finished.extend(news.ending.is_some().then_some(test));
             records.extend(news.opened.map(Record::RoundOpened));
             records.extend(news.sample.map(Record::Sample));
+            records.extend(news.evidence.map(|evidence| Record::Evidence { round: news.round, evidence }));
             // The controller's clock, since an agent's may be anywhere.
             records.extend(news.ending.map(|ending| Record::RoundClosed {
                 round: news.round,
@@ -46,6 +47,16 @@ impl Store {
         let is_leased = round.cell.series() == lease.series && lease.tests.contains(&round.cell.test);
         let is_own = round.stamp.machine.as_ref().is_none_or(|machine| machine.id == lease.worker.machine);
         let is_next = match &news.sample {
+            // A task's round arrives whole.
+            _ if round.cell.test.scenario().is_none() => {
+                news.opened.is_some()
+                    && news.sample.is_none()
+                    && news
+                        .ending
+                        .as_ref()
+                        .is_some_and(|end| (*end == Ending::Completed) == news.evidence.is_some())
+            }
+            _ if news.evidence.is_some() => false,
             Some(sample) => sample.round == news.round && sample.unit == runs,
             None => news.ending != Some(Ending::Completed) || runs > 0,
         };

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 /// Raise the last part whenever what the index holds, or how a summary is derived, changes.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/5");
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/6");
 const MARK_KEY: &[u8] = b"!";
 
 /// The journal as it was when the index was last written.
@@ -64,6 +64,10 @@ impl Index {
 
     pub(crate) fn put(&mut self, key: Vec<u8>, value: &impl Serialize) {
         self.pending.insert(key, Some(encode(value)));
+    }
+
+    pub(crate) fn remove(&mut self, key: Vec<u8>) {
+        self.pending.insert(key, None);
     }
 
     /// The values whose keys start with `prefix`, in the order of their keys.

@@ -1,5 +1,7 @@
 //! The controller's memory: a journal that is the truth, and an index that is rebuilt from it.
 
+mod answers;
+mod book;
 mod entries;
 mod fence;
 mod index;
@@ -13,9 +15,10 @@ use jiff::Timestamp;
 use llmfleet_analysis::results::SpeedResult;
 use llmfleet_analysis::speed::summarize;
 use llmfleet_analysis::status::JobEntry;
+use llmfleet_analysis::tasks::TaskResult;
 use llmfleet_common::{
-    FileContext, FileError, Invitation, Lease, LeaseId, MachineId, Pass, Record, RoundId, Sample, Series,
-    Sha256, Subject, SweepId, SweepOutcome, SweepRequest, Worker,
+    Evidence, FileContext, FileError, Invitation, Lease, LeaseId, MachineId, Pass, Record, RoundId, Sample,
+    Series, Sha256, Subject, SweepId, SweepOutcome, SweepRequest, Worker,
 };
 use llmfleet_journal::{Journal, START};
 use state::State;
@@ -206,7 +209,7 @@ impl Store {
 
     /// A closed round, and the one that its cell had before.
     pub fn result(&self, id: RoundId) -> Result<(SpeedResult, Option<RoundId>), Error> {
-        let Closed { frames, ending, at, summary, previous } = self.closed(id)?;
+        let Closed { frames, ending, at, summary, previous, .. } = self.closed(id)?;
         let round = read_frame(&self.journal, frames[0])?.into_iter().find_map(|record| match record {
             Record::RoundOpened(round) if round.id == id => Some(*round),
             _ => None,
@@ -217,6 +220,20 @@ impl Store {
             None => summarize(&round, &state::counted_samples(&self.journal, id, &frames, &ending)?),
         };
         Ok((SpeedResult { round, ending, closed_at: at, summary }, previous))
+    }
+
+    /// The same for a round that is not of the speed matrix. For one that is, it is `None`.
+    pub fn task_result(&self, id: RoundId) -> Result<Option<(TaskResult, Option<RoundId>)>, Error> {
+        let Closed { task, previous, .. } = self.closed(id)?;
+        Ok(task.map(|result| (*result, previous)))
+    }
+
+    pub fn evidence(&self, id: RoundId) -> Result<Option<Evidence>, Error> {
+        let records = read_frame(&self.journal, self.closed(id)?.frames[0])?;
+        Ok(records.into_iter().find_map(|record| match record {
+            Record::Evidence { round, evidence } if round == id => Some(*evidence),
+            _ => None,
+        }))
     }
 
     pub fn samples(&self, round: RoundId) -> Result<Vec<Sample>, Error> {

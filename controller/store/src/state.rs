@@ -1,5 +1,7 @@
 //! How each record changes what is known. Live writes and replays both come through here.
 
+use crate::answers::attachment_key;
+use crate::book::Book;
 use crate::entries::{Closed, Head, Member, Pace, ScheduleEntry, SeriesState, SweepEntry, Unfinished};
 use crate::index::{Index, Table};
 use crate::{Error, read_frame};
@@ -7,9 +9,10 @@ use jiff::Timestamp;
 use llmfleet_analysis::results::SpeedResult;
 use llmfleet_analysis::speed::summarize;
 use llmfleet_analysis::status::JobEntry;
+use llmfleet_analysis::tasks::{TaskResult, TaskSummary};
 use llmfleet_common::{
-    Ending, Invitation, JobOutcome, Lease, LeaseId, MachineId, Pass, Record, Round, RoundId, Sample, Series,
-    Sha256, Subject, SweepId, SweepRequest, Test,
+    Digest, Ending, Evidence, Invitation, JobOutcome, Lease, LeaseId, MachineId, Pass, Record, Round,
+    RoundId, Sample, Series, Sha256, Speaker, Subject, SweepId, SweepRequest, Test,
 };
 use llmfleet_journal::Journal;
 use std::collections::HashMap;
@@ -36,6 +39,11 @@ pub(crate) struct State {
     pub unfinished: Table<RoundId, Unfinished>,
     /// The latest of each profile.
     pub paces: Table<String, Pace>,
+    pub book: Book,
+    /// Each with the time of its last answer.
+    pub speakers: Table<Digest, (Speaker, Option<Timestamp>)>,
+    /// Of the round that is closed next, in the same frame.
+    evidence: Option<(RoundId, Box<Evidence>)>,
 }
 
 pub(crate) fn result_key(round: RoundId) -> Vec<u8> {
@@ -64,6 +72,9 @@ impl State {
             series: index.load(b'c')?,
             unfinished: index.load(b'u')?,
             paces: index.load(b'p')?,
+            speakers: index.load(b'e')?,
+            evidence: None,
+            book: Book::load(&index)?,
             index,
         })
     }
@@ -79,6 +90,8 @@ impl State {
         self.index.save(&mut self.series);
         self.index.save(&mut self.unfinished);
         self.index.save(&mut self.paces);
+        self.book.save(&mut self.index);
+        self.index.save(&mut self.speakers);
     }
 
     /// `frame` is the position in `journal` of the frame that holds the record.
@@ -118,6 +131,10 @@ impl State {
             Record::RoundOpened(round) => self.open_round(*round, frame),
             Record::Sample(sample) => {
                 if let Some(unfinished) = self.unfinished.edit(&sample.round) {
+                    if let Some(cost) = unfinished.round.price.and_then(|price| price.of(sample.run.usage()))
+                    {
+                        self.sweeps.change(&unfinished.round.sweep, |entry| entry.spent_usd += cost);
+                    }
                     unfinished.runs += 1;
                     unfinished.frames.push(frame);
                     unfinished.frames.dedup();
@@ -126,6 +143,13 @@ impl State {
                     }
                 }
             }
+            Record::Evidence { round, evidence } => self.evidence = Some((round, evidence)),
+            Record::Attachment(attachment) => self.index.put(attachment_key(&attachment.id()), &frame),
+            Record::Speaker(speaker) => {
+                let last_answered = self.speakers.get(&speaker.id).and_then(|(_, at)| *at);
+                self.speakers.insert(speaker.id, (*speaker, last_answered));
+            }
+            Record::Answers { speaker, sweep, answers } => self.add_answers(speaker, sweep, &answers, frame),
             Record::RoundClosed { round, at, ending } => self.close_round(journal, round, at, ending)?,
         }
         Ok(())
@@ -142,6 +166,7 @@ impl State {
                 here,
                 ended: None,
                 is_untold: plan.webhook.is_some(),
+                spent_usd: 0.0,
                 end_frame: None,
                 frame,
             },
@@ -215,13 +240,30 @@ impl State {
     ) -> Result<(), Error> {
         let Some(Unfinished { round, frames, runs }) = self.unfinished.remove(&id) else { return Ok(()) };
         let at_hand = self.recent.remove(&id).filter(|samples| samples.len() == runs as usize);
-        let samples = match at_hand {
-            Some(samples) if ending == Ending::Completed => samples,
-            _ => counted_samples(journal, id, &frames, &ending)?,
+        let evidence = self.evidence.take().filter(|(round, _)| *round == id).map(|(_, evidence)| evidence);
+        let (head, summary, task) = if round.cell.test.scenario().is_some() {
+            let samples = match at_hand {
+                Some(samples) if ending == Ending::Completed => samples,
+                _ => counted_samples(journal, id, &frames, &ending)?,
+            };
+            let summary = summarize(&round, &samples);
+            let result = SpeedResult { summary, round: round.clone(), ending: ending.clone(), closed_at: at };
+            self.book.add_speed(&mut self.index, &result);
+            (head_of_speed(&result), (samples.len() > SHORT_ROUND).then_some(result.summary), None)
+        } else {
+            // A suite's answers were paid for one by one.
+            let unpaid = evidence.as_ref().filter(|_| !matches!(round.cell.test, Test::Suite(_)));
+            if let Some(cost) =
+                unpaid.zip(round.price).and_then(|(evidence, price)| price.of(evidence.usage()))
+            {
+                self.sweeps.change(&round.sweep, |entry| entry.spent_usd += cost);
+            }
+            let summary = evidence.and_then(|evidence| TaskSummary::of(&round, &evidence));
+            let result = TaskResult { round: round.clone(), ending: ending.clone(), closed_at: at, summary };
+            self.book.add_task(&mut self.index, &result);
+            let has_gaps = result.quality().is_some_and(|quality| quality.has_gaps());
+            (Head { has_gaps, ..head_of(&round, at, result.standing()) }, None, Some(Box::new(result)))
         };
-        let result = SpeedResult { summary: summarize(&round, &samples), round, ending, closed_at: at };
-        let head = head_of(&result);
-        let SpeedResult { round, ending, summary, .. } = result;
         if let (Some(machine), Some(pace)) = (&round.stamp.machine, head.pace) {
             self.paces.insert(machine.profile.clone(), pace);
         }
@@ -235,8 +277,7 @@ impl State {
         } else {
             cell.problem = Some(head);
         }
-        let summary = (samples.len() > SHORT_ROUND).then_some(summary);
-        self.index.put(result_key(id), &Closed { frames, ending, at, summary, previous });
+        self.index.put(result_key(id), &Closed { frames, ending, at, summary, task, previous });
         Ok(())
     }
 }
@@ -262,25 +303,30 @@ pub(crate) fn read_samples(journal: &Journal, round: RoundId, frames: &[u64]) ->
     Ok(samples)
 }
 
-fn head_of(result: &SpeedResult) -> Head {
+fn head_of_speed(result: &SpeedResult) -> Head {
     let SpeedResult { round, summary, .. } = result;
-    let scenario = round.cell.test.scenario();
     let seconds = |ms: f64| (ms / 1e3) as f32;
-    let pace = summary.ttft_ms.zip(summary.tpot_ms).map(|(first_token, token)| Pace {
+    let figures = round.cell.test.scenario().zip(summary.ttft_ms.zip(summary.tpot_ms));
+    let pace = figures.map(|(scenario, (first_token, token))| Pace {
         n_prompt: scenario.n_prompt,
         first_token_seconds: seconds(first_token.median),
         token_seconds: seconds(token.median),
         load_seconds: round.load_ms.map_or(0.0, seconds),
         weight_bytes: round.weight_bytes,
     });
+    Head { runs: summary.runs, pace, ..head_of(round, result.closed_at, result.standing()) }
+}
+
+fn head_of(round: &Round, closed_at: Timestamp, standing: llmfleet_analysis::coverage::Standing) -> Head {
     Head {
         round: round.id,
         sweep: round.sweep,
         machine: round.stamp.machine.as_ref().map(|machine| machine.id),
         basis: round.stamp.basis.clone(),
-        closed_at: result.closed_at,
-        runs: summary.runs,
-        standing: result.standing(),
-        pace,
+        closed_at,
+        runs: 0,
+        has_gaps: false,
+        standing,
+        pace: None,
     }
 }

@@ -95,11 +95,14 @@ fn round(runtime: &str, scenario: Scenario) -> Round {
             format: Format::Gguf,
             quant: "F16".into(),
             tier: "16bit".into(),
+            about: Default::default(),
         },
         stamp: Stamp { basis, machine: None, engine: None, sha256: None },
         opened_at: Default::default(),
         load_ms: None,
         weight_bytes: None,
+        imported: None,
+        price: None,
     }
 }
 

@@ -34,7 +34,6 @@ pub(crate) async fn serve(
         ("OLLAMA_MAX_LOADED_MODELS", "1"),
         ("OLLAMA_NOPRUNE", "1"),
         ("OLLAMA_NO_CLOUD", "1"),
-        ("OLLAMA_NUM_PARALLEL", "1"),
     ];
     let spec = |address: SocketAddr| {
         let spec = Spec::new(program).arg("serve").env("OLLAMA_HOST", address.to_string());
@@ -53,7 +52,9 @@ pub(crate) async fn start(launch: &Launch<'_>, file: &Path) -> Result<Loaded, Er
     let store = Store { folder: folder.path().to_owned() };
     let model = model::add(&store, file, &launch.weights.sha256)?;
     let gpu_variables = choices.gpu_variables(launch.hardware)?;
+    let slots = choices.slots.to_string();
     let mut variables = vec![
+        ("OLLAMA_NUM_PARALLEL", slots.as_str()),
         ("OLLAMA_FLASH_ATTENTION", if choices.flash_attention { "1" } else { "0" }),
         ("OLLAMA_KV_CACHE_TYPE", choices.kv_type.as_str()),
     ];

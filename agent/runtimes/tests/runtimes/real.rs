@@ -28,6 +28,9 @@ fn smollm(quant: &str) -> Variant {
             revision: Some("12fd25f77366fa6b3b4b768ec3050bf629380bac".into()),
         },
         sha256: None,
+        company: None,
+        launch_date: None,
+        price: None,
     }
 }
 
@@ -90,8 +93,17 @@ async fn a_draft_reports_what_was_accepted(
     let settings =
         Settings { draft: Some("draft".into()), threads: Some(1), batch: Some(64), ..Settings::default() };
     let log = home.logs().join("draft.log");
-    let server =
-        runtimes.start_with_draft(LLAMA_CPP, model, Some(draft), &settings, 128, &log).await.unwrap();
+    let server = runtimes
+        .start_with_draft(
+            LLAMA_CPP,
+            model,
+            Some(draft),
+            &settings,
+            llmfleet_runtimes::Capacity::of(128),
+            &log,
+        )
+        .await
+        .unwrap();
     let request = Request { prompt: Prompt::Chat("Count from 1 to 20.".into()), max_tokens: 24 };
     let answer = Client::new(server.target()).unwrap().generate(&request).await.unwrap();
     assert!(answer.timing.drafts.unwrap().accepted > 0);

@@ -38,6 +38,9 @@ pub(super) fn variant(source: Source, quant: Option<String>) -> Variant {
         notes: None,
         source,
         sha256: None,
+        company: None,
+        launch_date: None,
+        price: None,
     };
     rename(&mut variant, &model);
     variant

@@ -99,6 +99,9 @@ fn variant(source: Source) -> Variant {
         notes: None,
         source,
         sha256: None,
+        company: None,
+        launch_date: None,
+        price: None,
     }
 }
 

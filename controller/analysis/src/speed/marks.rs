@@ -125,7 +125,7 @@ impl fmt::Display for Mark {
 }
 
 pub(super) fn of(round: &Round, samples: &[&Sample]) -> Vec<Mark> {
-    let scenario = round.cell.test.scenario();
+    let scenario = round.cell.test.scenario().unwrap_or_default();
     let runs: Vec<_> = samples.iter().map(|sample| &sample.run).collect();
     let timings = || runs.iter().map(|run| &run.timing);
     let settings = &round.cell.settings;

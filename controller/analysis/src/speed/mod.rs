@@ -65,6 +65,8 @@ pub struct SpeedSummary {
     pub served_model: Option<String>,
     /// Request fields that the endpoint refused.
     pub rejected_fields: Vec<String>,
+    /// Of all its runs, those that were discarded too.
+    pub cost_usd: Option<f64>,
     /// Empty for a clean result.
     pub marks: Vec<Mark>,
 }
@@ -125,6 +127,9 @@ pub fn summarize(round: &Round, stored: &[Sample]) -> SpeedSummary {
         drafts: Drafts::total(timings().filter_map(|timing| timing.drafts)),
         served_model: timings().rev().find_map(|timing| timing.served_model.clone()),
         rejected_fields: runs.last().map(|run| run.rejected_fields.clone()).unwrap_or_default(),
+        cost_usd: round
+            .price
+            .and_then(|price| price.of(stored.iter().map(|sample| sample.run.usage()).sum())),
         marks: marks::of(round, &samples),
     }
 }

@@ -1,0 +1,1 @@
+//! Outside benchmark programs, and the gateway through which they reach a model.

@@ -1,0 +1,13 @@
+//! `predict`.
+
+use crate::context::Context;
+use anyhow::Result;
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  llmfleet predict")]
+pub(crate) struct Args {}
+
+pub(crate) async fn run(_args: Args, _context: &Context) -> Result<ExitCode> {
+    todo!()
+}

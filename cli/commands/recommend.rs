@@ -1,0 +1,13 @@
+//! `recommend`.
+
+use crate::context::Context;
+use anyhow::Result;
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  llmfleet recommend")]
+pub(crate) struct Args {}
+
+pub(crate) async fn run(_args: Args, _context: &Context) -> Result<ExitCode> {
+    todo!()
+}

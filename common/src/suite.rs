@@ -1,0 +1,144 @@
+//! The one model that every format of suite loads into.
+
+use crate::{Message, Sampling, Sha256, Thinking, Tool};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Suite {
+    pub name: String,
+    /// Those that a run picked.
+    pub items: Vec<Item>,
+    /// The items of the whole suite.
+    pub total: u32,
+    /// Whether its prompts and answers may be published without asking.
+    pub is_public: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Item {
+    pub id: String,
+    pub messages: Vec<Message>,
+    /// The user's later turns. Checks see the reply to the last.
+    pub follow_ups: Vec<String>,
+    pub tools: Vec<Tool>,
+    /// For the answer, without what thinking adds.
+    pub max_tokens: Option<u32>,
+    pub tags: Tags,
+    pub checks: Vec<Check>,
+    /// In the suite's score. `None` is 1.
+    pub weight: Option<f64>,
+    /// An ideal answer, for judges.
+    pub reference: Option<String>,
+    /// What judges and voters look for.
+    pub criteria: Vec<String>,
+    /// Retrieved passages, best first, for the RAG metrics, citations and quotes.
+    pub contexts: Vec<String>,
+    /// For an item that is more than a conversation.
+    pub procedure: Option<Procedure>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tags {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub category: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subcategory: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub difficulty: Option<String>,
+    /// Items of one bundle are not independent, so intervals cluster by it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bundle: Option<String>,
+    /// Which of AI_Eval's five categories it counts for in a fitness profile.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skill: Option<String>,
+}
+
+/// A checker's or a judge's name, with its parameters. Grading validates both.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub kind: String,
+    #[serde(default)]
+    pub params: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Procedure {
+    /// The likeliest continuation is the model's choice.
+    Likeliest { context: String, continuations: Vec<String>, right: usize },
+}
+
+/// One suite as a plan asks for it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SuiteRun {
+    pub name: String,
+    /// Changes whenever the whole suite's items would, and is known without downloading them.
+    pub version: String,
+    /// Whether its items ask how likely a text is, which few runtimes can say.
+    pub needs_likelihoods: bool,
+    /// Raised with any check or judge's prompt, which scores stored answers again.
+    pub grader: u32,
+    pub pick: Pick,
+    pub thinking: Thinking,
+    pub sampling: Sampling,
+    /// In place of each item's.
+    pub max_tokens: Option<u32>,
+    /// Answers to each item. 0 and 1 are one.
+    pub repeats: u32,
+    /// Variant keys.
+    pub judges: Vec<String>,
+    /// The key of the variant that embeds texts.
+    pub embedder: Option<String>,
+    /// Whether each answer is also compared with those of the sweep's other variants.
+    pub pairwise: bool,
+    /// The judges' share of the composite score. The rest is G-Eval's. `None` is half.
+    pub judge_weight: Option<f64>,
+    /// `None` where a command that only reads has not loaded the items. It is no part of the cell's identity.
+    pub content: Option<SuiteContent>,
+}
+
+/// An empty list does not narrow anything.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pick {
+    pub ids: Vec<String>,
+    pub categories: Vec<String>,
+    pub difficulties: Vec<String>,
+    /// A seeded, stratified sample. A larger one holds each smaller.
+    pub limit: Option<u32>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SuiteContent {
+    /// Holds the JSON of a [`Suite`].
+    pub attachment: Sha256,
+    pub candidate: Effort,
+    /// What each judge is asked for one candidate.
+    pub judge: Effort,
+}
+
+/// A guess at the work of one cell, for times and costs that are shown as estimates.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Effort {
+    pub requests: u64,
+    pub prompt_tokens: u64,
+    pub output_tokens: u64,
+}
+
+impl SuiteRun {
+    /// Such as `gsm8k`, or `gsm8k:50+thinking=on`.
+    pub fn label(&self) -> String {
+        let Pick { ids, categories, difficulties, limit } = &self.pick;
+        let mut label = self.name.clone();
+        label.extend(categories.iter().chain(difficulties).map(|word| format!(":{word}")));
+        label.extend((!ids.is_empty()).then(|| ":ids".to_owned()));
+        label.extend(limit.map(|limit| format!(":{limit}")));
+        label.extend((self.thinking != Thinking::Off).then(|| format!("+thinking={}", self.thinking)));
+        label
+    }
+}

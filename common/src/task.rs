@@ -1,0 +1,103 @@
+//! The tests beyond the speed matrix. Each is one cell, whose result arrives whole.
+
+use crate::{
+    Digest, DivergenceRun, DivergenceTest, Effort, HarnessRun, LoadRun, LoadTest, ReportedSpeed, Scores,
+    Sha256, SuiteRun, TaskId, Test, Usage,
+};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    Load(LoadTest),
+    Suite(SuiteRun),
+    Harness(HarnessRun),
+    Divergence(DivergenceTest),
+}
+
+impl Task {
+    /// Any change to what is asked makes another cell.
+    pub fn test(&self) -> Test {
+        match self {
+            Self::Load(load) => Test::Load(TaskId::new(load.label(), Digest::of(load))),
+            Self::Suite(run) => {
+                Test::Suite(TaskId::new(run.label(), Digest::of(&SuiteRun { content: None, ..run.clone() })))
+            }
+            Self::Harness(run) => Test::Harness(TaskId::new(run.label(), Digest::of(run))),
+            Self::Divergence(test) => {
+                Test::Divergence(TaskId::new(format!("kl:{}", test.reference), Digest::of(test)))
+            }
+        }
+    }
+
+    pub fn effort(&self) -> Effort {
+        match self {
+            Self::Load(load) => load.effort(),
+            Self::Suite(run) => run.content.as_ref().map(|content| content.candidate).unwrap_or_default(),
+            Self::Harness(run) => run.effort,
+            Self::Divergence(test) => test.effort,
+        }
+    }
+
+    pub fn attachments(&self) -> Vec<&Sha256> {
+        match self {
+            Self::Load(load) => load.attachments(),
+            Self::Suite(run) => run.content.iter().map(|content| &content.attachment).collect(),
+            Self::Harness(run) => run.files.values().collect(),
+            Self::Divergence(test) => vec![&test.text],
+        }
+    }
+
+    /// The runtimes that can do it. Empty means any.
+    pub fn runtimes(&self) -> Vec<String> {
+        match self {
+            Self::Harness(run) => run.runtimes.clone(),
+            Self::Suite(SuiteRun { needs_likelihoods: true, .. }) | Self::Divergence(_) => {
+                vec![crate::LLAMA_CPP.into()]
+            }
+            Self::Suite(_) | Self::Load(_) => Vec::new(),
+        }
+    }
+
+    /// The keys of the variants that it needs beside the one under test.
+    pub fn assistants(&self) -> Vec<&String> {
+        match self {
+            Self::Suite(run) => run.judges.iter().chain(&run.embedder).collect(),
+            Self::Divergence(test) => vec![&test.reference],
+            Self::Load(_) | Self::Harness(_) => Vec::new(),
+        }
+    }
+}
+
+/// A text that tasks name by its hash, since the controller opens no path of the operator's.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attachment(pub String);
+
+impl Attachment {
+    /// What one job's attachments may come to.
+    pub const MAX_BYTES: usize = 48 << 20;
+
+    pub fn id(&self) -> Sha256 {
+        Sha256::of(&self.0)
+    }
+}
+
+/// All that a task's round holds.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    Load(LoadRun),
+    Scores(Scores),
+    Divergence(DivergenceRun),
+    ReportedSpeed(ReportedSpeed),
+}
+
+impl Evidence {
+    pub fn usage(&self) -> Usage {
+        match self {
+            Self::Load(run) => run.usage(),
+            Self::Scores(scores) => scores.usage,
+            Self::Divergence(_) | Self::ReportedSpeed(_) => Usage::default(),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Comparisons, changes, recommendations and predictions. No I/O happens here.

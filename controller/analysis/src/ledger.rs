@@ -1,0 +1,1 @@
+//! Every result that counts, in little room.

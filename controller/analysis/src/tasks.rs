@@ -1,0 +1,63 @@
+//! The results of tests beyond the speed matrix.
+
+use crate::coverage::Standing;
+use crate::divergence::DivergenceSummary;
+use crate::load::LoadSummary;
+use crate::quality::QualitySummary;
+use jiff::Timestamp;
+use llmfleet_common::{Ending, Evidence, Round};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskResult {
+    pub round: Round,
+    pub ending: Ending,
+    pub closed_at: Timestamp,
+    /// `None` where it failed or is unsupported.
+    pub summary: Option<TaskSummary>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskSummary {
+    Load(Box<LoadSummary>),
+    Quality(Box<QualitySummary>),
+    Divergence(Box<DivergenceSummary>),
+}
+
+impl TaskSummary {
+    pub fn of(round: &Round, evidence: &Evidence) -> Option<Self> {
+        match evidence {
+            Evidence::Load(run) => Some(Self::Load(Box::new(LoadSummary::of(round, run)))),
+            Evidence::Scores(scores) => Some(Self::Quality(Box::new(QualitySummary::of(round, scores)))),
+            Evidence::Divergence(run) => Some(Self::Divergence(Box::new(DivergenceSummary::of(round, run)))),
+            Evidence::ReportedSpeed(_) => None,
+        }
+    }
+
+    fn marks(&self) -> Vec<String> {
+        match self {
+            Self::Load(summary) => summary.marks(),
+            Self::Quality(summary) => summary.marks(),
+            Self::Divergence(summary) => summary.marks(),
+        }
+    }
+}
+
+impl TaskResult {
+    pub fn standing(&self) -> Standing {
+        Standing::of(&self.ending, &self.summary.as_ref().map(TaskSummary::marks).unwrap_or_default())
+    }
+
+    pub fn load(&self) -> Option<&LoadSummary> {
+        if let Some(TaskSummary::Load(summary)) = &self.summary { Some(summary) } else { None }
+    }
+
+    pub fn quality(&self) -> Option<&QualitySummary> {
+        if let Some(TaskSummary::Quality(summary)) = &self.summary { Some(summary) } else { None }
+    }
+
+    pub fn divergence(&self) -> Option<&DivergenceSummary> {
+        if let Some(TaskSummary::Divergence(summary)) = &self.summary { Some(summary) } else { None }
+    }
+}

@@ -1,0 +1,277 @@
+//! A sweep's open questions. Grading leaves them here, and agents fetch them a few at a time, so that
+//! like machines share a suite by their own speed.
+
+use crate::core::{Core, store_failure};
+use crate::examiner::Examiner;
+use crate::planning::{Line, Planned};
+use jiff::Timestamp;
+use llmfleet_common::{
+    Answer, Answering, Ask, Digest, Lease, LeaseId, Question, Record, SampleId, Series, SweepEnd, SweepId,
+    Test, Unanswered, Worker,
+};
+use llmfleet_scheduler::Task;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use tokio::sync::oneshot;
+use tonic::Status;
+
+/// A judge is loaded for this many questions, or when no candidate has any left.
+const WORTH_A_LOAD: usize = 256;
+const LEAST_FOR_A_MACHINE: usize = 8;
+/// Answering can stop at any item, so a deadline need not leave room for more than this.
+const LONGEST_LANE_SECONDS: f64 = 600.0;
+/// Questions up to this size share a load with many slots, and longer ones get another.
+const SHORT_CONTEXT: u32 = 16_384;
+const CONTEXT_STEP: u32 = 2048;
+const MOST_TOKENS_A_PAGE: u32 = 2_000_000;
+
+#[derive(Default)]
+pub(crate) struct Desk {
+    trays: HashMap<Series, Tray>,
+    pub examiner: Option<Examiner>,
+    asked: u64,
+}
+
+/// The open questions of one series.
+#[derive(Default)]
+struct Tray {
+    open: HashMap<Digest, Open>,
+    /// Those that no job holds, oldest first.
+    waiting: BTreeMap<u64, Digest>,
+    held: HashMap<LeaseId, Vec<Digest>>,
+    /// Why the model cannot answer in this sweep.
+    failure: Option<String>,
+}
+
+struct Open {
+    number: u64,
+    question: Arc<Question>,
+    needs: Answering,
+    most_usd: f64,
+    askers: Vec<oneshot::Sender<Answer>>,
+}
+
+pub(crate) struct Asked {
+    pub series: Series,
+    pub key: Digest,
+    pub question: Question,
+    pub asker: oneshot::Sender<Answer>,
+}
+
+pub(crate) fn no_answer(question: Digest, why: Unanswered) -> Answer {
+    let (id, at) = (SampleId::generate(), Timestamp::now());
+    Answer { id, question, machine: None, at, reply: Err(why), cost_usd: None }
+}
+
+impl Tray {
+    fn settle(&mut self, answer: &Answer) {
+        let Some(open) = self.open.remove(&answer.question) else { return };
+        self.waiting.remove(&open.number);
+        self.held.values_mut().for_each(|held| held.retain(|key| *key != answer.question));
+        open.askers.into_iter().for_each(|asker| drop(asker.send(answer.clone())));
+    }
+
+    fn waiting(&self) -> impl Iterator<Item = (Digest, &Open)> + Clone {
+        self.waiting.values().map(|key| (*key, &self.open[key]))
+    }
+}
+
+impl Desk {
+    pub(crate) fn clear(&mut self) {
+        self.trays.clear();
+    }
+
+    pub(crate) fn open_questions(&self, series: &Series) -> usize {
+        self.trays.get(series).map_or(0, |tray| tray.open.len())
+    }
+
+    /// One task for each machine that the line's waiting questions could keep busy.
+    pub(crate) fn lanes(&self, planned: &Planned, line: &Line, seconds_each: f64) -> Vec<Task<Test>> {
+        let waiting = self.trays.get(&line.series).map_or(0, |tray| tray.waiting.len());
+        let is_busy = |other: &Line| !other.tests.is_empty() && self.open_questions(&other.series) > 0;
+        if line.tests.is_empty() && waiting < WORTH_A_LOAD && planned.lines.iter().any(is_busy) {
+            return Vec::new();
+        }
+        let machines =
+            if planned.subject(line).variant.endpoint().is_some() { 1 } else { line.pool.workers.len() };
+        let lanes = waiting.div_ceil(LEAST_FOR_A_MACHINE).min(machines.max(1)) as u32;
+        let seconds = (waiting as f64 * seconds_each / f64::from(lanes)).min(LONGEST_LANE_SECONDS);
+        (0..lanes)
+            .map(|lane| Task { id: Test::Answering(lane), bundle: u32::MAX / 4 + lane, seconds })
+            .collect()
+    }
+
+    /// How to load the model for the next of its waiting questions.
+    pub(crate) fn answering(&self, series: &Series) -> Option<Answering> {
+        let needs = self.trays.get(series)?.waiting().map(|(_, open)| open.needs);
+        let embeds = needs.clone().all(|needs| needs.embeds);
+        let contexts = needs.filter(|needs| needs.embeds == embeds).map(|needs| needs.context);
+        let short = contexts.clone().filter(|&context| context <= SHORT_CONTEXT).max();
+        Some(Answering { context: short.or(contexts.max())?, embeds })
+    }
+
+    /// Takes back the questions of jobs that have ended or gone silent.
+    pub(crate) fn reclaim(&mut self, is_live: impl Fn(LeaseId) -> bool) {
+        for Tray { open, waiting, held, .. } in self.trays.values_mut() {
+            let lost = held.extract_if(|lease, _| !is_live(*lease)).flat_map(|(_, keys)| keys);
+            waiting.extend(lost.map(|key| (open[&key].number, key)));
+        }
+    }
+
+    pub(crate) fn give_up(&mut self, series: &Series, cause: &str) {
+        let tray = self.trays.entry(series.clone()).or_default();
+        tray.failure = Some(cause.to_owned());
+        for key in tray.open.keys().copied().collect::<Vec<_>>() {
+            tray.settle(&no_answer(key, Unanswered::Failed(cause.to_owned())));
+        }
+    }
+
+    /// The most that the questions which agents hold can come to.
+    fn reserved_usd(&self) -> f64 {
+        let of_tray =
+            |tray: &Tray| tray.held.values().flatten().map(|key| tray.open[key].most_usd).sum::<f64>();
+        self.trays.values().map(of_tray).sum()
+    }
+}
+
+impl Core {
+    /// Answers from the store where it can.
+    pub(crate) fn ask(&mut self, sweep: SweepId, questions: Vec<Asked>) -> Result<(), Status> {
+        let Some(active) = self.sweeps.get_mut(&sweep) else { return Ok(()) };
+        let (planned, desk) = (&active.planned, &mut active.lasting.desk);
+        let mut seats = HashMap::new();
+        for Asked { series, key, question, asker } in questions {
+            let Some(line) = active.line_numbers.get(&series).map(|&number| &planned.lines[number]) else {
+                continue;
+            };
+            let (speaker, most_context, obstacle) = seats
+                .entry(series.clone())
+                .or_insert_with(|| (line.speaker(), planned.most_context(line), planned.why_mute(line)));
+            let stored = self.store.answer_to(*speaker, key).map_err(store_failure)?;
+            let tray = desk.trays.entry(series).or_default();
+            let known = stored.filter(|answer| planned.counts(line, answer)).or_else(|| {
+                let failure = tray.failure.clone().or(obstacle.clone()).map(Unanswered::Failed);
+                Some(no_answer(
+                    key,
+                    planned.request.plan.rescores.then_some(Unanswered::NotAsked).or(failure)?,
+                ))
+            });
+            if let Some(answer) = known {
+                drop(asker.send(answer));
+                continue;
+            }
+            let open = tray.open.entry(key).or_insert_with(|| {
+                desk.asked += 1;
+                tray.waiting.insert(desk.asked, key);
+                let rough = question.rough_context();
+                let context = rough.checked_next_multiple_of(CONTEXT_STEP).unwrap_or(rough);
+                let embeds = matches!(question.ask, Ask::Embeddings { .. });
+                let needs = Answering { context: context.min(most_context.unwrap_or(u32::MAX)), embeds };
+                let price = planned.subject(line).variant.price;
+                let most_usd = price.map_or(0.0, |price| question.most_usd(price));
+                Open { number: desk.asked, question: Arc::new(question), needs, most_usd, askers: Vec::new() }
+            });
+            open.askers.push(asker);
+        }
+        self.update_desk(sweep);
+        Ok(())
+    }
+
+    /// Up to `count` questions that a model loaded as `loaded` can take.
+    pub(crate) fn hand_out(
+        &mut self,
+        worker: Worker,
+        lease: LeaseId,
+        loaded: Answering,
+        count: usize,
+    ) -> Vec<Arc<Question>> {
+        let grant = self.scheduler.grant(lease).filter(|grant| grant.worker == worker).cloned();
+        let Some(grant) = grant.filter(|_| self.scheduler.is_live(lease)) else { return Vec::new() };
+        let left_usd = self.budget_left(grant.sweep);
+        let Some(active) = self.sweeps.get_mut(&grant.sweep) else { return Vec::new() };
+        let desk = &mut active.lasting.desk;
+        let reserved_usd = desk.reserved_usd();
+        let Some(tray) = desk.trays.get_mut(&grant.group) else { return Vec::new() };
+
+        let fits = |(_, open): &(Digest, &Open)| {
+            open.needs.embeds == loaded.embeds && open.needs.context <= loaded.context
+        };
+        // After a restart nobody knows who holds what, so each lane keeps to a stretch of its own.
+        let lane = grant
+            .tasks
+            .iter()
+            .find_map(|test| if let Test::Answering(lane) = test { Some(*lane) } else { None });
+        let lanes = active.planned.lines[active.line_numbers[&grant.group]].pool.workers.len().max(1);
+        let skipped = tray.waiting.len() * (lane.unwrap_or(0) as usize % lanes) / lanes;
+        let in_turn = tray.waiting().skip(skipped).chain(tray.waiting().take(skipped));
+        let (mut usd, mut tokens, mut is_too_dear) = (reserved_usd, 0u32, false);
+        let has_room = |(_, open): &(Digest, &Open)| {
+            usd += open.most_usd;
+            is_too_dear = open.most_usd > 0.0 && left_usd.is_some_and(|left| usd > left);
+            let was_full = tokens > MOST_TOKENS_A_PAGE;
+            tokens = tokens.saturating_add(open.needs.context);
+            !is_too_dear && !was_full
+        };
+        let page: Vec<_> =
+            in_turn.filter(fits).take(count).take_while(has_room).map(|(key, _)| key).collect();
+        if page.is_empty() && is_too_dear && reserved_usd == 0.0 {
+            self.scheduler.stop_sweep(grant.sweep, SweepEnd::OverBudget);
+        }
+        for key in &page {
+            tray.waiting.remove(&tray.open[key].number);
+        }
+        tray.held.entry(lease).or_default().extend(&page);
+        page.iter().map(|key| tray.open[key].question.clone()).collect()
+    }
+
+    /// The first answer to a question stands, so that a late or repeated one changes nothing.
+    pub(crate) fn take_answers(
+        &mut self,
+        lease: &Lease,
+        speaker: Digest,
+        answers: Vec<Answer>,
+    ) -> Result<(), Status> {
+        let line = self
+            .sweeps
+            .get(&lease.sweep)
+            .and_then(|active| Some((&active.planned, active.line(&lease.series)?)));
+        let mut fresh = Vec::new();
+        for answer in answers {
+            let stored = self.store.answer_to(speaker, answer.question).map_err(store_failure)?;
+            let stands = |stored: &Answer| {
+                stored.id == answer.id || line.is_none_or(|(planned, line)| planned.counts(line, stored))
+            };
+            if !stored.is_some_and(|stored| stands(&stored)) {
+                fresh.push(Answer { at: Timestamp::now(), ..answer });
+            }
+        }
+        if fresh.is_empty() {
+            return Ok(());
+        }
+        self.record(vec![Record::Answers { speaker, sweep: lease.sweep, answers: fresh.clone() }])?;
+        self.counters.samples += fresh.len() as u64;
+        for active in self.sweeps.values_mut() {
+            let is_asked = active.line(&lease.series).is_some_and(|line| line.speaker() == speaker);
+            if let Some(tray) = active.lasting.desk.trays.get_mut(&lease.series).filter(|_| is_asked) {
+                fresh.iter().for_each(|answer| tray.settle(answer));
+            }
+        }
+        self.update_series(&lease.series);
+        Ok(())
+    }
+
+    /// Tells the scheduler what the sweep's questions want.
+    pub(crate) fn update_desk(&mut self, sweep: SweepId) {
+        let Some(active) = self.sweeps.get_mut(&sweep) else { return };
+        active.lasting.desk.reclaim(|lease| self.scheduler.is_live(lease));
+        let lines = active.lasting.desk.trays.keys().filter_map(|series| active.line_numbers.get(series));
+        for number in lines.copied().collect::<Vec<_>>() {
+            self.update_line(sweep, number);
+        }
+    }
+
+    pub(crate) fn budget_left(&self, sweep: SweepId) -> Option<f64> {
+        let budget = self.sweeps.get(&sweep)?.planned.request.plan.budget_usd?;
+        Some(budget - self.store.sweeps().get(&sweep)?.spent_usd)
+    }
+}

@@ -1,0 +1,1 @@
+//! Reads, fetches and generates suites.
