@@ -70,6 +70,38 @@ pub struct Check {
 pub enum Procedure {
     /// The likeliest continuation is the model's choice.
     Likeliest { context: String, continuations: Vec<String>, right: usize },
+    /// The item's prompt ends a text that fills a share of the model's own context, and hides one fact.
+    Needle(Needle),
+    /// The model writes notes, which then stand in the item's prompt in place of [`Note::PLACE`].
+    Memory { notes: Vec<Note> },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Needle {
+    pub fact: String,
+    /// Like the fact, but about something else.
+    pub decoys: Vec<String>,
+    /// Of the text around them.
+    pub seed: u64,
+    pub fill_percent: u32,
+    /// How much of the text comes before the fact.
+    pub depth_percent: u32,
+    /// In place of the model's own context, where that is larger or unknown.
+    pub context: Option<u32>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Note {
+    /// Stands before the note's text.
+    pub title: String,
+    /// Each is a prompt of its own, with the note so far in place of [`Note::PLACE`]. Its reply is the note.
+    pub lessons: Vec<String>,
+}
+
+impl Note {
+    pub const PLACE: &str = "{memory}";
 }
 
 /// One suite as a plan asks for it.
@@ -83,6 +115,9 @@ pub struct SuiteRun {
     pub needs_likelihoods: bool,
     /// Raised with any check or judge's prompt, which scores stored answers again.
     pub grader: u32,
+    /// Of a generated suite, where it is not the default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seed: Option<u32>,
     pub pick: Pick,
     pub thinking: Thinking,
     pub sampling: Sampling,
@@ -139,6 +174,11 @@ impl SuiteRun {
         label.extend((!ids.is_empty()).then(|| ":ids".to_owned()));
         label.extend(limit.map(|limit| format!(":{limit}")));
         label.extend((self.thinking != Thinking::Off).then(|| format!("+thinking={}", self.thinking)));
+        let temperature = self.sampling.temperature;
+        label.extend((temperature != 0.0).then(|| format!("+temperature={temperature}")));
+        label.extend((self.repeats > 1).then(|| format!("+repeats={}", self.repeats)));
+        label.extend(self.max_tokens.map(|tokens| format!("+max_tokens={tokens}")));
+        label.extend(self.seed.or(self.sampling.seed).map(|seed| format!("+seed={seed}")));
         label
     }
 }
