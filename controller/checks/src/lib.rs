@@ -46,3 +46,13 @@ pub fn validate(check: &Check, item: &Item) -> Result<(), String> {
     let _ = (check, item);
     todo!()
 }
+
+/// The checks that stand for one of BenchPress's, whose parameters are the prompt's other keys. A type that only
+/// judges score has none.
+pub fn from_benchpress(
+    check_type: &str,
+    params: &serde_json::Map<String, serde_json::Value>,
+) -> Result<Vec<Check>, String> {
+    let _ = (check_type, params);
+    todo!()
+}
