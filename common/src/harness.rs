@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 #[serde(default)]
 pub struct HarnessRun {
     pub harness: String,
+    /// Of the harness. An agent that pins another refuses the task.
+    pub version: String,
     pub task: String,
     pub options: BTreeMap<String, String>,
     pub limit: Option<u32>,
@@ -21,12 +23,46 @@ pub struct HarnessRun {
     pub effort: Effort,
     /// The user's files that go with it, by their relative paths.
     pub files: BTreeMap<String, Sha256>,
+    /// `None` is a day.
+    pub deadline_s: Option<u64>,
+    /// Whether a score of nothing but zeros is a failure, as in a preflight.
+    pub must_score: bool,
 }
 
 impl HarnessRun {
     /// Such as `lm-eval/hellaswag:100`.
     pub fn label(&self) -> String {
-        let limit = self.limit.map(|limit| format!(":{limit}")).unwrap_or_default();
-        format!("{}/{}{limit}", self.harness, self.task)
+        let mut label = format!("{}/{}", self.harness, self.task);
+        label.extend(self.limit.map(|limit| format!(":{limit}")));
+        label.extend((self.thinking != Thinking::Off).then(|| format!("+thinking={}", self.thinking)));
+        label
+    }
+
+    /// Without what cannot change a score, so that a longer deadline does not make another cell.
+    pub fn identity(&self) -> Self {
+        Self { deadline_s: None, effort: Effort::default(), ..self.clone() }
+    }
+}
+
+/// What a harness may need of a machine.
+pub mod ability {
+    pub const DOCKER: &str = "docker";
+    pub const HUB_TOKEN: &str = "hf-token";
+    pub const SANDBOX: &str = "sandbox";
+    pub const TASK_FILES: &str = "task-files";
+
+    /// What a machine without it lacks, and how it gets that.
+    pub fn lack(ability: &str) -> &str {
+        match ability {
+            DOCKER => "Docker (start it, or name its socket as `harnesses.docker` in agent.yaml)",
+            HUB_TOKEN => {
+                "a Hugging Face token for this gated data set (accept its terms, and set HF_TOKEN for the agent)"
+            }
+            SANDBOX => "a sandbox for generated code (it takes Linux with Landlock, or macOS)",
+            TASK_FILES => {
+                "leave to run a plan's own task files (set `harnesses.trust_task_files: true` in agent.yaml)"
+            }
+            other => other,
+        }
     }
 }

@@ -23,7 +23,7 @@ impl Task {
             Self::Suite(run) => {
                 Test::Suite(TaskId::new(run.label(), Digest::of(&SuiteRun { content: None, ..run.clone() })))
             }
-            Self::Harness(run) => Test::Harness(TaskId::new(run.label(), Digest::of(run))),
+            Self::Harness(run) => Test::Harness(TaskId::new(run.label(), Digest::of(&run.identity()))),
             Self::Divergence(test) => {
                 Test::Divergence(TaskId::new(format!("kl:{}", test.reference), Digest::of(test)))
             }

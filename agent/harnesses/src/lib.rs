@@ -1,1 +1,5 @@
-//! Outside benchmark programs, and the gateway through which they reach a model.
+//! Runs outside benchmark programs against a served model, and reads their scores.
+
+mod settings;
+
+pub use settings::{Settings, abilities};

@@ -73,7 +73,7 @@ impl Environment {
         }
     }
 
-    pub(crate) fn read_token(&self) -> Option<String> {
+    pub fn read_token(&self) -> Option<String> {
         let saved = || std::fs::read_to_string(self.token_file.as_ref()?).ok();
         let token = self.token.clone().or_else(saved)?;
         Some(token.trim_start_matches('\u{feff}').trim().to_owned()).filter(|token| !token.is_empty())
