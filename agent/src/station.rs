@@ -84,7 +84,7 @@ impl Station {
 /// People write a host, or paste a URL.
 fn host_of(address: &str) -> String {
     let url = if address.contains("://") { address.to_owned() } else { format!("https://{address}") };
-    Endpoint { url, model: String::new(), key_env: None }.host()
+    Endpoint { url, ..Endpoint::default() }.host()
 }
 
 /// Made once, by whichever command gets there first.

@@ -2,7 +2,7 @@
 
 use crate::{Price, Sha256};
 use serde::{Deserialize, Serialize};
-use std::{fmt, path::PathBuf};
+use std::{collections::BTreeMap, fmt, path::PathBuf};
 use url::{Host, Position, Url};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -69,6 +69,10 @@ impl fmt::Display for Format {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "a registry has few variants, and callers match on the endpoint"
+)]
 pub enum Source {
     /// An absolute path: a GGUF file, the first shard of one, or a folder of safetensors.
     File {
@@ -96,13 +100,41 @@ pub enum Source {
     Endpoint(Endpoint),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Endpoint {
     /// The API's root, such as `https://api.openai.com/v1`. It holds no credentials and no query.
     pub url: String,
     pub model: String,
     /// The variable that holds the key, on the machine that makes the call.
     pub key_env: Option<String>,
+    /// A name in the table of providers. `None` is any OpenAI-compatible server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider: Option<String>,
+    /// Azure's `api-version`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_version: Option<String>,
+    /// The region that AWS credentials sign for, where the host does not name it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
+    /// Merged into each request's body. A null removes a field.
+    #[serde(skip_serializing_if = "serde_json::Map::is_empty")]
+    pub params: serde_json::Map<String, serde_json::Value>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
+    /// For each header whose value is a secret, the variable that holds it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub header_env: BTreeMap<String, String>,
+    /// PEM certificates to trust beside the system's, on the machine that makes the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ca_file: Option<PathBuf>,
+    /// In place of the environment's. It holds no credentials.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requests_per_minute: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens_per_minute: Option<u32>,
 }
 
 impl Endpoint {
@@ -123,6 +155,19 @@ impl Endpoint {
             Some(Host::Ipv6(address)) => address.is_loopback() || address.is_unspecified(),
             None => false,
         })
+    }
+
+    /// What its results are results of.
+    pub fn identity(&self) -> String {
+        let params =
+            (!self.params.is_empty()).then(|| serde_json::Value::from(self.params.clone()).to_string());
+        let parts = [&self.url, &self.model].into_iter().chain(&self.provider).chain(&params);
+        parts.map(String::as_str).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Whether only a machine that has its secrets can call it.
+    pub fn has_secrets(&self) -> bool {
+        self.key_variable().is_some() || !self.header_env.is_empty()
     }
 
     /// The variable that holds its key, if it takes one.

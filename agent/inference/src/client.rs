@@ -94,7 +94,7 @@ impl Client {
 
     /// One request, never retried. Dropping the future closes its connection, which stops the server.
     pub async fn generate(&self, request: &Request) -> Result<Answer> {
-        self.stream(self.call_for(request).await?, request.prompt.rough_tokens(), request.max_tokens).await
+        self.stream_call(self.call_for(request).await?, request.prompt.rough_tokens(), request.max_tokens).await
     }
 
     /// Like [`Self::generate`], but the model may end its answer before `max_tokens`.
@@ -103,7 +103,7 @@ impl Client {
         if let Some(body) = call.body.as_object_mut() {
             body.retain(|field, _| !FORCING_FIELDS.contains(&field.as_str()));
         }
-        self.stream(call, request.prompt.rough_tokens(), request.max_tokens).await
+        self.stream_call(call, request.prompt.rough_tokens(), request.max_tokens).await
     }
 
     async fn call_for(&self, request: &Request) -> Result<Call> {
@@ -133,7 +133,7 @@ impl Client {
     /// Empties the prompt cache of a server on which a request cannot opt out of it.
     pub async fn evict_cache(&self) -> Result<()> {
         if let Dialect::Ollama { options } = &self.target.dialect {
-            self.stream(ollama::evict_cache(&self.target.model, options), 1, 1).await?;
+            self.stream_call(ollama::evict_cache(&self.target.model, options), 1, 1).await?;
         }
         Ok(())
     }
@@ -176,12 +176,12 @@ impl Client {
         }
         let wait = self.patience.next_token;
         let reply =
-            async { parse(&read_up_to(self.send(self.prepare(&call)).await?, MAX_REPLY_BYTES).await) };
+            async { parse(&read_up_to(self.send(self.build(&call)).await?, MAX_REPLY_BYTES).await) };
         let reply = timeout(wait, reply).await.map_err(|_| stalled("reply", wait))?;
         reply.map_err(|error| error.quoted(self.target.api_key.as_deref()))
     }
 
-    async fn stream(&self, call: Call, prompt_tokens: u32, max_tokens: u32) -> Result<Answer> {
+    async fn stream_call(&self, call: Call, prompt_tokens: u32, max_tokens: u32) -> Result<Answer> {
         let key = self.target.api_key.as_deref();
         let wait = self.patience.first_token + self.patience.per_prompt_token * prompt_tokens;
         let mut answer = self.read_stream(call, wait, max_tokens).await.map_err(|error| error.quoted(key))?;
@@ -196,7 +196,7 @@ impl Client {
         // Some gateways deal an answer out a character at a time.
         let most_chunks = max_tokens as usize * 8 + 256;
         let mut reader = AnswerReader::new(&self.target.dialect);
-        let request = self.prepare(&call);
+        let request = self.build(&call);
         let mut silence = stalled("first token", first_wait);
         let sent = Instant::now();
         let mut deadline = sent + first_wait;
@@ -228,7 +228,7 @@ impl Client {
     }
 
     /// Serializes the body, which is not the server's time.
-    fn prepare(&self, call: &Call) -> (Url, reqwest::RequestBuilder) {
+    fn build(&self, call: &Call) -> (Url, reqwest::RequestBuilder) {
         let mut url = self.root.clone();
         url.set_path(&format!("{}/{}", self.root.path().trim_end_matches('/'), call.path));
         (url.clone(), self.http.post(url).json(&call.body))
@@ -315,5 +315,72 @@ impl Error {
 
     pub fn unanswered(&self) -> llmfleet_common::Unanswered {
         llmfleet_common::Unanswered::Failed(self.to_string())
+    }
+}
+
+/// A request, ready to be written to a socket.
+#[derive(Clone)]
+pub struct Prepared {}
+
+/// What a model thought of a token that it was given.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ScoredToken {
+    pub id: u32,
+    pub text: String,
+    pub logprob: f64,
+    /// Whether greedy decoding would have written it.
+    pub is_greedy: bool,
+    /// The likeliest tokens at its place, likeliest first.
+    pub top: Vec<Rival>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Rival {
+    pub id: u32,
+    pub text: String,
+    pub logprob: f64,
+}
+
+impl Client {
+    /// Does the work that is not the server's time.
+    pub fn prepare(&self, _chat: &llmfleet_common::Chat, _timed: crate::Timed) -> Result<Prepared> {
+        todo!()
+    }
+
+    /// One request, never retried. Dropping the future closes its connection, which stops the server.
+    pub async fn stream(&self, _prepared: Prepared, _on_chunk: impl FnMut(crate::Chunk<'_>)) -> Result<Answer> {
+        todo!()
+    }
+
+    /// Finds a wrong URL, key, model or certificate, and learns the fields that the server rejects.
+    pub async fn probe(&mut self) -> Result<()> {
+        todo!()
+    }
+
+    /// Scores each of `tokens[from..]` after those before it, with its `top` likeliest rivals. `from` is at
+    /// least 1. Only where the client [tokenizes](Self::tokenizes).
+    pub async fn score_tokens(&self, _tokens: &[u32], _from: usize, _top: u8) -> Result<Vec<ScoredToken>> {
+        todo!()
+    }
+
+    pub async fn detokenize(&self, _tokens: &[u32]) -> Result<String> {
+        todo!()
+    }
+
+    /// Continues `prompt` with no chat template, with retries. Of `settings`, the messages are not used.
+    pub async fn complete(&self, _prompt: &crate::RawPrompt, _settings: &llmfleet_common::Chat) -> Result<llmfleet_common::Reply> {
+        todo!()
+    }
+}
+
+impl Error {
+    /// One stable word, for counting errors by cause.
+    pub fn cause(&self) -> &'static str {
+        todo!()
+    }
+
+    /// Whether this machine ran out of file descriptors or ports, which is not the server's fault.
+    pub fn is_client_limit(&self) -> bool {
+        todo!()
     }
 }

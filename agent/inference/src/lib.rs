@@ -9,8 +9,8 @@ mod reader;
 mod request;
 mod target;
 
-pub use client::{Client, Patience};
+pub use client::{Client, Patience, Prepared, Rival, ScoredToken};
 pub use error::{Error, Result};
-pub use reader::{Answer, AnswerReader};
-pub use request::{Prompt, Request};
+pub use reader::{Answer, AnswerReader, Chunk};
+pub use request::{Prompt, RawPrompt, Request, Timed};
 pub use target::{Dialect, Target};

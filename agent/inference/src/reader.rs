@@ -11,11 +11,39 @@ const OPENING_BYTES: usize = 16 << 10;
 /// Ollama ends a stream without a word once a token has come this often in a row.
 const OLLAMA_REPEAT_LIMIT: usize = 30;
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct Answer {
     pub text: String,
     pub reasoning: String,
+    pub tool_calls: Vec<llmfleet_common::ToolCall>,
+    pub logprobs: Vec<llmfleet_common::TokenLogprobs>,
+    /// What `timing` counts from.
+    pub sent: std::time::Instant,
     pub timing: Timing,
+}
+
+impl Default for Answer {
+    fn default() -> Self {
+        let (text, reasoning, tool_calls, logprobs, timing) = Default::default();
+        Self { text, reasoning, tool_calls, logprobs, sent: std::time::Instant::now(), timing }
+    }
+}
+
+impl PartialEq for Answer {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.text, &self.reasoning, &self.timing) == (&other.text, &other.reasoning, &other.timing)
+    }
+}
+
+/// One event with output. A part of a tool call, or a control token, has neither text nor reasoning.
+#[derive(Debug, Clone, Copy)]
+pub struct Chunk<'a> {
+    /// When its last byte was read.
+    pub at: std::time::Instant,
+    pub text: &'a str,
+    pub reasoning: &'a str,
+    /// The answer's tokens so far, where the server counts with each chunk.
+    pub tokens: Option<u32>,
 }
 
 pub struct AnswerReader {

@@ -1,6 +1,7 @@
 //! A mock's timings and switches.
 
-use std::time::Duration;
+use crate::{Asked, Said, Script};
+use std::{sync::Arc, time::Duration};
 
 #[derive(Debug, Clone)]
 pub struct Behavior {
@@ -30,6 +31,8 @@ pub struct Behavior {
     pub fault: Option<Fault>,
     /// Spares shorter prompts the fault, such as those of a warm-up.
     pub fault_from_prompt_tokens: u32,
+    /// What to say. [`Self::replying`] and [`Self::with_replies`] set it.
+    pub script: Option<Script>,
 }
 
 #[derive(Debug, Clone)]
@@ -67,11 +70,28 @@ impl Default for Behavior {
             key: None,
             fault: None,
             fault_from_prompt_tokens: 0,
+            script: None,
         }
     }
 }
 
 impl Behavior {
+    /// Says what `reply` gives, a text or a [`Said`], without delay.
+    pub fn replying<Reply: Into<Said>>(reply: impl Fn(&Asked) -> Reply + Send + Sync + 'static) -> Self {
+        let script = Some(Script(Arc::new(move |asked| reply(asked).into())));
+        Self { script, delay: Duration::ZERO, per_token: Duration::ZERO, prefill_tps: 1e9, ..Self::default() }
+    }
+
+    /// Says the first reply whose words are in the last message, or else nothing.
+    pub fn with_replies(replies: impl IntoIterator<Item = (impl Into<String>, impl Into<Said>)>) -> Self {
+        let replies: Vec<(String, Said)> =
+            replies.into_iter().map(|(words, said)| (words.into(), said.into())).collect();
+        Self::replying(move |asked| {
+            let found = replies.iter().find(|(words, _)| asked.last().contains(words));
+            found.map(|(_, said)| said.clone()).unwrap_or_default()
+        })
+    }
+
     pub(crate) fn tokenize(&self, text: &str) -> Vec<u32> {
         let pieces = text.split_whitespace().flat_map(|word| word.as_bytes().chunks(self.letters_per_token));
         let id =

@@ -7,8 +7,9 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 use tokio::sync::oneshot;
 
-/// Speaks OpenAI's API under [`Self::url`], and llama-server's and Ollama's under [`Self::root`]. It has a
-/// thread of its own, so a test may block, and it stops when dropped.
+/// Speaks OpenAI's and Anthropic's APIs under [`Self::url`], Gemini's under `/v1beta`, Cohere's under `/v2`, and
+/// llama-server's, Ollama's and Bedrock's under [`Self::root`]. It has a thread of its own, so a test may block,
+/// and it stops when dropped.
 pub struct MockEndpoint {
     address: SocketAddr,
     model: Arc<Model>,
@@ -18,6 +19,9 @@ pub struct MockEndpoint {
 /// One request to generate, and the truth about it.
 #[derive(Debug, Clone)]
 pub struct Seen {
+    /// With its query.
+    pub path: String,
+    pub headers: axum::http::HeaderMap,
     pub body: Value,
     pub authorization: Option<String>,
     pub prompt_tokens: u32,

@@ -1,9 +1,10 @@
-//! The routes of an OpenAI-compatible server, of llama-server and of Ollama, over one scripted model.
+//! The routes of every API, over one scripted model.
 
-use crate::answer::{self, Api};
-use crate::{Behavior, Fault, Seen};
+use crate::api::Api;
+use crate::script::texts_in;
+use crate::{Asked, Behavior, Fault, Said, Seen, answer};
 use axum::extract::{DefaultBodyLimit, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router, serve::ListenerExt};
@@ -41,12 +42,20 @@ impl Model {
 
     pub(crate) fn router(self: Arc<Self>) -> Router {
         let generate = |api| {
-            post(move |State(model): Shared, headers: HeaderMap, Json(body): Json<Value>| async move {
-                model.generate(api, &headers, body)
-            })
+            post(
+                move |State(model): Shared, uri: Uri, headers: HeaderMap, Json(body): Json<Value>| async move {
+                    model.generate(api, &uri, headers, body)
+                },
+            )
         };
         Router::new()
             .route("/v1/chat/completions", generate(Api::OpenAi))
+            .route("/v1/completions", generate(Api::Completions))
+            .route("/v1/messages", generate(Api::Anthropic))
+            .route("/v1beta/models/{model}", generate(Api::Gemini))
+            .route("/v2/chat", generate(Api::Cohere))
+            .route("/model/{model}/converse-stream", generate(Api::Bedrock))
+            .route("/v1/embeddings", post(embed))
             .route("/completion", generate(Api::LlamaCpp))
             .route("/api/chat", generate(Api::Ollama))
             .route("/api/generate", generate(Api::Ollama))
@@ -58,11 +67,18 @@ impl Model {
             .with_state(self)
     }
 
-    fn generate(&self, api: Api, headers: &HeaderMap, body: Value) -> Response {
+    fn generate(&self, api: Api, uri: &Uri, headers: HeaderMap, body: Value) -> Response {
         let behavior = &self.behavior;
         let mut prompt = self.prompt(&body);
         prompt.truncate(behavior.truncate_at.unwrap_or(u32::MAX) as usize);
-        let limits = ["/max_tokens", "/max_completion_tokens", "/n_predict", "/options/num_predict"];
+        let limits = [
+            "/max_tokens",
+            "/max_completion_tokens",
+            "/n_predict",
+            "/options/num_predict",
+            "/generationConfig/maxOutputTokens",
+            "/inferenceConfig/maxTokens",
+        ];
         let max_tokens = limits.iter().find_map(|place| body.pointer(place)?.as_u64()).unwrap_or(16) as u32;
         let prompt_tokens = prompt.len() as u32;
         let fault = behavior.fault.clone().filter(|_| prompt_tokens >= behavior.fault_from_prompt_tokens);
@@ -70,7 +86,12 @@ impl Model {
         let mut log = self.seen.lock().unwrap();
         let stop_at = behavior.stop_at.iter().cycle().nth(log.len()).copied().unwrap_or(u32::MAX);
         let limit = if matches!(fault, Some(Fault::IgnoresLimit)) { 1 << 20 } else { max_tokens };
+        let asked = Asked { body: &body, texts: texts_in(&body), number: log.len() };
+        let said = behavior.script.as_ref().map(|script| script.0(&asked));
+        let pieces = said.as_ref().map(Said::pieces);
+        let stop_at = pieces.as_ref().map_or(stop_at, |pieces| stop_at.min(pieces.len() as u32));
         let seen = Seen {
+            path: uri.to_string(),
             authorization: headers
                 .get(header::AUTHORIZATION)
                 .and_then(|value| value.to_str().ok())
@@ -79,18 +100,21 @@ impl Model {
             cached_tokens: if body["cache_prompt"] == false { 0 } else { self.read_cache(api, prompt) },
             max_tokens,
             output_tokens: limit.min(stop_at),
+            headers,
             body,
         };
         log.push(seen.clone());
 
-        match (self.refusal(&seen), fault) {
+        let Said { refusal, retry_after, .. } = said.unwrap_or_default();
+        match (self.refusal(&seen).or(refusal), fault) {
             (Some((status, message)), _) | (None, Some(Fault::Status(status, message))) => {
                 let status = StatusCode::from_u16(status).expect("a valid status");
-                (status, Json(json!({"error": {"message": message}}))).into_response()
+                let wait = retry_after.map(|wait| [(header::RETRY_AFTER, wait)]);
+                (status, wait, Json(json!({"error": {"message": message}}))).into_response()
             }
             (None, Some(Fault::Redirect(url))) => Redirect::temporary(&url).into_response(),
             (None, Some(Fault::Replay(pieces))) => answer::replay(pieces).into_response(),
-            (None, fault) => answer::stream(api, behavior, &seen, fault).into_response(),
+            (None, fault) => answer::stream(api, behavior, &seen, pieces, fault).into_response(),
         }
     }
 
@@ -103,7 +127,7 @@ impl Model {
     }
 
     fn templated(&self, body: &Value) -> String {
-        self.behavior.apply_template(body["messages"][0]["content"].as_str().unwrap_or_default())
+        self.behavior.apply_template(&texts_in(body).join("\n"))
     }
 
     fn read_cache(&self, api: Api, prompt: Vec<u32>) -> u32 {
@@ -120,7 +144,9 @@ impl Model {
 
     fn refusal(&self, seen: &Seen) -> Option<(u16, String)> {
         let Behavior { key, rejects, context, .. } = &self.behavior;
-        let given = seen.authorization.as_deref().and_then(|value| value.strip_prefix("Bearer "));
+        let names = ["x-api-key", "x-goog-api-key", "api-key"];
+        let bearer = seen.authorization.as_deref().and_then(|value| value.strip_prefix("Bearer "));
+        let given = bearer.or_else(|| names.iter().find_map(|name| seen.headers.get(*name)?.to_str().ok()));
         if key.is_some() && given != key.as_deref() {
             return Some((401, format!("Incorrect API key provided: {}", given.unwrap_or_default())));
         }
@@ -138,4 +164,17 @@ async fn tokenize(State(model): Shared, Json(body): Json<Value>) -> Json<Value> 
 
 async fn apply_template(State(model): Shared, Json(body): Json<Value>) -> Json<Value> {
     Json(json!({"prompt": model.templated(&body)}))
+}
+
+/// Counts of words, so that texts which share words are near each other.
+async fn embed(State(model): Shared, Json(body): Json<Value>) -> Json<Value> {
+    let tokens = |text: &Value| model.behavior.tokenize(&text.as_str().unwrap_or_default().to_lowercase());
+    let texts: Vec<_> = body["input"].as_array().into_iter().flatten().map(tokens).collect();
+    let item = |(index, tokens): (usize, &Vec<u32>)| {
+        let mut counts = vec![0.0; 251];
+        tokens.iter().for_each(|token| counts[*token as usize % 251] += 1.0);
+        json!({"index": index, "embedding": counts})
+    };
+    let data: Vec<_> = texts.iter().enumerate().map(item).collect();
+    Json(json!({"data": data, "usage": {"prompt_tokens": texts.iter().map(Vec::len).sum::<usize>()}}))
 }

@@ -28,7 +28,7 @@ mod tests {
     use super::*;
 
     fn key_for(url: &str, key_env: Option<&str>) -> Result<Option<String>, Error> {
-        let endpoint = Endpoint { url: url.into(), model: "m".into(), key_env: key_env.map(Into::into) };
+        let endpoint = Endpoint { url: url.into(), key_env: key_env.map(Into::into), ..Endpoint::default() };
         api_key(&endpoint, |variable| match variable {
             "OPENAI_API_KEY" => Some("openai".into()),
             "OWN_KEY" => Some("own\r\n".into()),

@@ -124,7 +124,7 @@ impl SourceReader<'_> {
         let model = model.or(entry.api_model.as_ref()).map(|model| model.value.trim());
         let model = model.filter(|model| !model.is_empty()).unwrap_or(self.model_id).to_owned();
         let key_env = optional(key_env, check_key_env)?.or(optional(&entry.api_key_env, check_key_env)?);
-        Ok(Some(Endpoint { url, model, key_env }))
+        Ok(Some(Endpoint { url, model, key_env, ..Endpoint::default() }))
     }
 
     fn hub_or_file(&self, warnings: &mut Vec<Fault>) -> Result<Source, Fault> {

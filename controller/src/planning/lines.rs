@@ -29,7 +29,7 @@ pub(super) fn lines(
 /// The `model` of its basis, where that is known.
 fn model_of(subject: &Subject) -> Option<String> {
     match &subject.variant.source {
-        Source::Endpoint(endpoint) => Some(format!("{} {}", endpoint.url, endpoint.model)),
+        Source::Endpoint(endpoint) => Some(endpoint.identity()),
         _ => subject.weights().map(|weights| weights.id.to_string()),
     }
 }

@@ -85,7 +85,7 @@ impl<'a> Pools<'a> {
     /// One for each place whose machines host the endpoint, or else one for all that can call it.
     pub(super) fn for_endpoint(&self, endpoint: &Endpoint) -> Vec<Arc<Pool>> {
         let (host, is_loopback) = (endpoint.host(), endpoint.is_loopback());
-        let needs_key = endpoint.key_variable().is_some();
+        let needs_key = endpoint.has_secrets();
         let is_here = self.request.here.is_some();
         let has_key = |machine: &Machine| is_here || !needs_key || machine.key_hosts.contains(&host);
         let hosting = self.places.iter().filter_map(|(place, machines)| {

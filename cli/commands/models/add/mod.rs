@@ -140,7 +140,7 @@ fn endpoint(url: &str, args: &Args) -> Result<Endpoint> {
     let model = args.model.as_deref().map(str::trim).filter(|model| !model.is_empty());
     let missing =
         || bad_input(format!("{url} names no GGUF file; if it is an endpoint, name its model with --model"));
-    Ok(Endpoint { model: model.ok_or_else(missing)?.to_owned(), url, key_env })
+    Ok(Endpoint { model: model.ok_or_else(missing)?.to_owned(), url, key_env, ..Endpoint::default() })
 }
 
 /// Checks that the weights exist and are GGUF, and fills in what they say of themselves.

@@ -108,14 +108,14 @@ fn endpoints_get_their_root_and_no_default_key() {
     let theirs = endpoint("fmt: api\nbackend: openai-compatible\npath: https://host.example/api/");
     assert_eq!(
         theirs,
-        Endpoint { url: "https://host.example/api/v1".into(), model: "m".into(), key_env: None }
+        Endpoint { url: "https://host.example/api/v1".into(), model: "m".into(), ..Endpoint::default() }
     );
     let served = endpoint(
         "fmt: gguf\nbackend: openai-compatible\npath: http://box:80/v1\napi_model: x\napi_key_env: K",
     );
     assert_eq!(
         served,
-        Endpoint { url: "http://box/v1".into(), model: "x".into(), key_env: Some("K".into()) }
+        Endpoint { url: "http://box/v1".into(), model: "x".into(), key_env: Some("K".into()), ..Endpoint::default() }
     );
     for (typed, root) in [
         ("http://localhost:8080", "http://localhost:8080/v1"),
