@@ -17,6 +17,7 @@ pub(super) fn symbol(status: Status) -> char {
     match status {
         Status::Measured => '#',
         Status::Marked => '*',
+        Status::Imported => 'i',
         Status::Missing => '.',
         Status::Stale => '~',
         Status::Queued => 'q',

@@ -24,6 +24,13 @@ macro_rules! ids {
             }
         }
 
+        /// The id of what was imported derives from its content, and says nothing of its time.
+        impl From<crate::Digest> for $name {
+            fn from(digest: crate::Digest) -> Self {
+                Self(Uuid::from_bytes(*digest.as_bytes()))
+            }
+        }
+
         impl fmt::Display for $name {
             fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
                 self.0.fmt(formatter)
@@ -40,4 +47,4 @@ macro_rules! ids {
     )*};
 }
 
-ids!(LeaseId, MachineId, RoundId, SampleId, SweepId);
+ids!(ImportId, LeaseId, MachineId, RoundId, SampleId, SweepId, WithdrawalId);

@@ -49,7 +49,7 @@ pub use file_error::{FileContext, FileError};
 pub use hardware::*;
 pub use harness::*;
 pub use home::Home;
-pub use id::{LeaseId, MachineId, RoundId, SampleId, SweepId};
+pub use id::{ImportId, LeaseId, MachineId, RoundId, SampleId, SweepId, WithdrawalId};
 pub use import::*;
 pub use job::*;
 pub use load::*;

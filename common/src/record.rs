@@ -1,9 +1,9 @@
 //! What the journal holds.
 
 use crate::{
-    Answer, Attachment, Cell, Digest, Evidence, Imported, Invitation, JobOutcome, Lease, LeaseId, Machine,
-    MachineId, Pass, Price, RoundId, Sample, Stamp, SweepEnd, SweepId, SweepOutcome, SweepRequest, Tally,
-    Variant,
+    Answer, Attachment, Cell, Digest, Evidence, Import, ImportId, Imported, Invitation, JobOutcome, Lease,
+    LeaseId, Machine, MachineId, Pass, Price, RoundId, Sample, Stamp, SweepEnd, SweepId, SweepOutcome,
+    SweepRequest, Tally, Variant, Withdrawal, WithdrawalId,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -82,6 +82,25 @@ pub enum Record {
         speaker: Digest,
         sweep: SweepId,
         answers: Vec<Answer>,
+    },
+    /// Opens a frame whose other records wait for [`Self::Imported`], so that an import of any size counts
+    /// whole or not at all.
+    Staged {
+        upload: ImportId,
+        import: ImportId,
+    },
+    Imported {
+        upload: ImportId,
+        import: Import,
+    },
+    /// The rounds stay in the journal, and count for nothing until it is undone.
+    Withdrawn {
+        withdrawal: Box<Withdrawal>,
+        rounds: Vec<RoundId>,
+    },
+    Restored {
+        withdrawal: WithdrawalId,
+        at: Timestamp,
     },
 }
 

@@ -7,6 +7,6 @@ use tonic::Status;
 
 impl Core {
     pub(crate) fn amend(&mut self, asked: Amendment) -> Result<Answer, Status> {
-        match asked {}
+        Err(Status::unimplemented(format!("{asked:?}")))
     }
 }

@@ -1,6 +1,6 @@
 //! Which cells have a result, and why each of the others has none.
 
-use llmfleet_common::{Ending, Series, Test};
+use llmfleet_common::{Ending, Imported, Series, Test};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -54,6 +54,15 @@ impl Standing {
         };
         Self { status, reason, remedy: None }
     }
+
+    /// Another fleet's result keeps its status, since it was measured as ours are.
+    #[must_use]
+    pub fn with_origin(self, imported: Option<&Imported>) -> Self {
+        let Some(imported) = imported.filter(|_| self.status.is_covered()) else { return self };
+        let status = if imported.is_like_ours() { self.status } else { Status::Imported };
+        let marks = self.reason.map(|marks| format!("; {marks}")).unwrap_or_default();
+        Self { status, reason: Some(format!("{imported}{marks}")), ..self }
+    }
 }
 
 /// Most pressing first.
@@ -65,6 +74,8 @@ pub enum Status {
     Queued,
     Stale,
     Missing,
+    /// Another tool measured it, by a method of its own. A sweep still measures the cell.
+    Imported,
     /// Usable, but never ranked as clean.
     Marked,
     Measured,
@@ -74,6 +85,10 @@ pub enum Status {
 impl Status {
     pub fn is_covered(self) -> bool {
         matches!(self, Self::Measured | Self::Marked)
+    }
+
+    pub fn has_figures(self) -> bool {
+        self.is_covered() || self == Self::Imported
     }
 
     /// Whether a result could be had and is not.

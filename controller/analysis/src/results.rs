@@ -22,7 +22,7 @@ pub struct SpeedResult {
 impl SpeedResult {
     pub fn standing(&self) -> Standing {
         let marks: Vec<_> = self.summary.marks.iter().map(ToString::to_string).collect();
-        Standing::of(&self.ending, &marks)
+        Standing::of(&self.ending, &marks).with_origin(self.round.imported.as_ref())
     }
 }
 
@@ -131,7 +131,7 @@ impl Row {
             sweep: Some(round.sweep),
             round: Some(round.id),
             log_tail: if let Ending::Failed(failure) = ending { failure.log_tail } else { None },
-            figures: standing.status.is_covered().then_some(summary),
+            figures: standing.status.has_figures().then_some(summary),
             stamp: Some(round.stamp),
             ..Self::without_result(round.cell, standing)
         }

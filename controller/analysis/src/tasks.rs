@@ -47,6 +47,7 @@ impl TaskSummary {
 impl TaskResult {
     pub fn standing(&self) -> Standing {
         Standing::of(&self.ending, &self.summary.as_ref().map(TaskSummary::marks).unwrap_or_default())
+            .with_origin(self.round.imported.as_ref())
     }
 
     pub fn load(&self) -> Option<&LoadSummary> {

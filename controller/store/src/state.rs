@@ -151,6 +151,7 @@ impl State {
             }
             Record::Answers { speaker, sweep, answers } => self.add_answers(speaker, sweep, &answers, frame),
             Record::RoundClosed { round, at, ending } => self.close_round(journal, round, at, ending)?,
+            Record::Staged { .. } | Record::Imported { .. } | Record::Withdrawn { .. } | Record::Restored { .. } => {}
         }
         Ok(())
     }
