@@ -72,6 +72,24 @@ pub struct ItemScore {
     pub verdicts: Vec<Verdict>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub duels: Vec<Duel>,
+    /// Why it has no score, or one from only some of its checks. `None` with [`Outcome::Failed`] is a failure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lack: Option<Lack>,
+    /// The reply had neither text nor a tool call.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_empty: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Lack {
+    /// It is beyond the model's context or its runtime. Asking again would change nothing.
+    Unsupported,
+    NotAsked,
+    /// The run names no judge that may judge this model.
+    NoJudge,
+    /// No judge gave a mark that could be read.
+    NoVerdict,
 }
 
 /// The first four stay in the denominator. A failure makes the score partial.
@@ -79,7 +97,7 @@ pub struct ItemScore {
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Right,
-    /// It has less than full marks.
+    /// It has less than full marks from a check, or less than the pass mark from judges.
     #[default]
     Wrong,
     Unparsable,
@@ -98,17 +116,32 @@ pub struct Verdict {
     /// From 0 to 1, so a rubric's 1 to 5 is (mark - 1) / 4. `None` where the reply stayed unreadable.
     pub score: Option<f64>,
     pub rationale: Option<String>,
+    /// What the item's score gains for each unit of this mark.
+    pub weight: f64,
+    /// The judge could not be reached, so a later sweep asks again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_pending: bool,
+}
+
+impl Verdict {
+    pub const RUBRIC: &str = "rubric";
+    pub const G_EVAL: [&str; 3] = ["correctness", "coherence", "instruction_following"];
 }
 
 /// One judge's preference, over both orders.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Duel {
+    /// This result's own name, as its rivals' duels have it.
+    pub candidate: String,
     pub rival: String,
     pub judge: String,
     /// 1 for a win, 0 for a loss, and a half for a tie or a verdict that flips with the order.
     pub share: Option<f64>,
     pub has_flipped: bool,
+    /// The judge or the rival could not be reached, so a later sweep asks again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_pending: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -7,5 +7,6 @@ pub mod load;
 pub mod quality;
 pub mod results;
 pub mod speed;
+pub mod statistics;
 pub mod status;
 pub mod tasks;

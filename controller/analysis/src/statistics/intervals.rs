@@ -1,0 +1,99 @@
+//! How far a mean can be trusted.
+
+use super::{mean, weighted_mean};
+use std::collections::BTreeMap;
+
+pub const Z_95: f64 = 1.959_963_984_540_054;
+pub const BOOTSTRAP_DRAWS: usize = 10_000;
+/// The same data always give the same interval.
+const BOOTSTRAP_SEED: u64 = 1;
+
+pub fn wilson(passed: u32, n: u32) -> Option<[f64; 2]> {
+    let (share, count) = (f64::from(passed) / f64::from(n), f64::from(n));
+    (n > 0 && passed <= n).then(|| bounded_interval(share, (share * (1.0 - share) / count).sqrt(), count))
+}
+
+/// For the mean of `n` scores from 0 to 1: Wilson's interval, with the observed standard error in place of the
+/// binomial one. Scores that are all alike still get a width, since unseen items may be otherwise.
+pub fn bounded_interval(mean: f64, standard_error: f64, n: f64) -> [f64; 2] {
+    let unseen = Z_95 * Z_95;
+    let centre = (n * mean + unseen / 2.0) / (n + unseen);
+    let margin = Z_95 * ((n * standard_error).powi(2) + unseen / 4.0).sqrt() / (n + unseen);
+    [(centre - margin).min(mean).max(0.0), (centre + margin).max(mean).min(1.0)]
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Observation<'a> {
+    pub value: f64,
+    pub weight: f64,
+    /// `None` stands alone.
+    pub cluster: Option<&'a str>,
+}
+
+impl From<f64> for Observation<'_> {
+    fn from(value: f64) -> Self {
+        Self { value, weight: 1.0, cluster: None }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Mean {
+    pub value: f64,
+    pub n: u32,
+    pub clusters: u32,
+    /// As many clusters of equal weight would tell as much (Kish).
+    pub effective_clusters: f64,
+    /// √(Σ_g (Σ_i w_i (x_i − mean))²) / Σ w, over the clusters g.
+    pub standard_error: f64,
+}
+
+pub fn clustered_mean(observations: &[Observation]) -> Option<Mean> {
+    let value = weighted_mean(observations.iter().map(|one| (one.value, one.weight)))?;
+    let mut clusters = BTreeMap::<Result<&str, usize>, (f64, f64)>::new();
+    for (number, one) in observations.iter().enumerate().filter(|(_, one)| one.weight > 0.0) {
+        let (residual, weight) = clusters.entry(one.cluster.ok_or(number)).or_default();
+        *residual += one.weight * (one.value - value);
+        *weight += one.weight;
+    }
+    let sum = |of: fn(&(f64, f64)) -> f64| clusters.values().map(of).sum::<f64>();
+    let total = sum(|(_, weight)| *weight);
+    Some(Mean {
+        value,
+        n: observations.iter().filter(|one| one.weight > 0.0).count() as u32,
+        clusters: clusters.len() as u32,
+        effective_clusters: total * total / sum(|(_, weight)| weight * weight),
+        standard_error: sum(|(residual, _)| residual * residual).sqrt() / total,
+    })
+}
+
+impl Mean {
+    /// Times √(G / (G − 1)) for G clusters. With no clusters it is the usual standard error of a mean.
+    pub fn corrected_error(&self) -> Option<f64> {
+        let clusters = f64::from(self.clusters);
+        (self.clusters > 1).then(|| self.standard_error * (clusters / (clusters - 1.0)).sqrt())
+    }
+
+    /// For values from 0 to 1. Independent passes and failures get exactly Wilson's interval.
+    pub fn interval(&self) -> [f64; 2] {
+        let corrected = self.corrected_error().filter(|_| self.clusters < self.n);
+        bounded_interval(self.value, corrected.unwrap_or(self.standard_error), self.effective_clusters)
+    }
+}
+
+/// The percentile interval of the mean of item-by-item differences.
+pub fn paired_bootstrap(differences: &[f64], draws: usize) -> Option<[f64; 2]> {
+    let means = resamples(differences, draws).filter_map(|drawn| mean(drawn.into_iter().copied()));
+    middle_95(means.collect())
+}
+
+pub(super) fn resamples<Unit>(units: &[Unit], draws: usize) -> impl Iterator<Item = Vec<&Unit>> {
+    let mut random = fastrand::Rng::with_seed(BOOTSTRAP_SEED);
+    (0..draws).map(move |_| units.iter().map(|_| &units[random.usize(..units.len())]).collect())
+}
+
+pub(super) fn middle_95(mut values: Vec<f64>) -> Option<[f64; 2]> {
+    let last = values.len().checked_sub(1)?;
+    values.sort_unstable_by(f64::total_cmp);
+    let tail = (last as f64 * 0.025).round() as usize;
+    Some([values[tail], values[last - tail]])
+}

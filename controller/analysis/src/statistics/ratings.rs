@@ -1,0 +1,67 @@
+//! Bradley-Terry strengths: P(i beats j) = 1 / (1 + e^(θj − θi)).
+
+use super::intervals::{middle_95, resamples};
+
+const MOST_ROUNDS: usize = 10_000;
+const TOLERANCE: f64 = 1e-10;
+
+/// Players are numbered from 0.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Game {
+    pub first: usize,
+    pub second: usize,
+    /// The first's: 1 for a win, a half for a tie.
+    pub share: f64,
+}
+
+/// The likeliest strengths θ, whose mean is 0. Each player also gets `prior` tied games, spread over all
+/// rivals. With no prior, an unbeaten or winless player has no finite strength, and the answer is `None`.
+pub fn bradley_terry<'a>(
+    players: usize,
+    games: impl IntoIterator<Item = &'a Game>,
+    prior: f64,
+) -> Option<Vec<f64>> {
+    let rivals = players.checked_sub(1).filter(|&rivals| rivals > 0)?;
+    let mut wins = vec![vec![prior / 2.0 / rivals as f64; players]; players];
+    for &Game { first, second, share } in games {
+        *wins.get_mut(first)?.get_mut(second)? += share;
+        wins[second][first] += 1.0 - share;
+    }
+    // Newman's iteration (2023), which needs far fewer rounds than Zermelo's.
+    let mut odds = vec![1.0f64; players];
+    for _ in 0..MOST_ROUNDS {
+        let mut change = 0.0f64;
+        for player in 0..players {
+            let (mut won, mut lost) = (0.0, 0.0);
+            for rival in (0..players).filter(|&rival| rival != player) {
+                won += wins[player][rival] * odds[rival] / (odds[player] + odds[rival]);
+                lost += wins[rival][player] / (odds[player] + odds[rival]);
+            }
+            let next = Some(won / lost).filter(|next| next.is_normal())?;
+            change = change.max((next / odds[player] - 1.0).abs());
+            odds[player] = next;
+        }
+        if change < TOLERANCE {
+            let centre = odds.iter().map(|odds| odds.ln()).sum::<f64>() / players as f64;
+            return Some(odds.iter().map(|odds| odds.ln() - centre).collect());
+        }
+    }
+    None
+}
+
+/// Each player's interval of θ, by resampling whole prompts: the games on one prompt are not independent.
+pub fn bradley_terry_intervals(
+    players: usize,
+    games_by_prompt: &[Vec<Game>],
+    prior: f64,
+    draws: usize,
+) -> Option<Vec<[f64; 2]>> {
+    let fit = |drawn: Vec<&Vec<Game>>| bradley_terry(players, drawn.into_iter().flatten(), prior);
+    let fits: Vec<_> = resamples(games_by_prompt, draws).map(fit).collect::<Option<_>>()?;
+    (0..players).map(|player| middle_95(fits.iter().map(|fit| fit[player]).collect())).collect()
+}
+
+/// A strength on the familiar scale, where 400 points are odds of ten to one.
+pub fn elo(strength: f64) -> f64 {
+    1000.0 + 400.0 * strength / std::f64::consts::LN_10
+}
