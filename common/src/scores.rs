@@ -139,7 +139,7 @@ pub struct Duel {
     /// 1 for a win, 0 for a loss, and a half for a tie or a verdict that flips with the order.
     pub share: Option<f64>,
     pub has_flipped: bool,
-    /// The judge or the rival could not be reached, so a later sweep asks again.
+    /// The judge could not be reached, so a later sweep asks again.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_pending: bool,
 }

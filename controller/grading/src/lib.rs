@@ -1,7 +1,18 @@
 //! From an item to its score: the questions to ask, the checks and the judges.
 
+mod asking;
+mod judges;
+mod planning;
+mod procedures;
+mod scoring;
+#[cfg(test)]
+mod tests;
+
+pub use planning::{check_panel, effort, kinds, needs_judge, validate};
+
+use futures::future::join;
 use llmfleet_checks::Checker;
-use llmfleet_common::{Answer, Effort, Item, ItemScore, Question, Suite, SuiteRun};
+use llmfleet_common::{Answer, Item, ItemScore, Lack, Question, Suite, SuiteRun};
 use std::sync::Arc;
 
 /// Raise it with any change to a check or a judge's prompt.
@@ -37,24 +48,23 @@ pub trait Oracle: Sync {
 
 /// One score for each repeat. The future is `Send`.
 pub async fn grade(exam: &Exam, item: &Item, oracle: &impl Oracle, checker: &Checker) -> Vec<ItemScore> {
-    let _ = (exam, item, oracle, checker);
-    todo!()
-}
-
-/// Whether the item's checks exist and have what they need. The error is one sentence.
-pub fn validate(item: &Item) -> Result<(), String> {
-    let _ = item;
-    todo!()
-}
-
-/// Whether the run names the judges and the embedder that the suite needs. The error is one sentence.
-pub fn check_panel(run: &SuiteRun, suite: &Suite) -> Result<(), String> {
-    let _ = (run, suite);
-    todo!()
-}
-
-/// The work of one candidate, and of each judge for it.
-pub fn effort(run: &SuiteRun, suite: &Suite) -> (Effort, Effort) {
-    let _ = (run, suite);
-    todo!()
+    // The rare ways are boxed, since thousands of these futures wait at once.
+    if let Some(procedure) = &item.procedure {
+        return Box::pin(procedures::run(exam, item, procedure, oracle, checker)).await;
+    }
+    if needs_judge(item) && judges::panel(exam).is_empty() {
+        let why = if exam.judges.is_empty() { "it needs a judge" } else { "no model judges itself" };
+        let unjudged = |repeat| ItemScore {
+            lack: Some(Lack::NoJudge),
+            detail: Some(why.into()),
+            ..scoring::blank(item, repeat)
+        };
+        return (0..asking::repeats(&exam.run, item)).map(unjudged).collect();
+    }
+    let answers = asking::answers(&exam.run, item, &exam.candidate, oracle).await;
+    let scores = scoring::score_answers(exam, item, &answers, oracle, checker);
+    let Some(first) = answers[0].reply.as_ref().ok().filter(|_| exam.run.pairwise) else { return scores.await };
+    let (mut scores, duels) = join(scores, Box::pin(judges::duels(exam, item, first, oracle))).await;
+    scores[0].duels = duels;
+    scores
 }
