@@ -18,6 +18,8 @@ pub struct HarnessRun {
     pub needs: Vec<String>,
     /// The runtimes that can serve it. Empty means any.
     pub runtimes: Vec<String>,
+    /// Whether only the harness knows if it asks how likely a text is, so that a runtime which can say is best.
+    pub may_need_likelihoods: bool,
     /// The tokens of context that it needs.
     pub context: u32,
     pub effort: Effort,
@@ -49,6 +51,7 @@ pub mod ability {
     pub const DOCKER: &str = "docker";
     pub const HUB_TOKEN: &str = "hf-token";
     pub const SANDBOX: &str = "sandbox";
+    pub const SUBMISSIONS: &str = "submissions";
     pub const TASK_FILES: &str = "task-files";
 
     /// What a machine without it lacks, and how it gets that.
@@ -59,6 +62,9 @@ pub mod ability {
                 "a Hugging Face token for this gated data set (accept its terms, and set HF_TOKEN for the agent)"
             }
             SANDBOX => "a sandbox for generated code (it takes Linux with Landlock, or macOS)",
+            SUBMISSIONS => {
+                "submissions to grade (name their folder as `harnesses.folders.programbench` in agent.yaml)"
+            }
             TASK_FILES => {
                 "leave to run a plan's own task files (set `harnesses.trust_task_files: true` in agent.yaml)"
             }

@@ -1,0 +1,128 @@
+//! A plan's `harnesses`.
+
+use crate::catalogue::{OwnData, catalogue};
+use crate::fields::{Fields, OneOrMany, Values, located};
+use crate::parse_yaml;
+use crate::plan::seconds;
+use crate::problem::{Fault, Findings, Invalid, Locate, Text, UnknownName, same_word};
+use crate::values::{switch, whole};
+use llmfleet_common::{HarnessRun, SpeedMatrix, Thinking};
+use serde::Deserialize;
+use serde::de::{self, Deserializer, MapAccess, Visitor};
+use serde_saphyr::{Location, Spanned};
+use std::path::Path;
+
+/// What every harness takes, beside its own options.
+const SHARED_FIELDS: [&str; 7] = ["task", "limit", "thinking", "deadline", "context", "must_score", "data"];
+
+pub struct PlannedHarness {
+    /// Without its files.
+    pub run: HarnessRun,
+    /// As the plan writes it.
+    pub data: Option<(OwnData, String)>,
+}
+
+#[derive(Deserialize)]
+struct Sections {
+    harnesses: Option<Spanned<OneOrMany<Spanned<Entry>>>>,
+    thinking: Option<Values>,
+}
+
+enum Entry {
+    Name(String),
+    Fields(Vec<(Text, Values)>),
+}
+
+pub fn parse_harnesses(text: &str, file: &Path) -> Result<Vec<PlannedHarness>, Invalid> {
+    let sections: Fields<Sections> = parse_yaml(text, file)?;
+    let Some(entries) = &sections.harnesses else { return Ok(Vec::new()) };
+    let mut findings = Findings::default();
+    let levels = sections.thinking.iter().flat_map(located);
+    let mut levels: Vec<Thinking> =
+        levels.filter_map(|(text, at)| findings.keep(text.parse().at(at))).collect();
+    levels.extend(levels.is_empty().then(Thinking::default));
+    let mut planned = Vec::new();
+    for entry in entries.value.items() {
+        let at =
+            if matches!(entries.value, OneOrMany::One(_)) { entries.referenced } else { entry.referenced };
+        for &thinking in &levels {
+            planned.extend(read_entry(&entry.value, at, thinking, &mut findings));
+        }
+    }
+    findings.finish(file)?;
+    Ok(planned)
+}
+
+fn read_entry(
+    entry: &Entry,
+    at: Location,
+    thinking: Thinking,
+    findings: &mut Findings,
+) -> Option<PlannedHarness> {
+    let joined = |values: &Values| located(values).map(|(text, _)| text).collect::<Vec<_>>().join(",");
+    let (name, fields) = match entry {
+        Entry::Name(name) => (Some(name.clone()), &[][..]),
+        Entry::Fields(fields) => {
+            let task = fields.iter().find(|(key, _)| same_word(&key.value, "task"));
+            (task.map(|(_, name)| joined(name)), &fields[..])
+        }
+    };
+    let name =
+        name.ok_or_else(|| "the entry has no `task`; add one, such as `task: lm-eval/arc_easy`".into());
+    let run = findings.keep(name.and_then(|name| catalogue().run(name.trim())).at(at))?;
+    let mut planned = PlannedHarness { run: HarnessRun { thinking, ..run }, data: None };
+    for (key, values) in fields {
+        findings.keep(set(&mut planned, key, &joined(values), values.referenced));
+    }
+    let date = |name: &str| planned.run.options.get(name);
+    if date("start_date").zip(date("end_date")).is_some_and(|(start, end)| start > end) {
+        findings.errors.push(Fault::new(at, "`start_date` is after `end_date`; swap them"));
+    }
+    Some(planned)
+}
+
+fn set(planned: &mut PlannedHarness, key: &Text, value: &str, at: Location) -> Result<(), Fault> {
+    let run = &mut planned.run;
+    let harness = &catalogue().harnesses[&run.harness];
+    let names = || SHARED_FIELDS.into_iter().chain(harness.option_names());
+    let name = names().find(|name| same_word(name, &key.value));
+    match name.ok_or_else(|| UnknownName::new("field", &key.value, names())).at(key.referenced)? {
+        "task" => {}
+        "limit" if value.eq_ignore_ascii_case("all") => run.limit = None,
+        "limit" => run.limit = Some(whole("`limit`", value, 1..=10_000_000).at(at)?),
+        "thinking" => run.thinking = value.parse().at(at)?,
+        "deadline" => run.deadline_s = Some(seconds("`deadline`", value).at(at)?),
+        "context" => run.context = whole("`context`", value, 512..=SpeedMatrix::MAX_PROMPT).at(at)?,
+        "must_score" => run.must_score = switch(value).at(at)?,
+        "data" => {
+            let refusal = || format!("{} takes no `data`; leave it out", run.harness);
+            planned.data = Some((harness.data.ok_or_else(refusal).at(key.referenced)?, value.into()));
+        }
+        option => drop(run.options.insert(option.into(), harness.option(option, value).at(at)?)),
+    }
+    Ok(())
+}
+
+impl<'de> Deserialize<'de> for Entry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(EntryVisitor)
+    }
+}
+
+struct EntryVisitor;
+
+impl<'de> Visitor<'de> for EntryVisitor {
+    type Value = Entry;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("a task's name, or `task: NAME` with its options")
+    }
+
+    fn visit_str<E: de::Error>(self, name: &str) -> Result<Entry, E> {
+        Ok(Entry::Name(name.into()))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Entry, A::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Entry::Fields)
+    }
+}
