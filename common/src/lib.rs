@@ -56,7 +56,7 @@ pub use load::*;
 pub use machine::{Machine, MachineSelector, Readiness};
 pub use plan::*;
 pub use price::*;
-pub use progress::{Progress, ProgressSink};
+pub use progress::{LiveLoad, LiveSlot, Progress, ProgressSink, SlotState};
 pub use record::{About, Ending, Failure, ModelLabel, Record, Round, Speaker};
 pub use runtime::*;
 pub use sample::*;

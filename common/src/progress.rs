@@ -9,15 +9,50 @@ pub struct Progress {
     pub activity: String,
     /// Bytes done and bytes in all.
     pub bytes: Option<(u64, u64)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub load: Option<Box<LiveLoad>>,
+}
+
+/// A load level as it runs. Its rate and its TTFT are those of the last second or so.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LiveLoad {
+    pub seconds: u32,
+    pub streams: u32,
+    pub completed: u64,
+    pub failed: u64,
+    /// Chunks, scaled by what the server has counted so far.
+    pub output_tps: u64,
+    pub ttft_ms: Option<u64>,
+    /// Of a batch.
+    pub slots: Vec<LiveSlot>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LiveSlot {
+    pub item: String,
+    pub state: SlotState,
+    pub chars: u64,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SlotState {
+    #[default]
+    Waiting,
+    Reasoning,
+    Answering,
+    Done,
+    Failed,
 }
 
 impl Progress {
     pub fn step(activity: impl Into<String>) -> Self {
-        Self { activity: activity.into(), bytes: None }
+        Self { activity: activity.into(), bytes: None, load: None }
     }
 
     pub fn transfer(activity: impl Into<String>, done: u64, total: u64) -> Self {
-        Self { activity: activity.into(), bytes: Some((done, total)) }
+        Self { activity: activity.into(), bytes: Some((done, total)), load: None }
     }
 }
 

@@ -1,6 +1,7 @@
 //! What one request gave. Samples are raw: every rate is derived later, by the controller.
 
 mod conditions;
+mod decode;
 pub mod packed;
 
 pub use conditions::*;

@@ -41,9 +41,14 @@ impl From<wire::Heartbeat> for Readiness {
 }
 
 impl From<Progress> for wire::Activity {
-    fn from(Progress { activity, bytes }: Progress) -> Self {
+    fn from(Progress { activity, bytes, load }: Progress) -> Self {
         let (done, total) = bytes.unzip();
-        Self { text: activity, bytes_done: done.unwrap_or(0), bytes_total: total }
+        Self {
+            text: activity,
+            bytes_done: done.unwrap_or(0),
+            bytes_total: total,
+            load: load.as_ref().map(to_json),
+        }
     }
 }
 
@@ -52,6 +57,7 @@ impl From<wire::Activity> for Progress {
         Self {
             activity: activity.text,
             bytes: activity.bytes_total.map(|total| (activity.bytes_done, total)),
+            load: activity.load.and_then(|json| from_json(&json).ok()),
         }
     }
 }

@@ -24,11 +24,9 @@ impl Relay {
     pub(super) async fn arrange_build(&self, weights: &Weights, pipe: &mut Pipe) -> Result<(), Error> {
         let site = self.0.builds.join(weights.id.clone(), || {
             let (sink, reports) = reporter();
-            let progress = Arc::new(move |Progress { activity, bytes }| {
-                sink(Progress {
-                    activity: format!("waiting for another machine's build: {activity}"),
-                    bytes,
-                });
+            let progress = Arc::new(move |build: Progress| {
+                let activity = format!("waiting for another machine's build: {}", build.activity);
+                sink(Progress { activity, ..build });
             });
             Site { turn: tokio::sync::Mutex::default(), progress, reports }
         });

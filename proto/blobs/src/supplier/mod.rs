@@ -208,7 +208,7 @@ async fn tell(pipe: &mut Pipe, mut reports: watch::Receiver<Progress>) -> std::c
 /// Counts one file's bytes as part of the whole.
 fn as_part(progress: &ProgressSink, before: u64, total: u64) -> ProgressSink {
     let progress = progress.clone();
-    Arc::new(move |Progress { activity, bytes }| {
-        progress(Progress { activity, bytes: bytes.map(|(done, _)| (before + done, total)) });
+    Arc::new(move |part: Progress| {
+        progress(Progress { bytes: part.bytes.map(|(done, _)| (before + done, total)), ..part });
     })
 }
