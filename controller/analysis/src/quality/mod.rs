@@ -1,15 +1,23 @@
 //! The figures of one quality result, and what several say side by side.
 
+mod audit;
 mod estimate;
 mod judged;
 mod outcomes;
 mod paired;
+mod ratings;
+mod review;
 mod scale;
+#[cfg(test)]
+mod tests;
 
+pub use audit::{Agreement, Audit, Disagreement, JudgeReport, Opinion, on_five};
 pub use estimate::{Estimate, Facet, Group, breakdown};
 pub use judged::{DEFAULT_JUDGE_WEIGHT, JudgeMean, Judged, composite, g_eval_of, rubric_of};
 pub use outcomes::{Outcomes, Shares, is_empty};
 pub use paired::{Paired, PairedTest, Place, rank, rank_paired};
+pub use ratings::{Rating, Ratings};
+pub use review::{expected, suspicion};
 pub use scale::Scale;
 
 use crate::statistics::{Z_95, bounded_interval, pass_at_k, weighted_mean};
