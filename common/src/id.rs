@@ -19,6 +19,10 @@ macro_rules! ids {
                 self.to_string().split_off(28)
             }
 
+            pub fn from_bytes(bytes: [u8; 16]) -> Self {
+                Self(Uuid::from_bytes(bytes))
+            }
+
             pub fn as_bytes(&self) -> &[u8; 16] {
                 self.0.as_bytes()
             }
