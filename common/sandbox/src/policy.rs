@@ -38,7 +38,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             memory_bytes: 1 << 30,
-            processes: 64,
+            processes: 128,
             disk_bytes: 64 << 20,
             output_bytes: 1 << 20,
             cpu: Duration::from_secs(10),
