@@ -1,5 +1,6 @@
 //! Runs tests against a model.
 
+mod load;
 mod natural;
 mod prompt;
 mod sense;
@@ -7,4 +8,5 @@ mod sizing;
 mod speed;
 mod warm_up;
 
+pub use load::{Budget, LoadDriver, LoadError};
 pub use speed::{SpeedDriver, Step, Wanted};

@@ -56,6 +56,13 @@ impl Text {
     }
 }
 
+/// A start for several prompts, of `words` words.
+pub(crate) fn shared_text(opening: u64, words: usize) -> String {
+    words
+        .checked_sub(1)
+        .map_or_else(String::new, |rest| format!("{opening} {}\n\n", first_words(PASSAGE, rest)))
+}
+
 /// A prompt whose TTFT is all overhead.
 pub(crate) fn near_empty() -> String {
     format!("{} Count upwards.", unique_opening())

@@ -13,7 +13,7 @@ const LEAST_WORDS_APART: usize = 32;
 /// A count under this share of the calibrated length is no error of calibration.
 const TRUNCATED_SHARE: f64 = 0.9;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Sizer {
     /// The server's newest count of tokens for each number of words.
     counted: BTreeMap<usize, u32>,
@@ -47,11 +47,16 @@ impl Sizer {
     ) -> Result<Answered> {
         let prompt = Prompt::Chat(self.text(words).whole());
         let timing = client.generate(&Request { prompt, max_tokens }).await?.timing;
-        let truncated = falls_far_below(&timing, self.least_tokens(words));
+        Ok(Answered { truncated: self.learn(words, &timing), timing })
+    }
+
+    /// Takes the server's count of a prompt of `words` words. Returns whether it was truncated.
+    pub(crate) fn learn(&mut self, words: usize, timing: &Timing) -> bool {
+        let truncated = falls_far_below(timing, self.least_tokens(words));
         if let Some(tokens) = timing.prompt_tokens.filter(|_| !truncated) {
             self.counted.insert(words, tokens);
         }
-        Ok(Answered { timing, truncated })
+        truncated
     }
 
     fn text(&mut self, words: usize) -> Text {
@@ -66,6 +71,11 @@ impl Sizer {
         let rate = self.tokens_per_word().unwrap_or(USUAL_TOKENS_PER_WORD);
         let words = words as f64 + (f64::from(n_prompt) - f64::from(tokens)) / rate;
         (words.round() as usize).max(FEWEST_WORDS)
+    }
+
+    /// The words that add `tokens` to a prompt.
+    pub(crate) fn words_worth(&self, tokens: u32) -> usize {
+        ((f64::from(tokens) / self.tokens_per_word().unwrap_or(USUAL_TOKENS_PER_WORD)) as usize).max(1)
     }
 
     /// Whether the chat template and the shortest request are already longer.
@@ -88,7 +98,7 @@ impl Sizer {
     }
 }
 
-fn falls_far_below(timing: &Timing, tokens: f64) -> bool {
+pub(crate) fn falls_far_below(timing: &Timing, tokens: f64) -> bool {
     // On a short prompt, a few tokens are a large share.
     let least = (tokens * TRUNCATED_SHARE).min(tokens - LEAST_WORDS_APART as f64);
     timing.prompt_tokens.is_some_and(|counted| f64::from(counted) < least)

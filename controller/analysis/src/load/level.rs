@@ -1,7 +1,7 @@
 //! The figures of one level.
 
 use super::{BatchSummary, LoadMark, marks};
-use llmfleet_common::{Histogram, LoadErrors, LoadLevel, LoadTally, LoadTest, Round, Usage};
+use llmfleet_common::{Histogram, LoadErrors, LoadLevel, LoadTally, LoadTest, Pacing, Round, Usage};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -17,6 +17,7 @@ pub struct LevelSummary {
     /// Offered, in conversations a second.
     pub rate: Option<f64>,
     pub rate_reached: Option<f64>,
+    pub trace_speed: Option<f64>,
     pub completed: u64,
     pub failed: u64,
     pub cut: u64,
@@ -116,6 +117,7 @@ impl LevelSummary {
             rate_reached: pacing.rate().zip(tally.arrivals).map(|(rate, arrivals)| {
                 if arrivals.fell_behind() { rate * arrivals.reached() } else { rate }
             }),
+            trace_speed: if let Pacing::Replay { speed, .. } = pacing { Some(*speed) } else { None },
             completed: tally.completed,
             failed: tally.failed(),
             cut: tally.cut,

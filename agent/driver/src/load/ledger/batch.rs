@@ -1,0 +1,82 @@
+//! The slots of a batch: what each says, and what all gave in each step of the window.
+
+use crate::load::output::Flow;
+use llmfleet_common::{BatchRun, BatchSlot, LiveSlot, ScriptLine, SlotState, Timing};
+use llmfleet_inference::Chunk;
+
+/// Of a batch's answers together. Its evidence travels as one message, in which JSON may double a text.
+const MOST_KEPT_BYTES: usize = 6 << 20;
+
+pub(super) struct Batch {
+    run: BatchRun,
+    live: Vec<LiveSlot>,
+    slot_bytes: usize,
+}
+
+impl Batch {
+    pub(super) fn new(script: &[ScriptLine]) -> Self {
+        let live =
+            script.iter().map(|line| LiveSlot { item: line.id.clone(), ..LiveSlot::default() }).collect();
+        let run = BatchRun { slots: vec![BatchSlot::default(); script.len()], steps: Vec::new() };
+        Self { run, live, slot_bytes: MOST_KEPT_BYTES / script.len().max(1) }
+    }
+
+    pub(super) fn live(&self) -> Vec<LiveSlot> {
+        self.live.clone()
+    }
+
+    pub(super) fn says(&mut self, slot: usize, chunk: Chunk<'_>, chars: u32) {
+        let (live, reply) = (&mut self.live[slot], &mut self.run.slots[slot].reply);
+        live.chars += u64::from(chars);
+        live.state = if chunk.reasoning.is_empty() { SlotState::Answering } else { SlotState::Reasoning };
+        if reply.reasoning.len() < self.slot_bytes / 2 {
+            reply.reasoning.push_str(chunk.reasoning);
+        }
+        if reply.text.len() + reply.reasoning.len() < self.slot_bytes {
+            reply.text.push_str(chunk.text);
+        } else {
+            reply.is_truncated = true;
+        }
+    }
+
+    /// The first slot to end has closed the window.
+    pub(super) fn completed(
+        &mut self,
+        slot: usize,
+        timing: &Timing,
+        flow: &Flow,
+        window: Option<(f64, f64)>,
+    ) {
+        self.live[slot].state = SlotState::Done;
+        let reply = &mut self.run.slots[slot].reply;
+        reply.usage = timing.into();
+        reply.is_truncated |= timing.finish_reason.as_deref() == Some("length");
+        reply.ttft_ms = timing.chunk_us.first().map(|&us| us as f64 / 1e3);
+        reply.total_ms = Some(timing.total_us as f64 / 1e3);
+        let Some((opened_s, closed_s)) = window else { return };
+        self.run.steps.resize(((closed_s - opened_s) / BatchRun::STEP_S) as usize, (0.0, 0));
+        for (number, (tokens, chars)) in self.run.steps.iter_mut().enumerate() {
+            let edge = |steps: usize| opened_s + steps as f64 * BatchRun::STEP_S;
+            let output = flow.between(edge(number), edge(number + 1));
+            *tokens += output.tokens.unwrap_or(0.0);
+            *chars += output.chars as u32;
+        }
+    }
+
+    pub(super) fn failed(&mut self, slot: usize, message: &str) {
+        self.live[slot].state = SlotState::Failed;
+        self.run.slots[slot].error = Some(message.into());
+    }
+
+    pub(super) fn close(mut self, script: &[ScriptLine]) -> BatchRun {
+        for ((slot, live), line) in self.run.slots.iter_mut().zip(self.live).zip(script) {
+            slot.item = live.item;
+            slot.prompt = line.messages.last().map(|message| message.content.clone()).unwrap_or_default();
+            slot.criteria = line.criteria.clone();
+            if live.state == SlotState::Waiting {
+                slot.error = Some("the budget did not allow it".into());
+            }
+        }
+        self.run
+    }
+}
