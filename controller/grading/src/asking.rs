@@ -7,11 +7,18 @@ use llmfleet_common::{Answer, Ask, Chat, Item, Message, Question, Sampling, Suit
 
 const DEFAULT_MAX_TOKENS: u32 = 1024;
 const DEFAULT_SEED: u32 = 1;
+const CONSISTENCY_REPEATS: u32 = 3;
 
 /// How often the item is answered.
 pub(crate) fn repeats(run: &SuiteRun, item: &Item) -> u32 {
-    let _ = item;
-    run.repeats.max(1)
+    let compares_repeats = item.checks.iter().any(|check| check.kind == "consistency");
+    if run.repeats > 1 {
+        run.repeats
+    } else if compares_repeats {
+        CONSISTENCY_REPEATS
+    } else {
+        1
+    }
 }
 
 /// The limit of one reply, with room for thinking.

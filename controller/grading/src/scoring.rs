@@ -5,6 +5,7 @@ use crate::{Exam, Oracle};
 use futures::future::{join, join_all};
 use llmfleet_checks::{Checker, Mark};
 use llmfleet_common::{Answer, Check, Item, ItemScore, Lack, Outcome, Reply, Unanswered};
+use std::borrow::Cow;
 
 /// The item's name, tags and weight, with no score yet.
 pub(crate) fn blank(item: &Item, repeat: u32) -> ItemScore {
@@ -22,7 +23,12 @@ pub(crate) fn unanswered(item: &Item, repeat: u32, why: &Unanswered) -> ItemScor
 }
 
 pub(crate) fn is_empty(reply: &Reply) -> bool {
-    reply.text.trim().is_empty() && reply.tool_calls.is_empty()
+    said(reply).trim().is_empty() && reply.tool_calls.is_empty()
+}
+
+/// Without any reasoning that the server left in it.
+pub(crate) fn said(reply: &Reply) -> Cow<'_, str> {
+    llmfleet_checks::answer_text(&reply.text).unwrap_or_default()
 }
 
 /// Applies the item's checks and judges to the candidate's answers, which are in the order of their repeats.

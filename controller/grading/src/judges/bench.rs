@@ -2,6 +2,7 @@
 
 use super::prompts::Prompt;
 use super::reading::{self, excerpt};
+use crate::scoring::said;
 use crate::{Model, Oracle};
 use llmfleet_common::{Chat, Question, Reply, Thinking, Unanswered};
 
@@ -45,10 +46,11 @@ impl<O: Oracle> Bench<'_, O> {
         top_logprobs: Option<u8>,
         read: impl Fn(&Reply) -> Option<Found>,
     ) -> Result<Found, Miss> {
-        let (mut max_tokens, mut said) = (prompt.max_tokens, String::new());
+        let (mut max_tokens, mut last) = (prompt.max_tokens, String::new());
         for repeat in 0..TRIES {
             let chat = Chat { top_logprobs, ..Chat::of_prompt(prompt.text(repeat > 0), max_tokens) };
             let reply = ask(self.oracle, self.judge, Question::chat(chat, repeat)).await?;
+            let reply = Reply { text: said(&reply).into_owned(), ..reply };
             if let Some(found) = read(&reply) {
                 return Ok(found);
             }
@@ -56,9 +58,9 @@ impl<O: Oracle> Bench<'_, O> {
             if reply.is_truncated && (reply.text.trim().is_empty() || !reply.reasoning.is_empty()) {
                 max_tokens += Thinking::Medium.allowance();
             }
-            said = reply.text;
+            last = reply.text;
         }
-        let cause = format!("the reply of {} could not be read: \"{}\"", self.judge.name, excerpt(&said));
+        let cause = format!("the reply of {} could not be read: \"{}\"", self.judge.name, excerpt(&last));
         Err(Miss { cause, is_pending: false })
     }
 }

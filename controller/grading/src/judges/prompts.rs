@@ -2,6 +2,7 @@
 
 use super::Case;
 use super::method::Charge;
+use crate::scoring::said;
 use llmfleet_common::{Item, Reply, Role, Sha256, Verdict};
 use regex::Regex;
 use std::sync::LazyLock;
@@ -57,7 +58,7 @@ fn numbered<'a>(name: &'a str, texts: &'a [String]) -> impl Iterator<Item = (Str
 pub(super) fn answer_text(reply: &Reply) -> String {
     let calls =
         reply.tool_calls.iter().map(|call| format!("\n[calls {} with {}]", call.name, call.arguments));
-    std::iter::once(reply.text.clone()).chain(calls).collect()
+    std::iter::once(said(reply).into_owned()).chain(calls).collect()
 }
 
 /// The item's messages, its tools, and those passages that the messages do not hold already.
@@ -86,7 +87,7 @@ fn opening(item: &Item) -> Vec<(String, String)> {
 fn exchange(item: &Item, reply: &Reply, name: &str) -> Vec<(String, String)> {
     let earlier = reply.earlier.iter().zip(&item.follow_ups);
     let turns =
-        earlier.flat_map(|(said, next)| [exhibit(&format!("earlier-{name}"), said), exhibit("user", next)]);
+        earlier.flat_map(|(text, next)| [exhibit(&format!("earlier-{name}"), text), exhibit("user", next)]);
     turns.chain([exhibit(name, answer_text(reply))]).collect()
 }
 
