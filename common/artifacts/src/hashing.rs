@@ -38,7 +38,7 @@ impl Fingerprint {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Hashes {
     pub sha256: Sha256,
-    git_sha1: Option<String>,
+    pub git_sha1: Option<String>,
 }
 
 impl Hashes {

@@ -182,7 +182,7 @@ pub(crate) async fn next_chunk(response: &mut Response) -> Result<Option<bytes::
     response.chunk().await.map_err(|error| transport_error(response.url(), error))
 }
 
-async fn read_up_to(response: &mut Response, limit: usize) -> Result<Vec<u8>, Error> {
+pub(crate) async fn read_up_to(response: &mut Response, limit: usize) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
     while bytes.len() < limit
         && let Some(chunk) = next_chunk(response).await?

@@ -51,15 +51,20 @@ pub(crate) async fn list(http: &Http, repo: &str, revision: Option<&str>) -> Res
         Ok(_) => return Err(http::bad_answer(&url, "named no commit")),
         Err(error) => return Err(explain_revision(http, &api, repo, revision, error).await),
     };
-    let mut url = http::below(&api, ["tree", &commit]);
+    let files = tree(http, &api, &commit).await.map_err(|error| explain(http, repo, error))?;
+    Ok(Repository { commit, files })
+}
+
+/// The files at `commit` of the model or data set whose API address is `api`.
+pub(crate) async fn tree(http: &Http, api: &Url, commit: &str) -> Result<Vec<RepositoryFile>, Error> {
+    let mut url = http::below(api, ["tree", commit]);
     url.set_query(Some("recursive=true"));
     let mut files = Vec::new();
     for _ in 0..MAX_PAGES {
-        let page = http.json::<Vec<Entry>>(&url, JSON).await;
-        let (entries, headers) = page.map_err(|error| explain(http, repo, error))?;
+        let (entries, headers) = http.json::<Vec<Entry>>(&url, JSON).await?;
         let usable = entries.into_iter().filter(|entry| entry.r#type == "file" && is_inside(&entry.path));
         files.extend(usable.map(RepositoryFile::from));
-        let Some(query) = next_page_query(&headers) else { return Ok(Repository { commit, files }) };
+        let Some(query) = next_page_query(&headers) else { return Ok(files) };
         url.set_query(Some(query));
     }
     Err(http::bad_answer(&url, "lists more than 100,000 files"))

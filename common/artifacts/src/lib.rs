@@ -5,6 +5,7 @@
 
 mod cache;
 mod config;
+mod data;
 mod disk;
 mod download;
 mod environment;
