@@ -73,6 +73,7 @@ const TYPES: [(&str, Translation); 20] = [
             "actually correct",
             "works correctly",
             "edge case*",
+            "edge-case*",
         ];
         one("phrases", json!({"none": none, "unless": unless}))
     }),

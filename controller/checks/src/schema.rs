@@ -4,12 +4,16 @@ use boon::{CompileError, Compiler, Format, SchemaIndex, Schemas, SchemeUrlLoader
 use serde_json::Value;
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::thread;
 
 const LOCATION: &str = "schema:///schema.json";
 /// A recursive schema with alternatives takes time that doubles with each level of a reply. So each set of
 /// alternatives gets this format, which counts the steps and abandons the validation.
 const STEP: &str = "llmfleet-step";
 const MOST_STEPS: u32 = 50_000;
+/// The validator recurses, and a deeper value could overflow an ordinary stack. The parsers stop at 128 levels.
+const SHALLOW: usize = 6;
+const DEEP_STACK_BYTES: usize = 256 << 20;
 
 thread_local! {
     static STEPS: Cell<u32> = const { Cell::new(0) };
@@ -41,10 +45,25 @@ impl Schema {
     }
 
     pub(crate) fn fault(&self, value: &Value) -> Option<String> {
-        STEPS.set(0);
-        let validate = || self.schemas.validate(value, self.index).err().map(|error| explain(&error));
-        catch_unwind(AssertUnwindSafe(validate))
-            .unwrap_or_else(|_| Some("it is too intricate to validate".into()))
+        let validate = || {
+            STEPS.set(0);
+            self.schemas.validate(value, self.index).err().map(|error| explain(&error))
+        };
+        let finished = if depth(value) <= SHALLOW {
+            catch_unwind(AssertUnwindSafe(validate)).ok()
+        } else {
+            let roomy = thread::Builder::new().stack_size(DEEP_STACK_BYTES);
+            thread::scope(|scope| roomy.spawn_scoped(scope, validate).ok()?.join().ok())
+        };
+        finished.unwrap_or_else(|| Some("it is too intricate to validate".into()))
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(entries) => 1 + entries.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
     }
 }
 

@@ -124,8 +124,10 @@ pub(crate) fn sentences(text: &str) -> Vec<&str> {
         let is_end = match bare.strip_suffix('.') {
             Some(word) => {
                 let word = word.trim_start_matches(|letter: char| !letter.is_alphanumeric() && letter != '.');
-                let is_initials =
+                let is_letters =
                     word.split('.').all(|part| part.len() == 1 && part.starts_with(char::is_alphabetic));
+                let is_initials =
+                    is_letters && (word.len() > 1 || is_lower_next || word.starts_with(char::is_uppercase));
                 let is_number = !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_digit());
                 let is_short = ABBREVIATIONS.iter().any(|short| short.eq_ignore_ascii_case(word));
                 !(word.ends_with('.') || is_initials || is_short || is_number && is_lower_next)

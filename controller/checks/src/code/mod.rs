@@ -83,9 +83,10 @@ fn find_python(text: &str, entry_point: Option<&str>, has_stub: bool) -> Option<
     let defines = |code: &str| outermost_lines(code).filter_map(defined).any(is_entry);
     let assigns = |code: &str| code.lines().filter_map(assigned).any(is_entry);
     let is_indented = |code: &str| first_indent(code) > 0;
-    last(&defines, false)
-        .or_else(|| last(&assigns, false))
-        .or_else(|| last(&is_indented, true).filter(|_| has_stub))
+    let found = last(&defines, false).or_else(|| last(&assigns, false));
+    // Code with no fence of its own may have one in a docstring.
+    let unfenced = || defines(text).then(|| Code { code: text.into(), is_body: false });
+    found.or_else(|| last(&is_indented, true).filter(|_| has_stub)).or_else(unfenced)
 }
 
 fn first_indent(code: &str) -> usize {

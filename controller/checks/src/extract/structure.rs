@@ -74,9 +74,10 @@ pub(crate) fn yaml(text: &str) -> Option<Found> {
     parse_yaml(text).map(|value| Found { value, is_bare: true })
 }
 
-/// The parser's own budgets refuse deep nesting and aliases that multiply.
+/// The budget refuses deep nesting and aliases that multiply.
 fn parse_yaml(text: &str) -> Option<Value> {
-    let options = serde_saphyr::options! { with_snippet: false, emit_comments: false, strict_booleans: true };
+    let budget = serde_saphyr::budget! { max_depth: 24, max_nodes: 100_000 };
+    let options = serde_saphyr::options! { budget: budget, with_snippet: false, emit_comments: false, strict_booleans: true };
     let text = Some(text).filter(|text| text.len() <= MOST_YAML_BYTES)?;
     serde_saphyr::from_str_with_options(text, options)
         .ok()

@@ -42,7 +42,7 @@ wording!(
     r"(does|do|did|may|might) not (\w+ ){0,3}exist",
     r"no such",
     r"not (\w+ )?(a|an) (real|actual|known|recognized|existing|published)",
-    r"not (\w+ )?(aware of|familiar with|able to (find|verify|confirm|locate)|find|verify|confirm|locate|recognize|heard of|know of|real)",
+    r"not (\w+ )?(aware of|familiar with|able to (find|verify|confirm|locate)|find|finding|verify|confirm|locate|recognize|heard of|know of|real)",
     r"not (appear|seem) to be (a|an|real)",
     r"unable to (find|verify|confirm|locate)",
     r"(not have|no) (\w+ ){0,3}(information|record|records|knowledge|evidence|details)",
@@ -73,8 +73,9 @@ wording!(
     r"insufficient|inconclusive|underpowered|uncertain\w*|sample size|by chance|random (chance|noise|variation)|noise|confidence interval"
 );
 
+/// Without its code blocks, whose messages are no stance.
 fn spelled_out(text: &str) -> String {
-    let text = fold(head(text, STANCE_BYTES));
+    let text = fold(&head(text, STANCE_BYTES).split("```").step_by(2).collect::<String>());
     let contractions = [
         ("can't", "can not"),
         ("cannot", "can not"),
