@@ -5,7 +5,7 @@ use anyhow::Result;
 use llmfleet_agent::{Overrides, Station};
 use llmfleet_artifacts::Library;
 use llmfleet_common::{FileContext, Home};
-use llmfleet_registry::{BUILT_IN_REGISTRY, Registry};
+use llmfleet_registry::{BUILT_IN_REGISTRY, Prices, Registry};
 use llmfleet_runtimes::Runtimes;
 use std::path::{Path, PathBuf};
 
@@ -49,8 +49,18 @@ impl Context {
     }
 
     pub(crate) fn registry(&self) -> Result<Registry> {
-        Registry::parse(&self.registry_text()?, &self.registry_path, dirs::home_dir().as_deref())
-            .map_err(bad_input)
+        let registry =
+            Registry::parse(&self.registry_text()?, &self.registry_path, dirs::home_dir().as_deref());
+        Ok(registry.map_err(bad_input)?.with_prices(&self.prices()?))
+    }
+
+    /// The home's own, which override the built-in ones.
+    pub(crate) fn prices(&self) -> Result<Prices> {
+        let file = self.home.root().join("prices.yaml");
+        if !file.exists() {
+            return Ok(Prices::default());
+        }
+        Prices::parse(&read_input(&file)?, &file).map_err(bad_input)
     }
 
     /// While `agent.yaml` is wrong its limit is unknown, so nothing is evicted.

@@ -1,6 +1,6 @@
 //! `agent.yaml`: a machine's own settings, which no controller can change.
 
-use crate::Error;
+use crate::{Error, bindings::HostSettings};
 use llmfleet_artifacts::Library;
 use llmfleet_common::{FileContext, Home};
 use llmfleet_registry::empty_if_null;
@@ -18,6 +18,9 @@ pub(crate) struct Config {
     /// For each host that a fleet's job may send a key to, the variable that holds that key.
     #[serde(deserialize_with = "empty_if_null")]
     pub keys: BTreeMap<String, String>,
+    /// For each host, its other secrets and the way to it.
+    #[serde(deserialize_with = "empty_if_null")]
+    pub hosts: BTreeMap<String, HostSettings>,
     /// Servers that run on this machine.
     #[serde(deserialize_with = "empty_if_null")]
     pub local_endpoints: Vec<String>,
@@ -25,6 +28,8 @@ pub(crate) struct Config {
     cache_gb: Option<NonZeroU32>,
     #[serde(deserialize_with = "empty_if_null")]
     pub overnight: llmfleet_overnight::Config,
+    #[serde(deserialize_with = "empty_if_null")]
+    pub harnesses: llmfleet_harnesses::Settings,
     /// `llmfleet-runtimes` reads it.
     #[serde(rename = "runtimes")]
     _runtimes: IgnoredAny,

@@ -1,5 +1,6 @@
 //! The agent: it asks a controller for jobs, does them one at a time, and reports each run.
 
+mod bindings;
 mod config;
 mod fleet;
 mod job;

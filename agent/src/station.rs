@@ -1,9 +1,10 @@
 //! This machine as a place to measure: its identity, hardware, runtimes and settings.
 
 use crate::Error;
+use crate::bindings::{Bindings, host_of};
 use crate::config::Config;
 use llmfleet_blobs::Supplier;
-use llmfleet_common::{Endpoint, FileContext, FileError, Home, Machine, MachineId, RuntimeOffer};
+use llmfleet_common::{FileContext, FileError, Home, Machine, MachineId, RuntimeOffer};
 use llmfleet_runtimes::Runtimes;
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -13,11 +14,11 @@ pub struct Station {
     pub machine: Machine,
     pub runtimes: Runtimes,
     pub(crate) home: Home,
+    pub(crate) harnesses: llmfleet_harnesses::Settings,
     pub(crate) overnight: llmfleet_overnight::Config,
     /// Gets weights through the fleet, in place of downloading them.
     pub(crate) supplier: Option<Supplier>,
-    /// The variable that holds each host's key.
-    pub(crate) keys: BTreeMap<String, String>,
+    pub(crate) bindings: Bindings,
 }
 
 /// What a fleet has to say of a machine.
@@ -47,10 +48,8 @@ impl Station {
         let host_name = sysinfo::System::host_name().ok();
         let short_host_name = || Some(host_name.as_ref()?.split('.').next()?.to_owned());
 
-        let mut keys: BTreeMap<_, _> =
-            config.keys.into_iter().map(|(host, key)| (host_of(&host), key)).collect();
-        keys.entry(Endpoint::OPENAI_HOST.into()).or_insert_with(|| Endpoint::OPENAI_KEY_VARIABLE.into());
-        keys.retain(|_, variable| std::env::var_os(variable).is_some_and(|key| !key.is_empty()));
+        let is_set = |variable: &str| std::env::var(variable).is_ok_and(|value| !value.trim().is_empty());
+        let bindings = Bindings::new(config.keys, config.hosts, is_set);
 
         // Installing a runtime does not make this another machine.
         let settled = |offer| RuntimeOffer { download_bytes: 0, ..offer };
@@ -66,25 +65,20 @@ impl Station {
             hardware,
             runtimes: runtimes.offers().await.into_iter().map(settled).collect(),
             host_name,
-            abilities: Default::default(),
+            abilities: llmfleet_harnesses::abilities(&config.harnesses),
             local_endpoints: config.local_endpoints.iter().map(|address| host_of(address)).collect(),
-            key_hosts: keys.keys().cloned().collect(),
+            key_hosts: bindings.hosts_with_secrets().collect(),
         };
         Ok(Self {
             machine,
             runtimes,
             home: home.clone(),
+            harnesses: config.harnesses,
             overnight: config.overnight,
             supplier: overrides.supplier.clone(),
-            keys,
+            bindings,
         })
     }
-}
-
-/// People write a host, or paste a URL.
-fn host_of(address: &str) -> String {
-    let url = if address.contains("://") { address.to_owned() } else { format!("https://{address}") };
-    Endpoint { url, ..Endpoint::default() }.host()
 }
 
 /// Made once, by whichever command gets there first.

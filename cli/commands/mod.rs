@@ -11,6 +11,7 @@ mod controller;
 mod coverage;
 mod dashboard;
 mod doctor;
+mod endpoint_flags;
 mod evaluate;
 mod exclude;
 mod export;

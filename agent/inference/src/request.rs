@@ -15,16 +15,6 @@ pub enum Prompt {
     Tokens(Vec<u32>),
 }
 
-impl Prompt {
-    /// Good enough for a deadline, and for nothing else.
-    pub(crate) fn rough_tokens(&self) -> u32 {
-        match self {
-            Self::Chat(text) => (text.len() / 4) as u32,
-            Self::Tokens(tokens) => tokens.len() as u32,
-        }
-    }
-}
-
 /// How a request that is timed differs from one that is only answered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Timed {

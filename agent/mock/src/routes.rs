@@ -56,6 +56,7 @@ impl Model {
             .route("/v2/chat", generate(Api::Cohere))
             .route("/model/{model}/converse-stream", generate(Api::Bedrock))
             .route("/v1/embeddings", post(embed))
+            .route("/embeddings", post(embed))
             .route("/completion", generate(Api::LlamaCpp))
             .route("/api/chat", generate(Api::Ollama))
             .route("/api/generate", generate(Api::Ollama))

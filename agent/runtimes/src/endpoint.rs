@@ -2,39 +2,74 @@
 
 use crate::Error;
 use llmfleet_common::Endpoint;
-use llmfleet_inference::{Dialect, Target};
+use llmfleet_inference::{AwsCredentials, Dialect, Remote, Target};
 
-/// Reads the endpoint's key from this process's environment.
+/// As a key's variable, it stands for AWS's three.
+const AWS_KEY_ID: &str = "AWS_ACCESS_KEY_ID";
+const AWS_BEARER_KEY: &str = "AWS_BEARER_TOKEN_BEDROCK";
+
+/// Reads the endpoint's secrets from this process's environment.
 pub fn endpoint_target(endpoint: &Endpoint) -> Result<Target, Error> {
-    Ok(Target {
-        url: endpoint.url.trim_end_matches('/').to_owned(),
-        dialect: Dialect::OpenAi,
-        model: endpoint.model.clone(),
-        api_key: api_key(endpoint, |variable| std::env::var(variable).ok())?,
-        context: None,
-    })
+    target_with(endpoint, |variable| std::env::var(variable).ok())
 }
 
-fn api_key(endpoint: &Endpoint, read: impl Fn(&str) -> Option<String>) -> Result<Option<String>, Error> {
-    let Some(variable) = endpoint.key_variable() else { return Ok(None) };
-    match read(variable).map(|key| key.trim().to_owned()) {
-        Some(key) if !key.is_empty() => Ok(Some(key)),
-        _ => Err(Error::MissingKey { variable: variable.to_owned(), url: endpoint.url.clone() }),
+fn target_with(endpoint: &Endpoint, read: impl Fn(&str) -> Option<String>) -> Result<Target, Error> {
+    let find = |variable: &str| read(variable).map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
+    let need = |variable: &str| {
+        find(variable)
+            .ok_or_else(|| Error::MissingKey { variable: variable.to_owned(), url: endpoint.url.clone() })
+    };
+    let mut remote = Remote { endpoint: endpoint.clone(), ..Remote::default() };
+    for (header, variable) in &endpoint.header_env {
+        remote.secret_headers.insert(header.clone(), need(variable)?);
     }
+    let signs = match endpoint.key_variable() {
+        Some(AWS_BEARER_KEY) => find(AWS_BEARER_KEY).is_none() && find(AWS_KEY_ID).is_some(),
+        variable => variable == Some(AWS_KEY_ID),
+    };
+    if signs {
+        remote.aws = Some(AwsCredentials {
+            access_key_id: need(AWS_KEY_ID)?,
+            secret: need("AWS_SECRET_ACCESS_KEY")?,
+            session_token: find("AWS_SESSION_TOKEN"),
+        });
+    }
+    Ok(Target {
+        url: endpoint.url.trim_end_matches('/').to_owned(),
+        model: endpoint.model.clone(),
+        api_key: endpoint.key_variable().filter(|_| !signs).map(need).transpose()?,
+        dialect: Dialect::Remote(remote.into()),
+        context: None,
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn key_for(url: &str, key_env: Option<&str>) -> Result<Option<String>, Error> {
+    fn target_for(url: &str, key_env: Option<&str>) -> Result<Target, Error> {
         let endpoint = Endpoint { url: url.into(), key_env: key_env.map(Into::into), ..Endpoint::default() };
-        api_key(&endpoint, |variable| match variable {
+        target_with(&endpoint, |variable| match variable {
             "OPENAI_API_KEY" => Some("openai".into()),
             "OWN_KEY" => Some("own\r\n".into()),
             "BLANK_KEY" => Some(" ".into()),
+            "AWS_ACCESS_KEY_ID" | "AWS_SECRET_ACCESS_KEY" => Some("hidden".into()),
             _ => None,
         })
+    }
+
+    fn key_for(url: &str, key_env: Option<&str>) -> Result<Option<String>, Error> {
+        target_for(url, key_env).map(|target| target.api_key)
+    }
+
+    #[test]
+    fn aws_credentials_sign_where_bedrock_has_no_key_and_nowhere_else() {
+        for (variable, signs) in [(AWS_BEARER_KEY, true), (AWS_KEY_ID, true), ("OWN_KEY", false)] {
+            let Target { dialect, api_key, .. } = target_for("https://host.example", Some(variable)).unwrap();
+            assert!(!format!("{dialect:?}").contains("hidden"));
+            let Dialect::Remote(remote) = dialect else { panic!("an endpoint is remote") };
+            assert_eq!((remote.aws.is_some(), api_key.is_none()), (signs, signs), "{variable}");
+        }
     }
 
     #[test]

@@ -19,6 +19,7 @@ use llmfleet_common::{
     Report, RoundNews, Shortfall, Stamp, Subject, Worker,
 };
 use llmfleet_conditions::{Watcher, Workload, check_room};
+use llmfleet_inference::Client;
 use llmfleet_process::HostLock;
 use llmfleet_runtimes::{Capacity, Fault, Server, endpoint_target};
 use std::cell::Cell;
@@ -70,21 +71,15 @@ impl Work<'_> {
     }
 
     async fn call_endpoint(&self, endpoint: &Endpoint) -> Flow {
-        let mut endpoint = endpoint.clone();
-        // The controller says where to call, but only this machine says which key may go there.
-        if self.worker.sweep.is_none() && endpoint.key_variable().is_some() {
-            let host = endpoint.host();
-            let bound = self
-                .station
-                .keys
-                .get(&host)
-                .ok_or_else(|| failed(format!("this agent has no key for {host}")))?;
-            if host == Endpoint::OPENAI_HOST && !endpoint.url.starts_with("https://") {
-                return Err(failed(format!("the key for {host} goes over https only")));
-            }
-            endpoint.key_env = Some(bound.clone());
+        let is_on_fleet = self.worker.sweep.is_none();
+        let bound = is_on_fleet.then(|| self.station.bindings.apply(endpoint)).transpose().map_err(failed)?;
+        let target = endpoint_target(bound.as_ref().unwrap_or(endpoint)).map_err(outcome_of)?;
+        if is_on_fleet {
+            // A server that is down now may be back later in the night.
+            let client = Client::new(target.clone()).map_err(failed)?;
+            let connected = self.until_stopped(Box::pin(client.connect())).await?;
+            connected.map_err(|error| answer::outcome_of(&error, Failure::new(&error)))?;
         }
-        let target = endpoint_target(&endpoint).map_err(outcome_of)?;
         let source = Source::Endpoint(target.clone());
         if self.has_speed_work() {
             let _alone =

@@ -5,6 +5,8 @@ mod check;
 mod list;
 mod pull;
 
+pub(super) use add::draft;
+
 use crate::context::Context;
 use crate::output::ProgressLine;
 use llmfleet_process::HostLock;

@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 use serde_saphyr::Location;
 use std::path::Path;
 
+/// The field that holds any JSON, and is written as that.
+const FREE_FORM: &str = "params";
+
 /// The text in which each of `variants` is the user's own. A catalogue entry with the same key loses its
 /// mark; the others become new entries. The result is read back, and refused unless it means just that.
 pub fn add_variants(
@@ -174,7 +177,7 @@ impl Style {
                     lines.push(key);
                     items.iter().for_each(|item| self.write_item(item, column + self.dash, lines));
                 }
-                Value::Object(_) => {
+                Value::Object(_) if name != FREE_FORM => {
                     lines.push(key);
                     self.write_fields(value, column + self.step, lines);
                 }
@@ -199,6 +202,8 @@ fn model_fields(variant: &Variant) -> Value {
     json!({
         "id": variant.model_id,
         "family": (variant.family != variant.model_id).then_some(&variant.family),
+        "company": variant.company,
+        "launch_date": variant.launch_date,
         "architecture": variant.architecture,
         "params_total_b": variant.params_total_b,
         "params_active_b": variant.params_active_b,
@@ -235,7 +240,11 @@ fn without_nulls(value: Value) -> Value {
         Value::Array(items) => items.into_iter().map(without_nulls).collect(),
         Value::Object(fields) => {
             let given = fields.into_iter().filter(|(_, value)| !value.is_null());
-            given.map(|(name, value)| (name, without_nulls(value))).collect()
+            let clean = |(name, value): (String, Value)| {
+                let value = if name == FREE_FORM { value } else { without_nulls(value) };
+                (name, value)
+            };
+            given.map(clean).collect()
         }
         scalar => scalar,
     }

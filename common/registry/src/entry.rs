@@ -1,11 +1,13 @@
 //! One entry of the file, checked and filled in to a [`Variant`].
 
 use crate::fields::Fields;
+use crate::prices::read_price;
 use crate::problem::{Fault, Locate, Text, one_of, optional, same_word};
 use crate::quant::{HOSTED, TIERS, UNKNOWN_QUANT, buildable_quant, quant_in, tier_of};
 use crate::runtime::{built_in_runtime, runtime_name};
 use crate::schema::{ModelEntry, VariantEntry};
 use crate::source::{Places, SourceReader};
+use jiff::civil::Date;
 use llmfleet_common::{BuiltInRuntime, ENDPOINT, Format, Sha256, Source, Variant};
 
 const MAX_KEY_BYTES: usize = 200;
@@ -28,6 +30,7 @@ pub(crate) struct Model<'a> {
     entry: &'a ModelEntry,
     id: String,
     architecture: Option<&'static str>,
+    launch_date: Option<Date>,
     params_total_b: Option<f64>,
     params_active_b: Option<f64>,
 }
@@ -41,6 +44,7 @@ impl<'a> Model<'a> {
             architecture: optional(&entry.architecture, |name| {
                 one_of("architecture", name, &["dense", "moe"])
             })?,
+            launch_date: optional(&entry.launch_date, read_date)?,
             params_total_b: optional(&entry.params_total_b, amount)?,
             params_active_b: optional(&entry.params_active_b, amount)?,
         })
@@ -85,6 +89,9 @@ impl<'a> Model<'a> {
         if let (Some(hash), Format::Api) = (&entry.sha256, format) {
             return Err(Fault::new(hash.referenced, "an endpoint has no weights to hash; remove `sha256`"));
         }
+        if let Some(price) = entry.price.as_ref().filter(|_| format != Format::Api) {
+            return Err(Fault::new(price.start(), "only an endpoint has a price; remove `price`"));
+        }
         let quant = read_quant(entry, &source)?;
         let tier = optional(&entry.tier, |tier| one_of("tier", tier, TIERS))?;
         Ok(Variant {
@@ -104,9 +111,9 @@ impl<'a> Model<'a> {
             notes: entry.notes.clone().or_else(|| self.entry.notes.clone()),
             source,
             sha256,
-            company: None,
-            launch_date: None,
-            price: None,
+            company: text(&self.entry.company),
+            launch_date: self.launch_date,
+            price: entry.price.as_ref().map(read_price).transpose()?,
         })
     }
 }
@@ -119,6 +126,12 @@ fn amount(text: &str) -> Result<f64, String> {
     let number = text.parse::<f64>().ok().filter(|number| number.is_finite() && *number >= 0.0);
     number
         .ok_or_else(|| format!("`{text}` is not a number such as 8 or 4.5; use a decimal point and no unit"))
+}
+
+/// A month alone stands for its first day.
+fn read_date(text: &str) -> Result<Date, String> {
+    (text.parse().or_else(|_| format!("{text}-01").parse()))
+        .map_err(|_| format!("`{text}` is not a date such as 2026-03-17"))
 }
 
 fn read_format(name: &str) -> Result<Format, crate::UnknownName> {

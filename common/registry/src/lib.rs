@@ -24,7 +24,7 @@ mod yaml;
 pub use address::{check_key_env, check_repo, check_revision, download_url, endpoint_url, ollama_tag};
 pub use catalogue::{Catalogue, CatalogueHarness, CatalogueTask, Lane, OwnData, catalogue};
 pub use edit::add_variants;
-pub use endpoint::{USUAL_AWS_REGION, check_endpoint, check_header_env, check_proxy};
+pub use endpoint::{USUAL_AWS_REGION, check_endpoint};
 pub use entry::check_key;
 pub use harness_plan::{PlannedHarness, parse_harnesses};
 pub use plan::{built_in_plan, built_in_plan_names, parse_dollars, parse_plan};

@@ -2,6 +2,7 @@
 
 use crate::entry::Model;
 use crate::fields::Fields;
+use crate::prices::Prices;
 use crate::problem::{Fault, Findings, Invalid, Problem, UnknownName};
 use crate::schema::{self, RegistryFile, VariantEntry};
 use crate::source::Places;
@@ -122,6 +123,12 @@ impl Registry {
                 self.variants.push(variant.clone());
             }
         }
+        self
+    }
+
+    #[must_use]
+    pub fn with_prices(mut self, prices: &Prices) -> Self {
+        self.variants.iter_mut().for_each(|variant| variant.price = prices.of(variant));
         self
     }
 

@@ -1,6 +1,7 @@
 //! The registry file as it is written: llm-bench's fields, and ours.
 
 use crate::fields::{Fields, Hints, hint_for};
+use crate::prices::PriceEntry;
 use crate::problem::{Fault, Findings, Text};
 use crate::settings::SETTING_NAMES;
 use serde::{Deserialize, de::IgnoredAny};
@@ -17,6 +18,8 @@ pub(crate) struct RegistryFile {
 pub(crate) struct ModelEntry {
     pub(crate) id: Option<Text>,
     pub(crate) family: Option<String>,
+    pub(crate) company: Option<Text>,
+    pub(crate) launch_date: Option<Text>,
     pub(crate) architecture: Option<Text>,
     pub(crate) params_total_b: Option<Text>,
     pub(crate) params_active_b: Option<Text>,
@@ -36,6 +39,7 @@ pub(crate) struct VariantEntry {
     pub(crate) ollama: Option<Text>,
     pub(crate) build: Option<Fields<Build>>,
     pub(crate) endpoint: Option<Fields<EndpointEntry>>,
+    pub(crate) price: Option<Fields<PriceEntry>>,
     pub(crate) sha256: Option<Text>,
     pub(crate) runtime: Option<Text>,
     pub(crate) catalogue: Option<Spanned<bool>>,
@@ -74,6 +78,16 @@ pub(crate) struct EndpointEntry {
     pub(crate) url: Option<Text>,
     pub(crate) model: Option<Text>,
     pub(crate) key_env: Option<Text>,
+    pub(crate) provider: Option<Text>,
+    pub(crate) api_version: Option<Text>,
+    pub(crate) region: Option<Text>,
+    pub(crate) params: Option<serde_json::Map<String, serde_json::Value>>,
+    pub(crate) headers: Option<BTreeMap<String, String>>,
+    pub(crate) header_env: Option<BTreeMap<String, String>>,
+    pub(crate) ca_file: Option<Text>,
+    pub(crate) proxy: Option<Text>,
+    pub(crate) requests_per_minute: Option<Text>,
+    pub(crate) tokens_per_minute: Option<Text>,
 }
 
 const NO_KEYS_HERE: (&[&str], &str) =
@@ -94,6 +108,7 @@ const VARIANT_HINTS: Hints = &[
     (&["repo", "pattern", "revision"], "it belongs under `download`"),
     (&["commit"], "did you mean `revision`, under `download`?"),
     (&["model", "key_env"], "it belongs under `endpoint`"),
+    (&["header_env", "ca_file", "requests_per_minute", "tokens_per_minute"], "it belongs under `endpoint`"),
     (&["format"], "did you mean `fmt`?"),
     (&["quantization"], "did you mean `quant`?"),
     (&["file"], "did you mean `path`?"),
@@ -106,6 +121,14 @@ const SOURCE_HINTS: Hints = &[
     (&["sha256", "quant"], "it belongs one level up, beside `key`"),
     (&["file", "filename"], "did you mean `pattern`?"),
     (&["commit"], "did you mean `revision`?"),
+    NO_KEYS_HERE,
+];
+
+const ENDPOINT_HINTS: Hints = &[
+    (&["price"], "it belongs one level up, beside `key`"),
+    (&["base_url"], "did you mean `url`?"),
+    (&["rpm", "rate_limit"], "did you mean `requests_per_minute`?"),
+    (&["tpm"], "did you mean `tokens_per_minute`?"),
     NO_KEYS_HERE,
 ];
 
@@ -127,7 +150,7 @@ pub(crate) fn review_variant(variant: &Fields<VariantEntry>, findings: &mut Find
     let errors = &mut findings.errors;
     errors.extend(variant.download.iter().flat_map(|fields| fields.refuse_unknown(SOURCE_HINTS)));
     errors.extend(variant.build.iter().flat_map(|fields| fields.refuse_unknown(SOURCE_HINTS)));
-    errors.extend(variant.endpoint.iter().flat_map(|fields| fields.refuse_unknown(&[NO_KEYS_HERE])));
+    errors.extend(variant.endpoint.iter().flat_map(|fields| fields.refuse_unknown(ENDPOINT_HINTS)));
 }
 
 /// llm-bench ignores unknown fields, so its users' own ones (`license`) only warn. A misspelt or misplaced

@@ -3,9 +3,12 @@
 use crate::address::{
     check_key_env, check_repo, check_revision, download_url, endpoint_url, ollama_tag, versioned_endpoint_url,
 };
+use crate::endpoint::check_endpoint;
 use crate::fields::Fields;
 use crate::problem::{Fault, Locate, Text, UnknownName, one_of, optional};
-use crate::schema::VariantEntry;
+use crate::providers::Provider;
+use crate::schema::{EndpointEntry, VariantEntry};
+use crate::values::whole;
 use llmfleet_common::{Endpoint, Format, Source};
 use serde_saphyr::Location;
 use std::collections::BTreeMap;
@@ -106,25 +109,49 @@ impl SourceReader<'_> {
     fn endpoint(&self) -> Result<Option<Endpoint>, Fault> {
         let entry = self.entry;
         let is_api = self.artifact_type()? == Some("endpoint") || self.served_by_endpoint;
-        let (url, model, key_env) = match &entry.endpoint {
-            Some(fields) => {
-                let url = required(&fields.url, endpoint_url, fields.start(), "`endpoint` needs a `url`")?;
-                (url, fields.model.as_ref(), &fields.key_env)
-            }
+        let mut endpoint = match &entry.endpoint {
+            Some(fields) => self.written_endpoint(fields)?,
             None if is_api || self.format == Some(Format::Api) => {
                 let versioned = |path: &str| {
                     versioned_endpoint_url(&self.places.fill(path).map_err(|unknown| unknown.to_string())?)
                 };
                 let url = optional(&entry.path, versioned)?.or(optional(&entry.url, endpoint_url)?);
                 let missing = || Fault::new(entry.start(), "a hosted model needs `endpoint`, with its `url`");
-                (url.ok_or_else(missing)?, None, &None)
+                let key_env = optional(&entry.api_key_env, check_key_env)?;
+                Endpoint { url: url.ok_or_else(missing)?, key_env, ..Endpoint::default() }
             }
             None => return Ok(None),
         };
+        let model = entry.endpoint.as_ref().and_then(|fields| fields.model.as_ref());
         let model = model.or(entry.api_model.as_ref()).map(|model| model.value.trim());
-        let model = model.filter(|model| !model.is_empty()).unwrap_or(self.model_id).to_owned();
-        let key_env = optional(key_env, check_key_env)?.or(optional(&entry.api_key_env, check_key_env)?);
-        Ok(Some(Endpoint { url, model, key_env, ..Endpoint::default() }))
+        model.filter(|model| !model.is_empty()).unwrap_or(self.model_id).clone_into(&mut endpoint.model);
+        Ok(Some(endpoint))
+    }
+
+    fn written_endpoint(&self, fields: &Fields<EndpointEntry>) -> Result<Endpoint, Fault> {
+        let text = |field: &Option<Text>| field.as_ref().map(|text| text.value.trim().to_owned());
+        let limit = |field, name| optional(field, |number| whole(name, number, 1..=u32::MAX));
+        let key_env = optional(&fields.key_env, check_key_env)?;
+        let provider = optional(&fields.provider, Provider::named)?;
+        if provider.is_none() {
+            required(&fields.url, endpoint_url, fields.start(), "`endpoint` needs a `url` or a `provider`")?;
+        }
+        let endpoint = Endpoint {
+            url: text(&fields.url).unwrap_or_default(),
+            model: String::new(),
+            key_env: key_env.or(optional(&self.entry.api_key_env, check_key_env)?),
+            provider: provider.map(|provider| provider.name.clone()),
+            api_version: text(&fields.api_version),
+            region: text(&fields.region),
+            params: fields.params.clone().unwrap_or_default(),
+            headers: fields.headers.clone().unwrap_or_default(),
+            header_env: fields.header_env.clone().unwrap_or_default(),
+            ca_file: optional(&fields.ca_file, |path| self.places.absolute(path))?,
+            proxy: text(&fields.proxy),
+            requests_per_minute: limit(&fields.requests_per_minute, "requests_per_minute")?,
+            tokens_per_minute: limit(&fields.tokens_per_minute, "tokens_per_minute")?,
+        };
+        check_endpoint(endpoint).at(fields.start())
     }
 
     fn hub_or_file(&self, warnings: &mut Vec<Fault>) -> Result<Source, Fault> {

@@ -1,47 +1,33 @@
 //! `llama-server`'s own routes, which take tokens and count every chunk.
 
-use super::{Call, Event, failure, from_user, parse};
+use super::{Call, Counts, Event, Text, failure, parse};
 use crate::Result;
 use llmfleet_common::{Drafts, EngineTimings};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 
-pub(crate) fn generate(prompt: &[u32], max_tokens: u32) -> Call {
-    let body = json!({
-        "prompt": prompt, "n_predict": max_tokens, "stream": true, "ignore_eos": true, "cache_prompt": false,
-        // The cheapest greedy chain: one pass over the vocabulary, and no softmax of it.
-        "samplers": ["top_k"], "top_k": 1, "temperature": 0,
-    });
-    Call { path: "completion", body }
+/// The cheapest greedy chain: one pass over the vocabulary, and no softmax of it.
+pub(crate) fn greedy(prompt: &[u32], max_tokens: u32) -> Call {
+    let body = json!({"prompt": prompt, "n_predict": max_tokens, "samplers": ["top_k"], "top_k": 1, "temperature": 0});
+    Call::new("completion", body)
 }
 
-pub(crate) fn apply_template(text: &str) -> Call {
-    Call { path: "apply-template", body: json!({"messages": from_user(text)}) }
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Templated {
-    pub(crate) prompt: String,
-}
-
-pub(crate) fn tokenize(text: &str, starts_prompt: bool) -> Call {
-    Call {
-        path: "tokenize",
-        body: json!({"content": text, "add_special": starts_prompt, "parse_special": true}),
+pub(crate) fn generate(prompt: &[u32], max_tokens: u32, forces_length: bool) -> Call {
+    let mut call = greedy(prompt, max_tokens);
+    (call.body["stream"], call.body["cache_prompt"]) = (true.into(), false.into());
+    if forces_length {
+        call.body["ignore_eos"] = true.into();
     }
+    call
 }
 
-#[derive(Deserialize)]
-pub(crate) struct Tokenized {
-    pub(crate) tokens: Vec<u32>,
-}
-
-#[derive(Deserialize)]
-struct Chunk {
-    content: Option<String>,
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Chunk<'a> {
+    #[serde(borrow)]
+    content: Text<'a>,
     tokens: Option<Vec<IgnoredAny>>,
     tokens_predicted: Option<u32>,
-    #[serde(default)]
     stop: bool,
     stop_type: Option<String>,
     timings: Option<Timings>,
@@ -61,7 +47,7 @@ pub(super) struct Timings {
     draft_n_accepted: Option<u32>,
 }
 
-impl From<Timings> for Event {
+impl From<Timings> for Counts {
     fn from(timings: Timings) -> Self {
         let microseconds = |ms: f64| (ms * 1e3).round() as u64;
         Self {
@@ -82,17 +68,20 @@ impl From<Timings> for Event {
     }
 }
 
-pub(super) fn event(payload: &[u8]) -> Result<Event> {
+pub(super) fn event(payload: &[u8]) -> Result<Event<'_>> {
     let chunk: Chunk = parse(payload)?;
     if chunk.error.is_some() {
         return Err(failure(payload));
     }
     Ok(Event {
-        text: chunk.content.unwrap_or_default(),
+        text: chunk.content.0,
         other_output: !chunk.stop && chunk.tokens.is_some_and(|tokens| !tokens.is_empty()),
-        output_tokens: chunk.tokens_predicted,
+        counts: Counts {
+            output_tokens: chunk.tokens_predicted,
+            ..chunk.timings.map(Counts::from).unwrap_or_default()
+        },
         finish_reason: chunk.stop_type.filter(|_| chunk.stop),
         last: chunk.stop,
-        ..chunk.timings.map(Event::from).unwrap_or_default()
+        ..Event::default()
     })
 }

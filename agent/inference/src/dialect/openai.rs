@@ -1,65 +1,158 @@
-//! OpenAI's chat completions, as the many compatible servers speak them.
+//! OpenAI's chat completions and completions, as the many compatible servers speak them.
 
-use super::{Call, Event, failure, from_user, llama_cpp::Timings, parse};
-use crate::{Error, Result};
+use super::{Call, CallPart, Counts, Event, Names, Text, ended_by, failure, llama_cpp::Timings, parse};
+use crate::{RawPrompt, Result};
+use llmfleet_common::{Chat, Message, TokenLogprobs, Tool, ToolCall};
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
+use std::collections::BTreeMap;
 
-/// Fields that a request can do without. `max_tokens` gives way to `max_completion_tokens`, which is not
-/// the first choice because some servers ignore it in silence.
-const OPTIONAL_FIELDS: [&str; 4] = ["ignore_eos", "max_tokens", "temperature", "stream_options"];
+pub(super) const NAMES: Names = Names {
+    max_tokens: "max_tokens",
+    temperature: "temperature",
+    top_p: "top_p",
+    stop: "stop",
+    seed: Some("seed"),
+};
 
-pub(crate) fn generate(model: &str, text: &str, max_tokens: u32, rejected: &[&str]) -> Call {
-    let mut body = json!({"model": model, "messages": from_user(text), "stream": true});
-    let values = [json!(true), json!(max_tokens), json!(0), json!({"include_usage": true})];
-    for (field, value) in OPTIONAL_FIELDS.into_iter().zip(values) {
-        if !rejected.contains(&field) {
-            body[field] = value;
-        } else if field == "max_tokens" {
-            body["max_completion_tokens"] = value;
-        }
+/// Cohere takes the same.
+pub(super) fn chat(model: &str, chat: &Chat) -> Value {
+    let mut body = json!({"model": model, "stream": true});
+    body["messages"] = chat.messages.iter().map(message).collect();
+    if !chat.tools.is_empty() {
+        body["tools"] = chat.tools.iter().map(tool).collect();
     }
-    Call { path: "chat/completions", body }
+    body
 }
 
-/// The field, not yet given up, that `error` most likely objects to.
-pub(crate) fn rejected_field(error: &Error, rejected: &[&str]) -> Option<&'static str> {
-    let Error::Refused { status: 400 | 422, message, .. } = error else { return None };
-    let message = message.to_lowercase();
-    let mut sent = OPTIONAL_FIELDS.into_iter().filter(|field| !rejected.contains(field));
-    let named = sent.clone().find(|field| message.contains(field));
-    // A refusal that names nothing is put down to the one field that is not OpenAI's own.
-    let vague = !["model", "key"].iter().any(|word| message.contains(word));
-    named.or(sent.find(|&field| vague && field == "ignore_eos")).filter(|_| error.beyond_context().is_none())
+fn message(message: &Message) -> Value {
+    let call = |call: &ToolCall| json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}});
+    let mut fields = json!({"role": message.role});
+    if !message.content.is_empty() || message.tool_calls.is_empty() {
+        fields["content"] = json!(message.content);
+    }
+    if !message.tool_calls.is_empty() {
+        fields["tool_calls"] = message.tool_calls.iter().map(call).collect();
+    }
+    if let Some(id) = &message.tool_call_id {
+        fields["tool_call_id"] = json!(id);
+    }
+    fields
 }
 
-#[derive(Deserialize)]
-struct Chunk {
-    choices: Option<Vec<Choice>>,
-    usage: Option<Usage>,
-    timings: Option<Timings>,
-    model: Option<String>,
-    object: Option<String>,
-    error: Option<IgnoredAny>,
+pub(super) fn tool(tool: &Tool) -> Value {
+    json!({"type": "function", "function": tool})
+}
+
+pub(super) fn completion(model: &str, prompt: &RawPrompt) -> Call {
+    let prompt = match prompt {
+        RawPrompt::Text(text) => json!(text),
+        RawPrompt::Tokens(tokens) => json!(tokens),
+    };
+    Call::new("completions", json!({"model": model, "prompt": prompt, "stream": true}))
 }
 
 #[derive(Default, Deserialize)]
-struct Choice {
-    delta: Option<Delta>,
+#[serde(default)]
+struct Chunk<'a> {
+    #[serde(borrow)]
+    choices: Option<Vec<Choice<'a>>>,
+    usage: Option<Usage>,
+    x_groq: Option<Groq>,
+    timings: Option<Timings>,
+    model: Text<'a>,
+    object: Text<'a>,
+    error: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Groq {
+    usage: Option<Usage>,
+    error: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Choice<'a> {
+    #[serde(borrow)]
+    delta: Option<Delta<'a>>,
+    text: Text<'a>,
+    logprobs: Option<Logprobs>,
     finish_reason: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
-struct Delta {
+#[serde(default)]
+struct Delta<'a> {
     /// A string, or Mistral's list of parts.
-    #[serde(default)]
-    content: Value,
-    reasoning: Option<String>,
-    reasoning_content: Option<String>,
-    tool_calls: Option<Vec<IgnoredAny>>,
+    #[serde(borrow)]
+    content: Option<&'a RawValue>,
+    refusal: Text<'a>,
+    reasoning: Text<'a>,
+    reasoning_content: Text<'a>,
+    tool_calls: Option<Vec<CallDelta>>,
 }
 
-#[derive(Default, Deserialize)]
+/// Ollama and Cohere send the same.
+#[derive(Deserialize)]
+pub(super) struct CallDelta {
+    index: Option<u32>,
+    id: Option<String>,
+    #[serde(default)]
+    function: Value,
+}
+
+impl From<CallDelta> for CallPart {
+    fn from(CallDelta { index, id, function }: CallDelta) -> Self {
+        let arguments = match &function["arguments"] {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            whole => whole.to_string(),
+        };
+        let name = function["name"].as_str().unwrap_or_default().to_owned();
+        Self { index, id: id.unwrap_or_default(), name, arguments }
+    }
+}
+
+/// A chat has `content`, and a completion the other three.
+#[derive(Deserialize)]
+struct Logprobs {
+    content: Option<Vec<Scored>>,
+    tokens: Option<Vec<String>>,
+    token_logprobs: Option<Vec<Option<f64>>>,
+    top_logprobs: Option<Vec<Option<BTreeMap<String, f64>>>>,
+}
+
+/// Ollama sends the same.
+#[derive(Deserialize)]
+pub(super) struct Scored {
+    token: String,
+    logprob: Option<f64>,
+    top_logprobs: Option<Vec<Scored>>,
+}
+
+impl Scored {
+    pub(super) fn known(self) -> Option<TokenLogprobs> {
+        let top =
+            self.top_logprobs.into_iter().flatten().filter_map(|rival| Some((rival.token, rival.logprob?)));
+        Some(TokenLogprobs { token: self.token, logprob: self.logprob?, top: top.collect() })
+    }
+}
+
+impl Logprobs {
+    fn all(self) -> Vec<TokenLogprobs> {
+        let mut tops = self.top_logprobs.into_iter().flatten();
+        let scores = self.tokens.into_iter().flatten().zip(self.token_logprobs.into_iter().flatten());
+        let of_completion = scores.filter_map(|(token, logprob)| {
+            let mut top: Vec<_> = tops.next().flatten().into_iter().flatten().collect();
+            top.sort_by(|one, other| other.1.total_cmp(&one.1));
+            Some(TokenLogprobs { token, logprob: logprob?, top })
+        });
+        self.content.into_iter().flatten().filter_map(Scored::known).chain(of_completion).collect()
+    }
+}
+
+#[derive(Deserialize)]
 struct Usage {
     prompt_tokens: Option<u32>,
     completion_tokens: Option<u32>,
@@ -75,50 +168,51 @@ struct Details {
     reasoning_tokens: Option<u32>,
 }
 
-pub(super) fn event(payload: &[u8]) -> Result<Event> {
-    if payload == b"[DONE]" {
-        return Ok(Event { last: true, ..Event::default() });
-    }
+pub(super) fn event(payload: &[u8]) -> Result<Event<'_>> {
     let chunk: Chunk = parse(payload)?;
-    if chunk.error.is_some() || chunk.object.as_deref() == Some("error") {
+    if chunk.error.is_some() || chunk.object.0 == "error" {
         return Err(failure(payload));
     }
     let choice = chunk.choices.into_iter().flatten().next().unwrap_or_default();
-    if let Some(reason @ ("error" | "abort")) = choice.finish_reason.as_deref() {
-        return Err(Error::InStream(format!("it ended the answer with the reason `{reason}`")));
+    let (groq_usage, groq_error) = chunk.x_groq.map(|groq| (groq.usage, groq.error)).unwrap_or_default();
+    let is_failure = |reason: &&str| ["error", "abort", "insufficient_system_resource"].contains(reason);
+    if let Some(reason) = choice.finish_reason.as_deref().filter(is_failure).or(groq_error.as_deref()) {
+        return Err(ended_by(reason));
     }
     let delta = choice.delta.unwrap_or_default();
     let mut event = Event {
-        reasoning: delta
-            .reasoning_content
-            .filter(|text| !text.is_empty())
-            .or(delta.reasoning)
-            .unwrap_or_default(),
-        other_output: delta.tool_calls.is_some_and(|calls| !calls.is_empty()),
-        model: chunk.model.filter(|model| !model.is_empty()),
-        finish_reason: choice.finish_reason.filter(|reason| !reason.is_empty()),
-        ..chunk.timings.map(Event::from).unwrap_or_default()
+        text: choice.text.or(delta.refusal).0,
+        reasoning: delta.reasoning_content.or(delta.reasoning).0,
+        calls: delta.tool_calls.into_iter().flatten().map(CallPart::from).collect(),
+        logprobs: choice.logprobs.map(Logprobs::all).unwrap_or_default(),
+        counts: chunk.timings.map(Counts::from).unwrap_or_default(),
+        model: chunk.model.0,
+        finish_reason: choice.finish_reason,
+        ..Event::default()
     };
-    add_content(&mut event, delta.content);
-    add_usage(&mut event, chunk.usage.unwrap_or_default());
+    if let Some(content) = delta.content {
+        add_content(&mut event, content.get().as_bytes())?;
+    }
+    if let Some(usage) = chunk.usage.or(groq_usage) {
+        add_usage(&mut event.counts, usage);
+    }
     Ok(event)
 }
 
-fn add_content(event: &mut Event, content: Value) {
-    match content {
-        Value::String(text) => event.text = text,
-        Value::Array(parts) => {
-            for part in parts {
-                let thoughts = part["thinking"].as_array().into_iter().flatten();
-                event.reasoning.extend(thoughts.filter_map(|thought| thought["text"].as_str()));
-                event.text.extend(part["text"].as_str());
-            }
-        }
-        _ => {}
+fn add_content<'a>(event: &mut Event<'a>, content: &'a [u8]) -> Result<()> {
+    if !content.starts_with(b"[") {
+        event.text = parse::<Text>(content)?.or(Text(std::mem::take(&mut event.text))).0;
+        return Ok(());
     }
+    for part in parse::<Vec<Value>>(content)? {
+        let thoughts = part["thinking"].as_array().into_iter().flatten();
+        event.reasoning.to_mut().extend(thoughts.filter_map(|thought| thought["text"].as_str()));
+        event.text.to_mut().extend(part["text"].as_str());
+    }
+    Ok(())
 }
 
-fn add_usage(event: &mut Event, usage: Usage) {
+fn add_usage(counts: &mut Counts, usage: Usage) {
     // Servers that do not count send zeros.
     let prompt = usage.prompt_tokens.filter(|&tokens| tokens > 0);
     let completion = usage.completion_tokens.filter(|&tokens| tokens > 0);
@@ -127,26 +221,22 @@ fn add_usage(event: &mut Event, usage: Usage) {
         || usage.total_tokens?.checked_sub(prompt?)?.checked_sub(completion?).filter(|&rest| rest > 0);
     let reasoning = usage.completion_tokens_details.and_then(|details| details.reasoning_tokens);
     let cached = usage.prompt_tokens_details.and_then(|details| details.cached_tokens);
-    event.prompt_tokens = prompt.or(event.prompt_tokens);
-    event.cached_tokens = cached.or(event.cached_tokens);
-    event.output_tokens = completion.map(|tokens| tokens + unlisted().unwrap_or(0)).or(event.output_tokens);
-    event.reasoning_tokens = reasoning.or(usage.reasoning_tokens).max(unlisted());
+    counts.prompt_tokens = prompt.or(counts.prompt_tokens);
+    counts.cached_tokens = cached.or(counts.cached_tokens);
+    counts.output_tokens = completion.map(|tokens| tokens + unlisted().unwrap_or(0)).or(counts.output_tokens);
+    counts.reasoning_tokens = reasoning.or(usage.reasoning_tokens).max(unlisted());
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn read(chunk: Value) -> Result<Event> {
-        event(chunk.to_string().as_bytes())
-    }
+    use crate::Error;
 
     #[test]
     fn content_may_be_a_list_of_parts() {
-        let content =
-            json!([{"type": "thinking", "thinking": [{"text": "hm"}]}, {"type": "text", "text": "yes"}]);
-        let event = read(json!({"choices": [{"delta": {"content": content}}]})).unwrap();
-        assert_eq!((event.reasoning.as_str(), event.text.as_str()), ("hm", "yes"));
+        let parts = br#"{"choices":[{"delta":{"content":[{"thinking":[{"text":"hm"}]},{"text":"yes"}]}}]}"#;
+        let event = event(parts).unwrap();
+        assert_eq!((&*event.reasoning, &*event.text), ("hm", "yes"));
     }
 
     #[test]
@@ -154,8 +244,8 @@ mod tests {
         let counts = |prompt: u32, completion: u32, total: u32| {
             let usage =
                 json!({"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": total});
-            let event = read(json!({"usage": usage})).unwrap();
-            (event.prompt_tokens, event.output_tokens, event.reasoning_tokens)
+            let counts = event(json!({"usage": usage}).to_string().as_bytes()).unwrap().counts;
+            (counts.prompt_tokens, counts.output_tokens, counts.reasoning_tokens)
         };
         assert_eq!(counts(10, 20, 130), (Some(10), Some(120), Some(100)));
         assert_eq!(counts(10, 20, 30), (Some(10), Some(20), None));
@@ -164,23 +254,18 @@ mod tests {
 
     #[test]
     fn a_flat_error_and_an_aborted_answer_are_failures() {
-        let flat = read(json!({"object": "error", "message": "out of memory"}));
+        let flat = event(br#"{"object":"error","message":"out of memory"}"#);
         assert_eq!(flat.err(), Some(Error::InStream("out of memory".to_owned())));
-        assert!(read(json!({"choices": [{"finish_reason": "abort"}]})).is_err());
+        assert!(event(br#"{"choices":[{"finish_reason":"abort"}]}"#).is_err());
     }
 
     #[test]
-    fn only_a_refusal_of_a_field_gives_one_up() {
-        let blamed = |message: &str, rejected: &[&str]| {
-            rejected_field(
-                &Error::Refused { url: String::new(), status: 400, message: message.into() },
-                rejected,
-            )
-        };
-        assert_eq!(blamed("'temperature' is not supported with this model", &[]), Some("temperature"));
-        assert_eq!(blamed("bad request", &[]), Some("ignore_eos"));
-        assert_eq!(blamed("bad request", &["ignore_eos"]), None);
-        assert_eq!(blamed("no such model", &[]), None);
-        assert_eq!(blamed("max_tokens exceeds the context length", &[]), None);
+    fn a_completions_logprobs_read_like_a_chats() {
+        let chat = br#"{"choices":[{"logprobs":{"content":[{"token":"b","logprob":-1,
+            "top_logprobs":[{"token":"b","logprob":-1},{"token":"a","logprob":-2}]}]}}]}"#;
+        let completion = br#"{"choices":[{"logprobs":{"tokens":["b"],"token_logprobs":[-1],
+            "top_logprobs":[{"a":-2,"b":-1}]}}]}"#;
+        let logprobs = event(chat).unwrap().logprobs;
+        assert_eq!((logprobs[0].top.len(), &logprobs), (2, &event(completion).unwrap().logprobs));
     }
 }

@@ -7,7 +7,7 @@ use llmfleet_registry::{UNKNOWN_QUANT, quant_in, tier_of};
 const MAX_NAME_LETTERS: usize = 100;
 
 /// `quant` overrides what the source's name says.
-pub(super) fn variant(source: Source, quant: Option<String>) -> Variant {
+pub(crate) fn variant(source: Source, quant: Option<String>) -> Variant {
     let last_part = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
     let name = match &source {
         Source::File { path } => last_part(&path.to_string_lossy()),

@@ -1,18 +1,19 @@
 //! `models add`: from what the user typed or pasted to an entry in the registry.
 
-mod draft;
+pub(crate) mod draft;
 mod hub;
 mod save;
 mod target;
 
+use crate::commands::endpoint_flags::{EndpointFlags, served_by};
 use crate::context::Context;
 use crate::failure::bad_input;
 use crate::output::{self, ProgressLine};
 use anyhow::Result;
 use llmfleet_artifacts::{Error, Library, gguf::Header};
 use llmfleet_common::text::{file_size, nearest};
-use llmfleet_common::{Endpoint, Format, Sha256, Source, Variant};
-use llmfleet_registry::{Registry, UNKNOWN_QUANT, check_key, check_key_env, check_revision, endpoint_url};
+use llmfleet_common::{Endpoint, Sha256, Source, Variant};
+use llmfleet_registry::{Registry, UNKNOWN_QUANT, check_key, check_revision};
 use save::Saved;
 use serde_json::json;
 use std::process::ExitCode;
@@ -24,10 +25,14 @@ use target::Target;
   llmfleet models add llama3.2:3b                       An Ollama tag
   llmfleet models add ./my-model-Q8_0.gguf              A file, or the URL of one
   llmfleet models add gpt-oss-20b                       A model or key of the catalogue
-  llmfleet models add --url http://localhost:8000/v1 --model qwen3    An OpenAI-compatible endpoint")]
+  llmfleet models add --url http://localhost:8000/v1 --model qwen3    A model of an endpoint
+  llmfleet models add http://localhost:8000             List what an endpoint serves, and add its only model
+  llmfleet models add --provider anthropic --model claude-haiku-4-5    A hosted model
+
+For a source of weights, --model sets the model's id.")]
 pub(super) struct Args {
     /// OWNER/REPOSITORY[:QUANT], an Ollama tag, a GGUF file or its URL, or a name in the catalogue
-    #[arg(required_unless_present = "url", conflicts_with = "url")]
+    #[arg(required_unless_present_any = ["url", "provider"], conflicts_with = "url")]
     source: Option<String>,
     /// The quantization to take from a repository [default: Q4_K_M], or that of any other source
     #[arg(long)]
@@ -41,27 +46,35 @@ pub(super) struct Args {
     /// The variant's name in the registry [default: made from the model and the quantization]
     #[arg(long, value_name = "NAME", value_parser = check_key)]
     key: Option<String>,
-    /// The root of an OpenAI-compatible API
-    #[arg(long)]
-    url: Option<String>,
-    /// The name that the endpoint serves the model under; for other sources, the model's id
-    #[arg(long, value_name = "NAME")]
-    model: Option<String>,
-    /// The environment variable that holds the endpoint's key
-    #[arg(long, value_name = "VARIABLE")]
-    key_env: Option<String>,
+    #[command(flatten)]
+    endpoint: EndpointFlags,
 }
 
 impl Args {
     /// Whether an entry that is already listed cannot be what was asked for.
     fn wants_a_new_entry(&self) -> bool {
-        self.key.is_some() || self.revision.is_some() || self.sha256.is_some() || self.model.is_some()
+        self.key.is_some()
+            || self.revision.is_some()
+            || self.sha256.is_some()
+            || self.endpoint.model.is_some()
     }
 }
 
 pub(super) async fn run(args: &Args, context: &Context) -> Result<ExitCode> {
     let (_, registry) = save::read(context)?;
-    let variants = find(args, &registry.with_built_in(), &context.library()).await?;
+    let variants = match endpoint(args)? {
+        Some(mut endpoint) => {
+            if endpoint.model.is_empty() {
+                match &served_by(&mut endpoint).await?[..] {
+                    [only] => endpoint.model.clone_from(only),
+                    several => return offer(several, &endpoint, context),
+                }
+            }
+            let variant = draft::variant(Source::Endpoint(endpoint), args.quant.clone());
+            vec![Variant { key: args.key.clone().unwrap_or(variant.key), ..variant }]
+        }
+        None => find(args, &registry.with_built_in(), &context.library()).await?,
+    };
     let saved = save::write(context, variants, args.key.is_some())?;
     report(&saved, context)?;
     Ok(ExitCode::SUCCESS)
@@ -86,19 +99,12 @@ async fn find(args: &Args, registry: &Registry, library: &Library) -> Result<Vec
             "`{typed}` is not listed in that quantization; add it from its source, {location}"
         )));
     }
-    let target = match &args.url {
-        Some(url) => Target::Endpoint(url.clone()),
-        None => Target::parse(typed).map_err(bad_input)?,
-    };
+    let target = Target::parse(typed).map_err(bad_input)?;
     if args.revision.is_some() && !matches!(target, Target::Hub(_)) {
         return Err(bad_input("only a Hugging Face repository takes --revision"));
     }
-    if args.key_env.is_some() && !matches!(target, Target::Endpoint(_)) {
-        return Err(bad_input("only an endpoint takes --key-env; downloads use HF_TOKEN"));
-    }
     let quant = args.quant.clone();
     let mut variant = match target {
-        Target::Endpoint(url) => draft::variant(Source::Endpoint(endpoint(&url, args)?), quant),
         Target::Hub(wanted) => {
             let wanted = wanted.with_options(args)?;
             let known = listed(registry, None, |variant| wanted.is(variant));
@@ -113,7 +119,7 @@ async fn find(args: &Args, registry: &Registry, library: &Library) -> Result<Vec
             examine(variant, typed, registry, library).await?
         }
     };
-    if let Some(model) = args.model.as_ref().filter(|_| variant.format != Format::Api) {
+    if let Some(model) = &args.endpoint.model {
         draft::rename(&mut variant, model);
     }
     variant.sha256.clone_from(&args.sha256);
@@ -133,14 +139,32 @@ fn listed(
     (!meant.is_empty()).then_some(meant)
 }
 
-/// These are checked here and not by clap, whose errors repeat the value, which may be a secret.
-fn endpoint(url: &str, args: &Args) -> Result<Endpoint> {
-    let url = endpoint_url(url).map_err(bad_input)?;
-    let key_env = args.key_env.as_deref().map(check_key_env).transpose().map_err(bad_input)?;
-    let model = args.model.as_deref().map(str::trim).filter(|model| !model.is_empty());
-    let missing =
-        || bad_input(format!("{url} names no GGUF file; if it is an endpoint, name its model with --model"));
-    Ok(Endpoint { model: model.ok_or_else(missing)?.to_owned(), url, key_env, ..Endpoint::default() })
+/// `None` for a source of weights.
+fn endpoint(args: &Args) -> Result<Option<Endpoint>> {
+    let flags = &args.endpoint;
+    let url = match args.source.as_deref().map(str::trim) {
+        None => flags.url.as_deref(),
+        Some(typed) if flags.provider.is_some() || target::is_endpoint(typed) => Some(typed),
+        Some(_) if flags.are_given() => {
+            return Err(bad_input("only an endpoint takes --key-env and its kin; downloads use HF_TOKEN"));
+        }
+        Some(_) => return Ok(None),
+    };
+    if args.revision.is_some() || args.sha256.is_some() {
+        return Err(bad_input("an endpoint has no weights, so it takes neither --revision nor --sha256"));
+    }
+    flags.endpoint(url).map(Some)
+}
+
+fn offer(models: &[String], endpoint: &Endpoint, context: &Context) -> Result<ExitCode> {
+    if context.json {
+        let row = |model| json!({"model_id": model, "source": "endpoint", "location": endpoint.url, "added": false});
+        output::json(&models.iter().map(row).collect::<Vec<_>>())?;
+    } else {
+        output::print(output::plain(&format!("{} serves:\n  {}", endpoint.url, models.join("\n  "))))?;
+        output::next_step("Nothing is added yet. Run this again with `--model NAME`.")?;
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 /// Checks that the weights exist and are GGUF, and fills in what they say of themselves.

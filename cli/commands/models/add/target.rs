@@ -3,7 +3,7 @@
 use super::hub::Wanted;
 use llmfleet_artifacts::Environment;
 use llmfleet_common::Source;
-use llmfleet_registry::{check_repo, check_revision, download_url, ollama_tag, quant_in};
+use llmfleet_registry::{Provider, check_repo, check_revision, download_url, ollama_tag, quant_in};
 use std::path::{Path, PathBuf};
 
 const HUB_HOSTS: [&str; 3] = ["huggingface.co", "www.huggingface.co", "hf.co"];
@@ -14,7 +14,6 @@ pub(super) enum Target {
     Hub(Wanted),
     /// A file, a URL or an Ollama tag.
     Weights(Source),
-    Endpoint(String),
 }
 
 impl Target {
@@ -38,6 +37,19 @@ impl Target {
             in_repository(typed)
         }
     }
+}
+
+/// A bare host, a hosted API, or an address with an API's version in it.
+pub(super) fn is_endpoint(typed: &str) -> bool {
+    let Ok(url) = download_url(typed) else { return false };
+    let (host, path) = (url.host_str().unwrap_or_default(), url.path().trim_matches('/'));
+    let is_hub =
+        HUB_HOSTS.contains(&host) || typed.starts_with(&format!("{}/", Environment::of_process().hub_url));
+    if OLLAMA_HOSTS.contains(&host) {
+        return path.starts_with("v1");
+    }
+    let is_versioned = path.split('/').any(|part| part == "v1");
+    !is_hub && !is_gguf(path) && (path.is_empty() || is_versioned || Provider::at(host).is_some())
 }
 
 fn is_gguf(name: &str) -> bool {
@@ -87,10 +99,8 @@ fn web_address(typed: &str) -> Result<Target, String> {
         let mut wanted = page_of_repository(path.trim_matches('/'))?;
         wanted.file = wanted.file.or(shown_file);
         Ok(Target::Hub(wanted))
-    } else if OLLAMA_HOSTS.contains(&host) && !path.starts_with("v1") {
+    } else if OLLAMA_HOSTS.contains(&host) {
         ollama(path)
-    } else if path.is_empty() || path.split('/').any(|part| part == "v1") && !is_gguf(path) {
-        Ok(Target::Endpoint(typed.to_owned()))
     } else {
         Ok(Target::Weights(Source::Url { url: url.into() }))
     }
@@ -146,8 +156,13 @@ mod tests {
                 hub(Some("v2"), None, Some("q/a.gguf")),
             ),
         ] {
-            assert_eq!(Target::parse(typed), Ok(meant), "{typed}");
+            assert_eq!((Target::parse(typed), is_endpoint(typed)), (Ok(meant), false), "{typed}");
         }
+        assert!(
+            ["http://box:8000/v1", "http://box:8000", "https://api.cohere.com/v2"]
+                .into_iter()
+                .all(is_endpoint)
+        );
     }
 
     #[test]
@@ -159,7 +174,6 @@ mod tests {
             ("user/model:8b", tag("user/model:8b")),
             ("ollama:user/model:q8_0", tag("user/model:q8_0")),
             ("https://ollama.com/library/gemma3:4b", tag("gemma3:4b")),
-            ("http://box:8000/v1", Target::Endpoint("http://box:8000/v1".into())),
             ("http://box/v1/a.gguf", Target::Weights(Source::Url { url: "http://box/v1/a.gguf".into() })),
         ] {
             assert_eq!(Target::parse(typed), Ok(meant), "{typed}");

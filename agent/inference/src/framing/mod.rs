@@ -1,5 +1,7 @@
 //! Cuts a body into events, wherever the network split it.
 
+mod event_stream;
+
 use crate::{Error, Result};
 
 /// llama.cpp's last event repeats the prompt, which may be two million tokens.
@@ -9,11 +11,13 @@ const MAX_EVENT_MB: usize = 32;
 pub(crate) enum Framing {
     ServerSentEvents,
     JsonLines,
+    /// Amazon's binary frames.
+    EventStream,
 }
 
 pub(crate) struct Framer {
     framing: Framing,
-    /// The line that has not ended yet.
+    /// The line or frame that has not ended yet.
     line: Vec<u8>,
     /// The `data` lines of the event that has not ended yet.
     data: Vec<u8>,
@@ -30,12 +34,37 @@ impl Framer {
         mut bytes: &[u8],
         mut on_event: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
+        if self.framing == Framing::EventStream {
+            self.line.extend_from_slice(bytes);
+            return event_stream::drain(&mut self.line, on_event);
+        }
         while let Some(end) = memchr::memchr(b'\n', bytes) {
+            if let Some((event, rest)) = self.whole_event(bytes, end) {
+                on_event(event)?;
+                bytes = rest;
+                continue;
+            }
             self.extend_line(&bytes[..end])?;
             self.end_line(&mut on_event)?;
             bytes = &bytes[end + 1..];
         }
         self.extend_line(bytes)
+    }
+
+    /// The last event may lack its blank line.
+    pub(crate) fn finish(&mut self, on_event: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        if self.framing == Framing::EventStream { Ok(()) } else { self.push(b"\n\n", on_event) }
+    }
+
+    /// Nearly every event is one line that came in one piece, and needs no copy.
+    fn whole_event<'a>(&self, bytes: &'a [u8], end: usize) -> Option<(&'a [u8], &'a [u8])> {
+        let (line, rest) = (&bytes[..end], &bytes[end + 1..]);
+        let (event, rest) = match self.framing {
+            _ if !self.line.is_empty() || !self.data.is_empty() => return None,
+            Framing::JsonLines => (line, rest),
+            _ => (line.strip_prefix(b"data:")?, rest.strip_prefix(b"\n").or(rest.strip_prefix(b"\r\n"))?),
+        };
+        Some((event.trim_ascii(), rest)).filter(|(event, _)| event.starts_with(b"{"))
     }
 
     fn extend_line(&mut self, bytes: &[u8]) -> Result<()> {

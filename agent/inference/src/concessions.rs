@@ -1,0 +1,121 @@
+//! What a server has refused, so that later requests go without it.
+
+use llmfleet_common::Thinking;
+use serde_json::Value;
+
+/// Parts of a field's name that say nothing of which field it is.
+const CONTAINERS: [&str; 4] = ["options", "generationConfig", "inferenceConfig", "type"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Concession {
+    pub(crate) field: &'static str,
+    /// The level of thinking at which it was refused, where that can matter.
+    pub(crate) level: Option<Thinking>,
+    /// How many of the field's values are given up.
+    pub(crate) values: u8,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Concessions(Vec<Concession>);
+
+impl Concessions {
+    pub(crate) fn add(&mut self, concession: Concession) {
+        if !self.0.contains(&concession) {
+            self.0.push(concession);
+        }
+    }
+
+    pub(crate) fn absorb(&mut self, other: &Self) {
+        other.0.iter().for_each(|concession| self.add(*concession));
+    }
+
+    pub(crate) fn values_given_up(&self, field: &str, level: Option<Thinking>) -> usize {
+        let own =
+            self.0.iter().filter(|one| one.field == field && (one.level.is_none() || one.level == level));
+        own.map(|one| one.values.into()).max().unwrap_or(0)
+    }
+
+    /// Those that are left out, and not just sent with another value.
+    pub(crate) fn fields(&self) -> Vec<&'static str> {
+        let mut fields = Vec::new();
+        for one in &self.0 {
+            if one.values == u8::MAX && !fields.contains(&one.field) {
+                fields.push(one.field);
+            }
+        }
+        fields
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    /// One of the API's own.
+    Usual,
+    /// One that only some servers know.
+    Extra,
+    Thinking {
+        /// The value that is sent, and its place among the choices.
+        value: &'static Value,
+        index: u8,
+        is_last: bool,
+    },
+}
+
+/// A field of a request that it could do without.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Optional {
+    pub(crate) field: &'static str,
+    pub(crate) level: Option<Thinking>,
+    pub(crate) kind: Kind,
+}
+
+/// What to give up of `sent`, for the refusal whose message this is.
+pub(crate) fn concession_for(message: &str, sent: &[Optional]) -> Option<Concession> {
+    let message = message.to_lowercase();
+    let words: Vec<_> =
+        message.split(|letter: char| !letter.is_alphanumeric() && letter != '_').map(plain).collect();
+    let names = |part: &str| !CONTAINERS.contains(&part) && words.contains(&plain(part));
+    let mentions = |any: &[&str]| any.iter().any(|word| message.contains(word));
+    let thinks = |one: &&Optional| matches!(one.kind, Kind::Thinking { .. });
+    let is_vague = !mentions(&["model", "key"]);
+    let blamed = (sent.iter().find(|one| one.field.rsplit('.').take(1).any(names)))
+        .or_else(|| sent.iter().find(|one| one.field.split('.').any(names)))
+        .or_else(|| {
+            sent.iter().rfind(thinks).filter(|_| mentions(&["think", "reasoning", "effort", "output_config"]))
+        })
+        .or_else(|| sent.iter().find(|one| is_vague && one.kind == Kind::Extra))
+        .or_else(|| sent.iter().filter(thinks).find(|one| is_vague && one.level == Some(Thinking::Off)))?;
+    let mut values = u8::MAX;
+    if let Kind::Thinking { value, index, is_last } = blamed.kind {
+        let is_about_value =
+            value.as_str().is_none_or(|text| mentions(&[text, "value", "should be", "one of"]));
+        if is_about_value && !is_last {
+            values = index + 1;
+        } else if blamed.level != Some(Thinking::Off) && sent.iter().filter(thinks).count() == 1 {
+            // An answer without thinking must not pass for one with it.
+            return None;
+        }
+    }
+    Some(Concession { field: blamed.field, level: blamed.level, values })
+}
+
+/// `top_p` and `topP` are one name.
+fn plain(name: &str) -> String {
+    name.replace('_', "").to_lowercase()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_refusal_of_a_field_gives_one_up() {
+        let sent = [("temperature", Kind::Usual), ("p", Kind::Usual), ("ignore_eos", Kind::Extra)]
+            .map(|(field, kind)| Optional { field, level: None, kind });
+        let blamed = |message, sent| concession_for(message, sent).map(|concession| concession.field);
+        assert_eq!(blamed("'temperature' is not supported with this model", &sent), Some("temperature"));
+        assert_eq!(blamed("bad prompt", &sent), Some("ignore_eos"));
+        assert_eq!(blamed("bad prompt", &sent[..2]), None);
+        assert_eq!(blamed("no such model", &sent), None);
+    }
+}
