@@ -9,8 +9,10 @@ use llmfleet_analysis::status::Overview;
 use llmfleet_analysis::tasks::TaskResult;
 use llmfleet_common::text::name_matches;
 use llmfleet_common::{
-    Endpoint, MachineSelector, Round, RoundId, Selection, Series, SweepRequest, Task, Test, TestKind,
+    Endpoint, MachineSelector, Placement, Round, RoundId, Selection, Series, SweepRequest, Task, Test,
+    TestKind,
 };
+use llmfleet_store::CellState;
 use std::collections::{BTreeMap, BTreeSet};
 use tonic::Status;
 
@@ -18,7 +20,13 @@ type Hindrance = Option<(String, Remedy)>;
 
 impl Core {
     pub(crate) fn overview(&self) -> Overview {
-        let keys: BTreeSet<&String> = self.store.series().keys().map(|series| &series.variant_key).collect();
+        // An import must not make a sweep fetch the catalogue's variant of the same key.
+        let own = self
+            .store
+            .series()
+            .iter()
+            .filter(|(_, stored)| stored.cells().iter().any(|(_, cell)| cell.is_own));
+        let keys: BTreeSet<&String> = own.map(|(series, _)| &series.variant_key).collect();
         Overview {
             serves_fleet: self.fleet.is_some(),
             machines: self.store.members().len(),
@@ -56,12 +64,14 @@ impl Core {
                 }
                 shown.add(test, finding.standing, true);
             }
-            let others = stored.iter().flat_map(|stored| stored.cells()).map(|(test, _)| *test);
-            // A task that the plan does not describe cannot be judged stale.
-            for test in
-                others.filter(|test| test.scenario().is_some() && line.tests.binary_search(test).is_err())
-            {
-                shown.add(test, planned.find(line, stored, test).standing, false);
+            let others = stored.iter().flat_map(|stored| stored.cells());
+            for (test, cell) in others.filter(|(test, _)| line.tests.binary_search(test).is_err()) {
+                if let Some(standing) = imported_standing(cell) {
+                    shown.add(*test, standing, false);
+                // A task that the plan does not describe cannot be judged stale.
+                } else if test.scenario().is_some() && cell.is_own {
+                    shown.add(*test, planned.find(line, stored, *test).standing, false);
+                }
             }
             if !wanted.is_empty() {
                 seconds.push((line, self.line_seconds(&planned, line, &wanted)));
@@ -74,12 +84,34 @@ impl Core {
         }
         let unfetched = unfetched.difference(&fetched).map(|&key| key.clone()).collect();
         Ok(Coverage {
+            imported: self.imported_lines(&lines),
             lines,
             seconds: makespan(&planned, seconds.into_iter()),
             unfetched,
             cost_usd,
             unpriced,
         })
+    }
+
+    fn imported_lines(&self, planned: &[coverage::Line]) -> Vec<coverage::Line> {
+        let planned: BTreeSet<_> = planned.iter().map(|line| &line.series).collect();
+        let others = self.store.series().iter().filter(|(series, _)| !planned.contains(series));
+        let lines = others.filter_map(|(series, stored)| {
+            let standings =
+                stored.cells().iter().filter_map(|(test, cell)| Some((*test, imported_standing(cell)?)));
+            let mut standings = standings.peekable();
+            standings.peek()?;
+            let place = match &series.placement {
+                Placement::Once => "endpoint".into(),
+                Placement::Profile(profile) => profile.clone(),
+                Placement::Machine(machine) => machine.short(),
+                Placement::Pooled { .. } => "any machine".into(),
+            };
+            let mut line = coverage::Line { series: series.clone(), place, verdicts: Vec::new() };
+            standings.for_each(|(test, standing)| line.add(test, standing, false));
+            Some(line)
+        });
+        lines.collect()
     }
 
     pub(crate) fn seconds_to_cover(&self, planned: &Planned) -> u64 {
@@ -151,7 +183,6 @@ impl Core {
         self.picked(kind, selection, history, |id| self.store.task_result(id), |result| &result.round)
     }
 
-    /// A cell shows its newest usable result, and a failure only while it has none.
     fn picked<Found>(
         &self,
         kind: TestKind,
@@ -184,12 +215,10 @@ impl Core {
             .flat_map(|(_, stored)| stored.cells())
             .filter(|(test, _)| test.kind() == kind)
         {
-            let (usable, problem) = (cell.usable.as_ref(), cell.problem.as_ref());
-            let mut next =
-                if history { problem.or(usable) } else { usable.or(problem) }.map(|head| head.round);
-            while let Some(round) = next {
-                let Some((result, previous)) = read(round).map_err(store_failure)? else { break };
-                next = previous.filter(|_| history);
+            let rounds =
+                if history { self.store.history(cell).map_err(store_failure)? } else { newest(cell) };
+            for round in rounds {
+                let Some((result, _)) = read(round).map_err(store_failure)? else { continue };
                 if picks(&selection.models, &round_of(&result).model.model_id)
                     && ran_on_picked(round_of(&result))
                 {
@@ -199,6 +228,26 @@ impl Core {
         }
         Ok(results)
     }
+}
+
+/// A cell shows its newest usable result, and a failure only while it has none. What another tool measured
+/// stands beside that while it is newer, and never in its place.
+fn newest(cell: &CellState) -> Vec<RoundId> {
+    let measured_at = cell.usable.as_ref().map(|head| head.closed_at);
+    let imported = cell.imported.iter().filter(|head| Some(head.closed_at) > measured_at);
+    cell.usable
+        .as_ref()
+        .or(cell.problem.as_ref())
+        .into_iter()
+        .chain(imported)
+        .map(|head| head.round)
+        .collect()
+}
+
+/// Of a cell that has nothing but imported results, and that no plan asks for.
+fn imported_standing(cell: &CellState) -> Option<Standing> {
+    let head = cell.usable.as_ref().or(cell.imported.last()).filter(|_| !cell.is_own)?;
+    Some(Standing { status: CellStatus::Imported, ..head.standing.clone() })
 }
 
 fn shown_line(line: &Line) -> coverage::Line {

@@ -12,7 +12,7 @@ use llmfleet_common::{
     Test, Worker,
 };
 use llmfleet_scheduler::{PATIENCE, Terms, Want};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 use tokio::sync::watch;
 use tonic::Status;
@@ -41,6 +41,14 @@ pub(crate) struct Lasting {
     pub desk: Desk,
     /// How often each job has been put off, and why it was last.
     postponed: HashMap<Series, (usize, String)>,
+}
+
+impl Lasting {
+    /// The cells of withdrawn results are wanted again, and grading starts over without withdrawn answers.
+    pub(crate) fn forget(&mut self, withdrawn: &BTreeSet<RoundId>) {
+        self.own_results.values_mut().for_each(|own| own.retain(|one| !withdrawn.contains(&one.round)));
+        self.desk.examiner = None;
+    }
 }
 
 #[derive(Clone, Copy)]

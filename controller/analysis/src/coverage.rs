@@ -17,6 +17,9 @@ pub struct Coverage {
     /// The hosted variants that would be called and have no price.
     #[serde(default)]
     pub unpriced: std::collections::BTreeSet<String>,
+    /// Imported results of series that the plan does not have.
+    #[serde(default)]
+    pub imported: Vec<Line>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -6,10 +6,11 @@ use jiff::Timestamp;
 use llmfleet_common::stats::Spread;
 use llmfleet_common::text::memory_gb;
 use llmfleet_common::{
-    Cell, Drafts, Ending, EngineStamp, Format, Placement, Round, RoundId, Sample, Settings, Sha256, Stamp,
-    SweepId, Test,
+    Caveat, Cell, Drafts, Ending, EngineStamp, Format, ImportId, Imported, OutsideTool, Placement, Round,
+    RoundId, Sample, Settings, Sha256, Stamp, SweepId, Test,
 };
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SpeedResult {
@@ -26,7 +27,30 @@ impl SpeedResult {
     }
 }
 
-/// One cell. Each figure is the median of its runs, and `figures` has its spread.
+/// Where an imported result came from, in words.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Provenance {
+    pub import: ImportId,
+    pub tool: OutsideTool,
+    pub method: String,
+    pub options: BTreeMap<String, String>,
+    pub limits: Vec<String>,
+}
+
+impl From<&Imported> for Provenance {
+    fn from(imported: &Imported) -> Self {
+        Self {
+            import: imported.import,
+            tool: imported.tool,
+            method: imported.method.to_string(),
+            options: imported.options.clone(),
+            limits: imported.limits.iter().map(ToString::to_string).collect(),
+        }
+    }
+}
+
+/// One cell. Each figure is the median of its runs, or their mean where another tool measured it, and
+/// `figures` has its spread.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Row {
     pub variant_key: String,
@@ -51,9 +75,12 @@ pub struct Row {
     pub reason: Option<String>,
     /// Whether the variant's key now stands for other weights.
     pub weights_changed: bool,
+    pub imported: Option<Provenance>,
     pub runs: u32,
     pub pp_tps: Option<f64>,
     pub tg_tps: Option<f64>,
+    /// The tokens that were in the context when decoding began, by the test's design.
+    pub decode_depth: Option<u32>,
     pub ttft_ms: Option<f64>,
     pub tpot_ms: Option<f64>,
     pub wall_s: Option<f64>,
@@ -94,8 +121,15 @@ impl Row {
         let standing = result.standing();
         let SpeedResult { round, ending, closed_at, summary } = result;
         let (machine, engine) = (round.stamp.machine.as_ref(), round.stamp.engine.as_ref());
-        let median = |spread: Option<Spread>| spread.map(|spread| spread.median);
+        let is_outside = standing.status == Status::Imported;
+        let middle = |spread: Option<Spread>| {
+            spread.map(|spread| if is_outside { spread.mean } else { spread.median })
+        };
+        let from_empty = round.imported.iter().any(|one| one.limits.contains(&Caveat::EmptyContext));
+        let depth = round.cell.test.scenario().map(|scenario| if from_empty { 0 } else { scenario.n_prompt });
         Self {
+            imported: round.imported.as_ref().map(Provenance::from),
+            decode_depth: summary.tg_tps.and(depth),
             model_id: Some(round.model.model_id),
             fmt: Some(round.model.format),
             quant: Some(round.model.quant),
@@ -107,24 +141,24 @@ impl Row {
             device: engine.map(|engine| engine.device.clone()),
             sha256: round.stamp.sha256.clone(),
             runs: summary.runs,
-            pp_tps: median(summary.pp_tps),
-            tg_tps: median(summary.tg_tps),
-            ttft_ms: median(summary.ttft_ms),
-            tpot_ms: median(summary.tpot_ms),
-            wall_s: median(summary.wall_ms).map(|ms| ms / 1e3),
+            pp_tps: middle(summary.pp_tps),
+            tg_tps: middle(summary.tg_tps),
+            ttft_ms: middle(summary.ttft_ms),
+            tpot_ms: middle(summary.tpot_ms),
+            wall_s: middle(summary.wall_ms).map(|ms| ms / 1e3),
             acceptance: summary.drafts.map(Drafts::acceptance),
-            mbu: median(summary.mbu),
-            watts: median(summary.watts),
-            tokens_per_joule: median(summary.tokens_per_joule),
-            prompt_tokens: median(summary.prompt_tokens),
-            output_tokens: median(summary.output_tokens),
+            mbu: middle(summary.mbu),
+            watts: middle(summary.watts),
+            tokens_per_joule: middle(summary.tokens_per_joule),
+            prompt_tokens: middle(summary.prompt_tokens),
+            output_tokens: middle(summary.output_tokens),
             cached_tokens: summary.cached_tokens,
             load_s: round.load_ms.map(|ms| ms / 1e3),
             peak_mem_gb: summary.peak_memory.host_bytes.map(memory_gb),
             peak_gpu_mem_gb: summary.peak_memory.gpu_bytes.map(memory_gb),
-            memory_reserved: engine.map(EngineStamp::reserves_memory),
+            memory_reserved: engine.filter(|_| !is_outside).map(EngineStamp::reserves_memory),
             gpu_percent: engine.and_then(EngineStamp::gpu_percent),
-            context: engine.map(|engine| engine.context),
+            context: engine.filter(|_| !is_outside).map(|engine| engine.context),
             weight_bytes: round.weight_bytes,
             cost_usd: summary.cost_usd,
             ts: Some(closed_at),
@@ -184,9 +218,11 @@ impl Row {
             status: standing.status,
             reason: standing.reason,
             weights_changed: false,
+            imported: None,
             runs: 0,
             pp_tps: None,
             tg_tps: None,
+            decode_depth: None,
             ttft_ms: None,
             tpot_ms: None,
             wall_s: None,

@@ -140,7 +140,8 @@ impl Planned {
             return Some((unsupported(&reason), Action::None));
         }
         if !line.pool.lacking.is_empty() {
-            let reason = format!("no machine has {}", line.pool.lacking.join(" and "));
+            let lacking = line.pool.lacking.iter().map(|one| llmfleet_common::ability::lack(one));
+            let reason = format!("no machine has {}", lacking.collect::<Vec<_>>().join(" and "));
             return Some((unsupported(&reason), Action::None));
         }
         let subject = self.subject(line);
@@ -253,8 +254,12 @@ impl Planned {
         {
             return Standing { remedy: Some(Remedy::Sweep), ..head.standing.clone() };
         }
+        let imported = cell.and_then(|cell| cell.imported.last());
         let (status, reason) = match usable {
             Some(head) => self.why_not_covered(line, head),
+            None if let Some(head) = imported => {
+                return Standing { remedy: Some(Remedy::Sweep), ..head.standing.clone() };
+            }
             None if cell.is_some_and(|cell| cell.open.is_some()) => (Status::Missing, "interrupted".into()),
             None if self.request.plan.rescores => (Status::Missing, "no answer is stored".into()),
             None => (Status::Missing, "not measured yet".into()),

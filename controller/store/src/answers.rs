@@ -3,7 +3,10 @@
 use crate::state::State;
 use crate::{Error, Store, read_frame};
 use jiff::Timestamp;
-use llmfleet_common::{Answer, Attachment, Digest, Record, SampleId, Sha256, Speaker, SweepId};
+use llmfleet_common::{
+    Answer, Attachment, Digest, Excluded, ImportId, Record, SampleId, Sha256, Speaker, SweepId,
+};
+use llmfleet_journal::Journal;
 
 pub(crate) fn attachment_key(id: &Sha256) -> Vec<u8> {
     [b"t", id.as_str().as_bytes()].concat()
@@ -13,7 +16,7 @@ fn question_key(speaker: Digest, question: Digest) -> Vec<u8> {
     [b"q".as_slice(), speaker.as_bytes(), question.as_bytes()].concat()
 }
 
-fn answer_key(id: SampleId) -> Vec<u8> {
+pub(crate) fn answer_key(id: SampleId) -> Vec<u8> {
     [b"a".as_slice(), id.as_bytes()].concat()
 }
 
@@ -28,6 +31,78 @@ impl State {
             }
         }
     }
+
+    /// Another fleet's answer takes the place of an older one only.
+    pub(crate) fn take_in_answers(
+        &mut self,
+        journal: &Journal,
+        speaker: Digest,
+        answers: &[Answer],
+        frame: u64,
+    ) -> Result<(), Error> {
+        for answer in answers {
+            if self.answer_to(journal, speaker, answer.question)?.is_none_or(|known| known.at < answer.at) {
+                self.index.put(question_key(speaker, answer.question), &frame);
+            }
+            self.index.put(answer_key(answer.id), &frame);
+            self.speakers.change(&speaker, |(_, last)| *last = (*last).max(Some(answer.at)));
+        }
+        Ok(())
+    }
+
+    fn answer_to(
+        &self,
+        journal: &Journal,
+        speaker: Digest,
+        question: Digest,
+    ) -> Result<Option<Answer>, Error> {
+        let Some(frame) = self.index.get(&question_key(speaker, question))? else { return Ok(None) };
+        let batch = Batch::read(journal, frame)?;
+        let answer = batch.answers.iter().find(|answer| answer.question == question);
+        let is_withdrawn = |answer: &Answer| {
+            let mut later = self.withdrawals.values().filter(|entry| entry.frame > frame);
+            later.any(|entry| {
+                entry.withdrawal.answers.contains(&answer.id) || batch.is_of(answer, &entry.withdrawal.what)
+            })
+        };
+        Ok(answer.filter(|answer| !is_withdrawn(answer)).cloned())
+    }
+}
+
+/// The answers of one frame.
+#[derive(Default)]
+pub(crate) struct Batch {
+    sweep: Option<SweepId>,
+    import: Option<ImportId>,
+    pub answers: Vec<Answer>,
+}
+
+impl Batch {
+    pub(crate) fn read(journal: &Journal, frame: u64) -> Result<Self, Error> {
+        let mut batch = Self::default();
+        for record in read_frame(journal, frame)? {
+            match record {
+                Record::Staged { import, .. } => batch.import = Some(import),
+                Record::Answers { sweep, answers, .. } => {
+                    batch.sweep = Some(sweep);
+                    batch.answers.extend(answers);
+                }
+                _ => {}
+            }
+        }
+        Ok(batch)
+    }
+
+    pub(crate) fn is_of(&self, answer: &Answer, excluded: &Excluded) -> bool {
+        match excluded {
+            Excluded::Sweep(sweep) => self.sweep == Some(*sweep),
+            Excluded::Import(import) => self.import == Some(*import),
+            Excluded::Machine { ids, since, .. } => {
+                answer.machine.is_some_and(|machine| ids.contains(&machine)) && Some(answer.at) >= *since
+            }
+            Excluded::Result(_) => false,
+        }
+    }
 }
 
 impl Store {
@@ -39,13 +114,14 @@ impl Store {
         self.state.speakers.get(&speaker)?.1
     }
 
-    /// The speaker's newest.
+    /// The speaker's newest, unless that is withdrawn.
     pub fn answer_to(&self, speaker: Digest, question: Digest) -> Result<Option<Answer>, Error> {
-        self.find_answer(&question_key(speaker, question), |answer| answer.question == question)
+        self.state.answer_to(&self.journal, speaker, question)
     }
 
     pub fn answer(&self, id: SampleId) -> Result<Option<Answer>, Error> {
-        self.find_answer(&answer_key(id), |answer| answer.id == id)
+        let Some(frame) = self.state.index.get(&answer_key(id))? else { return Ok(None) };
+        Ok(Batch::read(&self.journal, frame)?.answers.into_iter().find(|answer| answer.id == id))
     }
 
     pub fn has_attachment(&self, id: &Sha256) -> Result<bool, Error> {
@@ -53,20 +129,10 @@ impl Store {
     }
 
     pub fn attachment(&self, id: &Sha256) -> Result<Option<Attachment>, Error> {
-        Ok(self.records_at(&attachment_key(id))?.into_iter().find_map(|record| match record {
+        let Some(frame) = self.state.index.get(&attachment_key(id))? else { return Ok(None) };
+        Ok(read_frame(&self.journal, frame)?.into_iter().find_map(|record| match record {
             Record::Attachment(attachment) if attachment.id() == *id => Some(attachment),
             _ => None,
         }))
-    }
-
-    fn find_answer(&self, key: &[u8], is_wanted: impl Fn(&Answer) -> bool) -> Result<Option<Answer>, Error> {
-        Ok(self.records_at(key)?.into_iter().find_map(|record| match record {
-            Record::Answers { answers, .. } => answers.into_iter().find(&is_wanted),
-            _ => None,
-        }))
-    }
-
-    fn records_at(&self, key: &[u8]) -> Result<Vec<Record>, Error> {
-        self.state.index.get(key)?.map_or(Ok(Vec::new()), |frame| read_frame(&self.journal, frame))
     }
 }

@@ -5,7 +5,8 @@ use llmfleet_analysis::coverage::Standing;
 use llmfleet_analysis::speed::SpeedSummary;
 use llmfleet_analysis::tasks::TaskResult;
 use llmfleet_common::{
-    Basis, Ending, Machine, MachineId, Round, RoundId, SweepEnd, SweepId, SweepRequest, Tally, Test,
+    Basis, Digest, Ending, ImportId, Machine, MachineId, Round, RoundId, SweepEnd, SweepId, SweepRequest,
+    Tally, Test, Withdrawal,
 };
 use serde::{Deserialize, Serialize};
 
@@ -71,6 +72,19 @@ pub struct CellState {
     /// The newest result, if that failed or is unsupported.
     pub problem: Option<Head>,
     pub open: Option<RoundId>,
+    /// The newest of each way in which another tool measured it. A full run goes before a partial one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub imported: Vec<Head>,
+    /// Whether this fleet has ever worked on it.
+    pub is_own: bool,
+    /// The result that was stored last, whether or not it counts.
+    pub(crate) last: Option<RoundId>,
+}
+
+impl CellState {
+    pub(crate) fn close_times(&self) -> impl Iterator<Item = Timestamp> {
+        self.usable.iter().chain(&self.problem).map(|head| head.closed_at)
+    }
 }
 
 /// Enough of a result to plan with.
@@ -78,6 +92,7 @@ pub struct CellState {
 pub struct Head {
     pub round: RoundId,
     pub sweep: SweepId,
+    /// `None` for an endpoint, and for an imported result.
     pub machine: Option<MachineId>,
     pub basis: Basis,
     pub closed_at: Timestamp,
@@ -103,6 +118,14 @@ pub struct Unfinished {
     pub round: Round,
     pub runs: u32,
     pub(crate) frames: Vec<u64>,
+    /// A job may finish a round that was withdrawn under it.
+    pub(crate) withdrawals: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct WithdrawalEntry {
+    pub withdrawal: Withdrawal,
+    pub frame: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -111,10 +134,62 @@ pub(crate) struct Closed {
     pub frames: Vec<u64>,
     pub ending: Ending,
     pub at: Timestamp,
+    pub sweep: SweepId,
+    pub machine: Option<MachineId>,
     /// `None` for a short round.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<SpeedSummary>,
     /// Kept whole, since its evidence can be large.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<Box<TaskResult>>,
-    /// The cell's result before this one.
+    /// The cell's result that was stored before this one.
     pub previous: Option<RoundId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outside: Option<Box<Outside>>,
+    /// How many withdrawals are about it.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub withdrawals: u32,
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
+}
+
+/// What places an imported result among the others.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Outside {
+    pub imports: Vec<ImportId>,
+    /// `None` for another fleet's.
+    pub lineage: Option<Digest>,
+    pub is_partial: bool,
+    pub replaces: Vec<RoundId>,
+    pub replaced_by: Vec<RoundId>,
+}
+
+impl Closed {
+    pub(crate) fn new(round: &Round, frames: Vec<u64>, ending: Ending, at: Timestamp) -> Self {
+        let outside = round.imported.as_ref().map(|imported| Outside {
+            imports: imported.also_from.iter().copied().chain([imported.import]).collect(),
+            lineage: (!imported.is_like_ours()).then(|| imported.lineage()),
+            is_partial: imported.is_partial(),
+            replaces: imported.replaces.clone(),
+            replaced_by: Vec::new(),
+        });
+        Self {
+            frames,
+            ending,
+            at,
+            sweep: round.sweep,
+            machine: round.stamp.machine.as_ref().map(|machine| machine.id),
+            summary: None,
+            task: None,
+            previous: None,
+            outside: outside.map(Box::new),
+            withdrawals: 0,
+        }
+    }
+
+    pub(crate) fn lineage(&self) -> Option<Digest> {
+        self.outside.as_ref()?.lineage
+    }
 }

@@ -66,10 +66,6 @@ impl Index {
         self.pending.insert(key, Some(encode(value)));
     }
 
-    pub(crate) fn remove(&mut self, key: Vec<u8>) {
-        self.pending.insert(key, None);
-    }
-
     /// The values whose keys start with `prefix`, in the order of their keys.
     pub(crate) fn scan<Value: DeserializeOwned>(&self, prefix: &[u8]) -> Result<Vec<Value>, Error> {
         let mut found = BTreeMap::new();

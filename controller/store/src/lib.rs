@@ -4,16 +4,21 @@ mod answers;
 mod book;
 mod entries;
 mod fence;
+mod history;
+mod imports;
 mod index;
+mod overlap;
+mod rounds;
 mod state;
+mod withdrawals;
 
 pub use entries::{CellState, Head, Member, Pace, ScheduleEntry, SeriesState, SweepEntry, Unfinished};
+pub use withdrawals::Stored;
 
 use entries::Closed;
 use index::{Index, Mark};
 use jiff::Timestamp;
 use llmfleet_analysis::results::SpeedResult;
-use llmfleet_analysis::speed::summarize;
 use llmfleet_analysis::status::JobEntry;
 use llmfleet_analysis::tasks::TaskResult;
 use llmfleet_common::{
@@ -84,9 +89,7 @@ impl Store {
                 indexed = frame;
             }
             last_frame = Some((frame, crc32fast::hash(payload)));
-            decode(journal, frame, payload)?
-                .into_iter()
-                .try_for_each(|record| state.apply(journal, frame, record))
+            state.apply(journal, frame, decode(journal, frame, payload)?)
         })?;
         Ok(Self { journal, state, last_frame, indexed, is_behind: false })
     }
@@ -99,8 +102,7 @@ impl Store {
         let payload = index::encode(&records);
         let frame = self.journal.append(&payload)?;
         self.last_frame = Some((frame, crc32fast::hash(&payload)));
-        let applied =
-            records.into_iter().try_for_each(|record| self.state.apply(&self.journal, frame, record));
+        let applied = self.state.apply(&self.journal, frame, records);
         self.is_behind |= applied.is_err();
         applied
     }
@@ -198,8 +200,7 @@ impl Store {
 
     /// When the last result closed. After the clock has been set back, that is in the future.
     pub fn latest_close(&self) -> Option<Timestamp> {
-        let cells = self.series().values().flat_map(SeriesState::cells);
-        cells.flat_map(|(_, cell)| cell.usable.iter().chain(&cell.problem)).map(|head| head.closed_at).max()
+        self.state.latest_close
     }
 
     /// The sweep's jobs that have ended, in the order in which they started.
@@ -207,44 +208,28 @@ impl Store {
         self.state.index.scan(&state::jobs_prefix(sweep))
     }
 
-    /// A closed round, and the one that its cell had before.
+    /// A closed round of the speed matrix, and the one that its cell stored before.
     pub fn result(&self, id: RoundId) -> Result<(SpeedResult, Option<RoundId>), Error> {
-        let Closed { frames, ending, at, summary, previous, .. } = self.closed(id)?;
-        let round = read_frame(&self.journal, frames[0])?.into_iter().find_map(|record| match record {
-            Record::RoundOpened(round) if round.id == id => Some(*round),
-            _ => None,
-        });
-        let round = round.ok_or_else(|| self.state.index.incomplete())?;
-        let summary = match summary {
-            Some(summary) => summary,
-            None => summarize(&round, &state::counted_samples(&self.journal, id, &frames, &ending)?),
-        };
-        Ok((SpeedResult { round, ending, closed_at: at, summary }, previous))
+        let closed = self.state.closed(id)?;
+        let previous = closed.previous;
+        Ok((self.state.read_speed(&self.journal, id, closed)?, previous))
     }
 
     /// The same for a round that is not of the speed matrix. For one that is, it is `None`.
     pub fn task_result(&self, id: RoundId) -> Result<Option<(TaskResult, Option<RoundId>)>, Error> {
-        let Closed { task, previous, .. } = self.closed(id)?;
+        let Closed { task, previous, .. } = self.state.closed(id)?;
         Ok(task.map(|result| (*result, previous)))
     }
 
     pub fn evidence(&self, id: RoundId) -> Result<Option<Evidence>, Error> {
-        let records = read_frame(&self.journal, self.closed(id)?.frames[0])?;
-        Ok(records.into_iter().find_map(|record| match record {
-            Record::Evidence { round, evidence } if round == id => Some(*evidence),
-            _ => None,
-        }))
+        Ok(rounds::read_opening(&self.journal, id, self.state.closed(id)?.frames[0])?.1)
     }
 
     pub fn samples(&self, round: RoundId) -> Result<Vec<Sample>, Error> {
         match self.unfinished(round) {
-            Some(unfinished) => state::read_samples(&self.journal, round, &unfinished.frames),
-            None => state::read_samples(&self.journal, round, &self.closed(round)?.frames),
+            Some(unfinished) => rounds::read_samples(&self.journal, round, &unfinished.frames),
+            None => rounds::read_samples(&self.journal, round, &self.state.closed(round)?.frames),
         }
-    }
-
-    fn closed(&self, round: RoundId) -> Result<Closed, Error> {
-        self.state.index.get(&state::result_key(round))?.ok_or_else(|| self.state.index.incomplete())
     }
 }
 

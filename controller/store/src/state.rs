@@ -1,24 +1,19 @@
 //! How each record changes what is known. Live writes and replays both come through here.
 
+use crate::Error;
 use crate::answers::attachment_key;
 use crate::book::Book;
-use crate::entries::{Closed, Head, Member, Pace, ScheduleEntry, SeriesState, SweepEntry, Unfinished};
+use crate::entries::{Member, Pace, ScheduleEntry, SeriesState, SweepEntry, Unfinished, WithdrawalEntry};
 use crate::index::{Index, Table};
-use crate::{Error, read_frame};
+use crate::rounds::SHORT_ROUND;
 use jiff::Timestamp;
-use llmfleet_analysis::results::SpeedResult;
-use llmfleet_analysis::speed::summarize;
 use llmfleet_analysis::status::JobEntry;
-use llmfleet_analysis::tasks::{TaskResult, TaskSummary};
 use llmfleet_common::{
-    Digest, Ending, Evidence, Invitation, JobOutcome, Lease, LeaseId, MachineId, Pass, Record, Round,
-    RoundId, Sample, Series, Sha256, Speaker, Subject, SweepId, SweepRequest, Test,
+    Digest, Evidence, Import, ImportId, Invitation, JobOutcome, Lease, LeaseId, MachineId, Pass, Record,
+    RoundId, Sample, Series, Sha256, Speaker, Subject, SweepId, SweepRequest, Test, WithdrawalId,
 };
 use llmfleet_journal::Journal;
 use std::collections::HashMap;
-
-/// Up to this many samples, deriving a summary costs less than keeping it in the index.
-const SHORT_ROUND: usize = 16;
 
 pub(crate) struct State {
     pub index: Index,
@@ -34,7 +29,7 @@ pub(crate) struct State {
     /// The ids of those leases.
     leases_of: HashMap<Series, Vec<LeaseId>>,
     /// The first samples of open rounds, so that closing a short one reads nothing.
-    recent: HashMap<RoundId, Vec<Sample>>,
+    pub recent: HashMap<RoundId, Vec<Sample>>,
     pub series: Table<Series, SeriesState>,
     pub unfinished: Table<RoundId, Unfinished>,
     /// The latest of each profile.
@@ -43,7 +38,13 @@ pub(crate) struct State {
     /// Each with the time of its last answer.
     pub speakers: Table<Digest, (Speaker, Option<Timestamp>)>,
     /// Of the round that is closed next, in the same frame.
-    evidence: Option<(RoundId, Box<Evidence>)>,
+    pub evidence: Option<(RoundId, Box<Evidence>)>,
+    /// The frames of each upload that has not been committed.
+    pub staged: Table<ImportId, Vec<u64>>,
+    pub imports: Table<ImportId, Import>,
+    /// Those in force.
+    pub withdrawals: Table<WithdrawalId, WithdrawalEntry>,
+    pub latest_close: Option<Timestamp>,
 }
 
 pub(crate) fn result_key(round: RoundId) -> Vec<u8> {
@@ -59,7 +60,7 @@ impl State {
         let leases: Table<LeaseId, Lease> = index.load(b'l')?;
         let mut leases_of: HashMap<_, Vec<_>> = HashMap::new();
         leases.values().for_each(|lease| leases_of.entry(lease.series.clone()).or_default().push(lease.id));
-        Ok(Self {
+        let mut state = Self {
             members: index.load(b'm')?,
             invitations: index.load(b'i')?,
             passes: index.load(b'k')?,
@@ -74,9 +75,15 @@ impl State {
             paces: index.load(b'p')?,
             speakers: index.load(b'e')?,
             evidence: None,
+            staged: index.load(b'S')?,
+            imports: index.load(b'I')?,
+            withdrawals: index.load(b'W')?,
+            latest_close: None,
             book: Book::load(&index)?,
             index,
-        })
+        };
+        state.find_latest_close();
+        Ok(state)
     }
 
     pub(crate) fn save(&mut self) {
@@ -92,10 +99,18 @@ impl State {
         self.index.save(&mut self.paces);
         self.book.save(&mut self.index);
         self.index.save(&mut self.speakers);
+        self.index.save(&mut self.staged);
+        self.index.save(&mut self.imports);
+        self.index.save(&mut self.withdrawals);
     }
 
-    /// `frame` is the position in `journal` of the frame that holds the record.
-    pub(crate) fn apply(&mut self, journal: &Journal, frame: u64, record: Record) -> Result<(), Error> {
+    /// `frame` is the position in `journal` of the frame that holds the records.
+    pub(crate) fn apply(&mut self, journal: &Journal, frame: u64, records: Vec<Record>) -> Result<(), Error> {
+        let now = if matches!(records.first(), Some(Record::Staged { .. })) { 1 } else { records.len() };
+        records.into_iter().take(now).try_for_each(|record| self.apply_one(journal, frame, record))
+    }
+
+    fn apply_one(&mut self, journal: &Journal, frame: u64, record: Record) -> Result<(), Error> {
         match record {
             Record::Machine(machine) => {
                 let drained = self.members.get(&machine.id).is_some_and(|member| member.drained);
@@ -151,7 +166,10 @@ impl State {
             }
             Record::Answers { speaker, sweep, answers } => self.add_answers(speaker, sweep, &answers, frame),
             Record::RoundClosed { round, at, ending } => self.close_round(journal, round, at, ending)?,
-            Record::Staged { .. } | Record::Imported { .. } | Record::Withdrawn { .. } | Record::Restored { .. } => {}
+            Record::Staged { upload, .. } => self.staged.edit_or_default(upload).push(frame),
+            Record::Imported { upload, import } => self.commit(journal, upload, import)?,
+            Record::Withdrawn { withdrawal, rounds } => self.exclude(journal, *withdrawal, &rounds, frame)?,
+            Record::Restored { withdrawal, .. } => self.restore(journal, withdrawal)?,
         }
         Ok(())
     }
@@ -178,7 +196,7 @@ impl State {
     }
 
     fn lease(&mut self, lease: Lease) {
-        for earlier in self.withdraw(&lease.series, &lease.tests) {
+        for earlier in self.take_from_leases(&lease.series, &lease.tests) {
             // A fleet's agent may still report that this job killed it. A command's is gone for good.
             if self.leases[&earlier].tests.is_empty() && self.leases[&earlier].worker.sweep.is_some() {
                 self.remove_lease(earlier);
@@ -199,7 +217,7 @@ impl State {
     }
 
     /// Takes the tests from every lease of the series, and returns those that had any of them.
-    fn withdraw(&mut self, series: &Series, tests: &[Test]) -> Vec<LeaseId> {
+    pub(crate) fn take_from_leases(&mut self, series: &Series, tests: &[Test]) -> Vec<LeaseId> {
         let overlaps = |id: &LeaseId| self.leases[id].tests.iter().any(|test| tests.contains(test));
         let holders: Vec<_> =
             self.leases_of.get(series).into_iter().flatten().copied().filter(overlaps).collect();
@@ -220,114 +238,5 @@ impl State {
         let machine = here.or_else(member).unwrap_or_else(|| worker.machine.to_string());
         let entry = (worker, JobEntry { series, machine, started_at, ended_at, outcome });
         self.index.put([jobs_prefix(sweep), id.as_bytes().into()].concat(), &entry);
-    }
-
-    /// A cell has one open round at most: an earlier one stays in the journal, and counts for nothing.
-    fn open_round(&mut self, round: Round, frame: u64) {
-        let cell = self.series.edit_or_default(round.cell.series()).cell_mut(round.cell.test);
-        if let Some(abandoned) = cell.open.replace(round.id) {
-            self.unfinished.remove(&abandoned);
-            self.recent.remove(&abandoned);
-        }
-        self.unfinished.insert(round.id, Unfinished { round, runs: 0, frames: vec![frame] });
-    }
-
-    fn close_round(
-        &mut self,
-        journal: &Journal,
-        id: RoundId,
-        at: Timestamp,
-        ending: Ending,
-    ) -> Result<(), Error> {
-        let Some(Unfinished { round, frames, runs }) = self.unfinished.remove(&id) else { return Ok(()) };
-        let at_hand = self.recent.remove(&id).filter(|samples| samples.len() == runs as usize);
-        let evidence = self.evidence.take().filter(|(round, _)| *round == id).map(|(_, evidence)| evidence);
-        let (head, summary, task) = if round.cell.test.scenario().is_some() {
-            let samples = match at_hand {
-                Some(samples) if ending == Ending::Completed => samples,
-                _ => counted_samples(journal, id, &frames, &ending)?,
-            };
-            let summary = summarize(&round, &samples);
-            let result = SpeedResult { summary, round: round.clone(), ending: ending.clone(), closed_at: at };
-            self.book.add_speed(&mut self.index, &result);
-            (head_of_speed(&result), (samples.len() > SHORT_ROUND).then_some(result.summary), None)
-        } else {
-            // A suite's answers were paid for one by one.
-            let unpaid = evidence.as_ref().filter(|_| !matches!(round.cell.test, Test::Suite(_)));
-            if let Some(cost) =
-                unpaid.zip(round.price).and_then(|(evidence, price)| price.of(evidence.usage()))
-            {
-                self.sweeps.change(&round.sweep, |entry| entry.spent_usd += cost);
-            }
-            let summary = evidence.and_then(|evidence| TaskSummary::of(&round, &evidence));
-            let result = TaskResult { round: round.clone(), ending: ending.clone(), closed_at: at, summary };
-            self.book.add_task(&mut self.index, &result);
-            let has_gaps = result.quality().is_some_and(|quality| quality.has_gaps());
-            (Head { has_gaps, ..head_of(&round, at, result.standing()) }, None, Some(Box::new(result)))
-        };
-        if let (Some(machine), Some(pace)) = (&round.stamp.machine, head.pace) {
-            self.paces.insert(machine.profile.clone(), pace);
-        }
-        let series = round.cell.series();
-        self.withdraw(&series, &[round.cell.test]);
-        let cell = self.series.edit_or_default(series).cell_mut(round.cell.test);
-        let previous = cell.problem.as_ref().or(cell.usable.as_ref()).map(|head| head.round);
-        cell.open = None;
-        if ending == Ending::Completed {
-            (cell.usable, cell.problem) = (Some(head), None);
-        } else {
-            cell.problem = Some(head);
-        }
-        self.index.put(result_key(id), &Closed { frames, ending, at, summary, task, previous });
-        Ok(())
-    }
-}
-
-/// The runs of a round that did not complete give no figure.
-pub(crate) fn counted_samples(
-    journal: &Journal,
-    round: RoundId,
-    frames: &[u64],
-    ending: &Ending,
-) -> Result<Vec<Sample>, Error> {
-    if *ending == Ending::Completed { read_samples(journal, round, frames) } else { Ok(Vec::new()) }
-}
-
-pub(crate) fn read_samples(journal: &Journal, round: RoundId, frames: &[u64]) -> Result<Vec<Sample>, Error> {
-    let mut samples = Vec::new();
-    for &frame in frames {
-        samples.extend(read_frame(journal, frame)?.into_iter().filter_map(|record| match record {
-            Record::Sample(sample) if sample.round == round => Some(*sample),
-            _ => None,
-        }));
-    }
-    Ok(samples)
-}
-
-fn head_of_speed(result: &SpeedResult) -> Head {
-    let SpeedResult { round, summary, .. } = result;
-    let seconds = |ms: f64| (ms / 1e3) as f32;
-    let figures = round.cell.test.scenario().zip(summary.ttft_ms.zip(summary.tpot_ms));
-    let pace = figures.map(|(scenario, (first_token, token))| Pace {
-        n_prompt: scenario.n_prompt,
-        first_token_seconds: seconds(first_token.median),
-        token_seconds: seconds(token.median),
-        load_seconds: round.load_ms.map_or(0.0, seconds),
-        weight_bytes: round.weight_bytes,
-    });
-    Head { runs: summary.runs, pace, ..head_of(round, result.closed_at, result.standing()) }
-}
-
-fn head_of(round: &Round, closed_at: Timestamp, standing: llmfleet_analysis::coverage::Standing) -> Head {
-    Head {
-        round: round.id,
-        sweep: round.sweep,
-        machine: round.stamp.machine.as_ref().map(|machine| machine.id),
-        basis: round.stamp.basis.clone(),
-        closed_at,
-        runs: 0,
-        has_gaps: false,
-        standing,
-        pace: None,
     }
 }

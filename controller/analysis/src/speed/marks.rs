@@ -2,7 +2,7 @@
 
 use super::decode;
 use llmfleet_common::stats::{Spread, drift};
-use llmfleet_common::{Round, Sample, Shortfall, SpeedRun, Spoiler, Test};
+use llmfleet_common::{Round, Sample, Scenario, Shortfall, SpeedRun, Spoiler, Test, Timing};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::fmt;
@@ -129,18 +129,12 @@ pub(super) fn of(round: &Round, samples: &[&Sample]) -> Vec<Mark> {
     let runs: Vec<_> = samples.iter().map(|sample| &sample.run).collect();
     let timings = || runs.iter().map(|run| &run.timing);
     let settings = &round.cell.settings;
-    let is_natural = settings.prompts.is_some();
-    let least_gen = if is_natural { scenario.n_gen.min(LEAST_NATURAL_TOKENS) } else { scenario.n_gen };
-    let short = timings().filter(|timing| timing.is_short_of(least_gen));
-    let off_length = timings().filter(|timing| !is_natural && timing.misses_prompt_length(scenario.n_prompt));
-    let farthest =
-        off_length.filter_map(|timing| timing.prompt_tokens).max_by_key(|n| n.abs_diff(scenario.n_prompt));
-    let shortest = short.filter_map(|timing| timing.output_tokens).min();
+    let [short_output, prompt_length] = of_lengths(timings(), scenario, settings.prompts.is_some());
     let mut several_tokens =
         timings().filter(|timing| timing.output_tokens > Some(1) && !timing.hides_reasoning());
     let marks = [
-        shortest.map(|tokens| Mark::ShortOutput { tokens, wanted: scenario.n_gen }),
-        farthest.map(|tokens| Mark::PromptLength { tokens, wanted: scenario.n_prompt }),
+        short_output,
+        prompt_length,
         runs.iter()
             .filter_map(|run| cached_beyond_template(run))
             .max()
@@ -160,6 +154,23 @@ pub(super) fn of(round: &Round, samples: &[&Sample]) -> Vec<Mark> {
     let spoilers = spoilers(round.cell.test, samples).into_iter().map(Mark::Spoiled);
     let shortfalls = round.stamp.engine.iter().flat_map(|engine| &engine.shortfalls);
     marks.into_iter().flatten().chain(spoilers).chain(shortfalls.cloned().map(Mark::Shortfall)).collect()
+}
+
+pub(super) fn of_lengths<'a>(
+    timings: impl Iterator<Item = &'a Timing> + Clone,
+    scenario: Scenario,
+    is_natural: bool,
+) -> [Option<Mark>; 2] {
+    let least_gen = if is_natural { scenario.n_gen.min(LEAST_NATURAL_TOKENS) } else { scenario.n_gen };
+    let short = timings.clone().filter(|timing| timing.is_short_of(least_gen));
+    let off_length = timings.filter(|timing| !is_natural && timing.misses_prompt_length(scenario.n_prompt));
+    let farthest =
+        off_length.filter_map(|timing| timing.prompt_tokens).max_by_key(|n| n.abs_diff(scenario.n_prompt));
+    let shortest = short.filter_map(|timing| timing.output_tokens).min();
+    [
+        shortest.map(|tokens| Mark::ShortOutput { tokens, wanted: scenario.n_gen }),
+        farthest.map(|tokens| Mark::PromptLength { tokens, wanted: scenario.n_prompt }),
+    ]
 }
 
 fn spoilers(test: Test, samples: &[&Sample]) -> BTreeSet<Spoiler> {

@@ -4,10 +4,12 @@ mod decode;
 mod marks;
 mod pair;
 mod prefill;
+mod reported;
 mod sustained;
 
 pub use marks::Mark;
 pub use pair::Pair;
+pub use reported::summarize_reported;
 pub use sustained::Sustained;
 
 use llmfleet_common::stats::{Percentiles, Spread};

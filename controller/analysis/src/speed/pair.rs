@@ -1,5 +1,6 @@
 //! A result with drafts, and the result without them that it may be held against.
 
+use crate::coverage::Status;
 use crate::results::Row;
 
 #[derive(Clone, Copy)]
@@ -9,10 +10,11 @@ pub struct Pair<'a> {
 }
 
 impl<'a> Pair<'a> {
-    /// `None` unless `drafting` is a speculative result on natural prompts. Of several plain results, it
-    /// takes the nearest in time.
+    /// `None` unless `drafting` is a speculative result on natural prompts, or another tool's. Of several
+    /// plain results, it takes the nearest in time.
     pub fn of(drafting: &'a Row, rows: &'a [Row]) -> Option<Self> {
-        drafting.settings.prompts.and(drafting.figures.as_ref())?;
+        let is_paired = drafting.settings.prompts.is_some() || drafting.status == Status::Imported;
+        drafting.figures.as_ref().filter(|_| is_paired)?;
         let (settings, at) = (drafting.settings.without_speculation()?, drafting.ts?);
         let is_other_half = |row: &&Row| {
             row.settings == settings && row.tg_tps.is_some() && common_ground(row) == common_ground(drafting)
@@ -21,7 +23,7 @@ impl<'a> Pair<'a> {
         Some(Self { drafting, plain: rows.iter().filter(is_other_half).min_by_key(distance) })
     }
 
-    /// The ratio of the two median decode speeds.
+    /// The ratio of the two decode speeds.
     pub fn speedup(self) -> Option<f64> {
         Some(self.drafting.tg_tps? / self.plain?.tg_tps?)
     }
@@ -32,5 +34,11 @@ fn common_ground(row: &Row) -> Option<impl PartialEq> {
     let stamp = row.stamp.as_ref()?;
     let basis = &stamp.basis;
     let software = (basis.method, &basis.runtime_build, &basis.os, &basis.driver, &basis.power_mode);
-    Some((&row.variant_key, &row.runtime, &row.scenario, &stamp.sha256, stamp.machine.as_ref()?.id, software))
+    let (key, machine) = (row.variant_key.as_str(), stamp.machine.as_ref().map(|machine| machine.id));
+    let (key, machine) = match row.status {
+        // llm-bench has a key for each half, and may not name its machine.
+        Status::Imported => (key.strip_suffix("-mtp").or(key.strip_suffix("-ar")).unwrap_or(key), machine),
+        _ => (key, Some(machine?)),
+    };
+    Some((key, &row.runtime, &row.scenario, &stamp.sha256, machine, software))
 }

@@ -1,5 +1,6 @@
 //! The store through its public API.
 
+mod amendments;
 mod fence;
 mod format;
 mod records;

@@ -1,0 +1,236 @@
+//! A round from its opening to its result.
+
+use crate::entries::{Closed, Head, Pace, Unfinished};
+use crate::state::{State, result_key};
+use crate::{Error, read_frame};
+use jiff::Timestamp;
+use llmfleet_analysis::results::SpeedResult;
+use llmfleet_analysis::speed::{summarize, summarize_reported};
+use llmfleet_analysis::tasks::{TaskResult, TaskSummary};
+use llmfleet_common::{Ending, Evidence, Record, Round, RoundId, Sample, Test};
+use llmfleet_journal::Journal;
+
+/// Up to this many samples, deriving a summary costs less than keeping it in the index.
+pub(crate) const SHORT_ROUND: usize = 16;
+
+pub(crate) enum Found {
+    Speed(Box<SpeedResult>),
+    Task(Box<TaskResult>),
+}
+
+impl Found {
+    /// Also leaves in `closed` what is too dear to derive again.
+    pub(crate) fn derive(
+        round: Round,
+        samples: &[Sample],
+        evidence: Option<&Evidence>,
+        closed: &mut Closed,
+    ) -> Self {
+        if round.cell.test.scenario().is_some() {
+            let result = speed_result(round, samples, evidence, closed);
+            closed.summary = (samples.len() > SHORT_ROUND).then(|| result.summary.clone());
+            return Self::Speed(Box::new(result));
+        }
+        let summary = evidence.and_then(|evidence| TaskSummary::of(&round, evidence));
+        let result =
+            Box::new(TaskResult { round, ending: closed.ending.clone(), closed_at: closed.at, summary });
+        closed.task = Some(result.clone());
+        Self::Task(result)
+    }
+
+    pub(crate) fn round(&self) -> &Round {
+        match self {
+            Self::Speed(result) => &result.round,
+            Self::Task(result) => &result.round,
+        }
+    }
+
+    pub(crate) fn head(&self) -> Head {
+        let round = self.round();
+        let (closed_at, standing, runs, pace, has_gaps) = match self {
+            Self::Speed(result) => {
+                (result.closed_at, result.standing(), result.summary.runs, pace(result), false)
+            }
+            Self::Task(result) => {
+                let has_gaps = result.quality().is_some_and(|quality| quality.has_gaps());
+                (result.closed_at, result.standing(), 0, None, has_gaps)
+            }
+        };
+        Head {
+            round: round.id,
+            sweep: round.sweep,
+            machine: round
+                .stamp
+                .machine
+                .as_ref()
+                .filter(|_| round.imported.is_none())
+                .map(|machine| machine.id),
+            basis: round.stamp.basis.clone(),
+            closed_at,
+            runs,
+            has_gaps,
+            standing,
+            pace,
+        }
+    }
+}
+
+impl State {
+    /// A cell has one open round at most: an earlier one stays in the journal, and counts for nothing.
+    pub(crate) fn open_round(&mut self, round: Round, frame: u64) {
+        let cell = self.series.edit_or_default(round.cell.series()).cell_mut(round.cell.test);
+        cell.is_own = true;
+        if let Some(abandoned) = cell.open.replace(round.id) {
+            self.unfinished.remove(&abandoned);
+            self.recent.remove(&abandoned);
+        }
+        self.unfinished.insert(round.id, Unfinished { round, runs: 0, frames: vec![frame], withdrawals: 0 });
+    }
+
+    pub(crate) fn close_round(
+        &mut self,
+        journal: &Journal,
+        id: RoundId,
+        at: Timestamp,
+        ending: Ending,
+    ) -> Result<(), Error> {
+        let Some(Unfinished { round, frames, runs, withdrawals }) = self.unfinished.remove(&id) else {
+            return Ok(());
+        };
+        let mut closed = Closed { withdrawals, ..Closed::new(&round, frames, ending, at) };
+        let samples = match self.recent.remove(&id).unwrap_or_default() {
+            samples if samples.len() == runs as usize => samples,
+            _ => read_samples(journal, id, &closed.frames)?,
+        };
+        let evidence = self.evidence.take().filter(|(round, _)| *round == id).map(|(_, evidence)| *evidence);
+        // A suite's answers were paid for one by one.
+        let unpaid = evidence.as_ref().filter(|_| !matches!(round.cell.test, Test::Suite(_)));
+        if let Some(cost) = unpaid.zip(round.price).and_then(|(evidence, price)| price.of(evidence.usage())) {
+            self.sweeps.change(&round.sweep, |entry| entry.spent_usd += cost);
+        }
+        let (series, test) = (round.cell.series(), round.cell.test);
+        let found = Found::derive(round, &samples, evidence.as_ref(), &mut closed);
+        self.take_from_leases(&series, &[test]);
+        let cell = self.series.edit_or_default(series).cell_mut(test);
+        (cell.open, closed.previous) = (None, cell.last.replace(id));
+        self.index.put(result_key(id), &closed);
+        if withdrawals > 0 {
+            return Ok(());
+        }
+        let head = found.head();
+        if let (Some(machine), Some(pace)) = (&found.round().stamp.machine, head.pace) {
+            self.paces.insert(machine.profile.clone(), pace);
+        }
+        let was_latest = cell.close_times().any(|time| Some(time) == self.latest_close);
+        if closed.ending == Ending::Completed {
+            (cell.usable, cell.problem) = (Some(head), None);
+        } else {
+            cell.problem = Some(head);
+        }
+        if Some(at) >= self.latest_close {
+            self.latest_close = Some(at);
+        } else if was_latest {
+            self.find_latest_close();
+        }
+        self.enter(&found);
+        Ok(())
+    }
+
+    pub(crate) fn find_latest_close(&mut self) {
+        let cells = self.series.values().flat_map(|series| series.cells());
+        self.latest_close = cells.flat_map(|(_, cell)| cell.close_times()).max();
+    }
+
+    pub(crate) fn enter(&mut self, found: &Found) {
+        match found {
+            Found::Speed(result) => self.book.add_speed(&mut self.index, result),
+            Found::Task(result) => self.book.add_task(&mut self.index, result),
+        }
+    }
+
+    pub(crate) fn find_closed(&self, round: RoundId) -> Result<Option<Closed>, Error> {
+        self.index.get(&result_key(round))
+    }
+
+    pub(crate) fn closed(&self, round: RoundId) -> Result<Closed, Error> {
+        self.find_closed(round)?.ok_or_else(|| self.index.incomplete())
+    }
+
+    pub(crate) fn read(&self, journal: &Journal, id: RoundId) -> Result<Found, Error> {
+        let closed = self.closed(id)?;
+        Ok(match closed.task {
+            Some(result) => Found::Task(result),
+            None => Found::Speed(Box::new(self.read_speed(journal, id, closed)?)),
+        })
+    }
+
+    pub(crate) fn read_speed(
+        &self,
+        journal: &Journal,
+        id: RoundId,
+        closed: Closed,
+    ) -> Result<SpeedResult, Error> {
+        let (round, evidence) = read_opening(journal, id, closed.frames[0])?;
+        let round = round.ok_or_else(|| self.index.incomplete())?;
+        Ok(match closed.summary {
+            Some(summary) => SpeedResult { round, ending: closed.ending, closed_at: closed.at, summary },
+            None => {
+                speed_result(round, &read_samples(journal, id, &closed.frames)?, evidence.as_ref(), &closed)
+            }
+        })
+    }
+}
+
+fn speed_result(
+    round: Round,
+    samples: &[Sample],
+    evidence: Option<&Evidence>,
+    closed: &Closed,
+) -> SpeedResult {
+    let summary = match evidence {
+        // The runs of a round that did not complete give no figure.
+        _ if closed.ending != Ending::Completed => summarize(&round, &[]),
+        Some(Evidence::ReportedSpeed(reported)) => summarize_reported(&round, reported),
+        _ => summarize(&round, samples),
+    };
+    SpeedResult { round, ending: closed.ending.clone(), closed_at: closed.at, summary }
+}
+
+/// What the first frame of a round says of it.
+pub(crate) fn read_opening(
+    journal: &Journal,
+    id: RoundId,
+    frame: u64,
+) -> Result<(Option<Round>, Option<Evidence>), Error> {
+    let mut opening = (None, None);
+    for record in read_frame(journal, frame)? {
+        match record {
+            Record::RoundOpened(round) if round.id == id => opening.0 = Some(*round),
+            Record::Evidence { round, evidence } if round == id => opening.1 = Some(*evidence),
+            _ => {}
+        }
+    }
+    Ok(opening)
+}
+
+pub(crate) fn read_samples(journal: &Journal, round: RoundId, frames: &[u64]) -> Result<Vec<Sample>, Error> {
+    let mut samples = Vec::new();
+    for &frame in frames {
+        samples.extend(read_frame(journal, frame)?.into_iter().filter_map(|record| match record {
+            Record::Sample(sample) if sample.round == round => Some(*sample),
+            _ => None,
+        }));
+    }
+    Ok(samples)
+}
+
+fn pace(SpeedResult { round, summary, .. }: &SpeedResult) -> Option<Pace> {
+    let seconds = |ms: f64| (ms / 1e3) as f32;
+    Some(Pace {
+        n_prompt: round.cell.test.scenario()?.n_prompt,
+        first_token_seconds: seconds(summary.ttft_ms?.median),
+        token_seconds: seconds(summary.tpot_ms?.median),
+        load_seconds: round.load_ms.map_or(0.0, seconds),
+        weight_bytes: round.weight_bytes,
+    })
+}
