@@ -1,8 +1,20 @@
 //! Items that are more than a conversation.
 
-use crate::{Exam, Oracle};
+mod haystack;
+mod likeliest;
+mod memory;
+mod needle;
+#[cfg(test)]
+mod tests;
+
+use crate::{Exam, Oracle, asking, scoring};
+use futures::future::join_all;
 use llmfleet_checks::Checker;
-use llmfleet_common::{Effort, Item, ItemScore, Procedure, SuiteRun};
+use llmfleet_common::{Effort, Item, ItemScore, Procedure, SuiteRun, rough_tokens};
+
+/// Where the model is not known yet.
+const TYPICAL_CONTEXT: u32 = 32_768;
+const TYPICAL_REPLY_TOKENS: u32 = 80;
 
 /// One score for each repeat.
 pub(crate) async fn run(
@@ -12,12 +24,44 @@ pub(crate) async fn run(
     oracle: &impl Oracle,
     checker: &Checker,
 ) -> Vec<ItemScore> {
-    let _ = (exam, item, procedure, oracle, checker);
-    todo!()
+    let repeats = 0..asking::repeats(&exam.run, item);
+    match procedure {
+        Procedure::Likeliest { context, continuations, right } => {
+            let score = likeliest::score(exam, item, context, continuations, *right, oracle).await;
+            repeats.map(|repeat| ItemScore { repeat, ..score.clone() }).collect()
+        }
+        Procedure::Needle(needle) => needle::scores(exam, item, needle, oracle, checker).await,
+        Procedure::Memory { notes } => {
+            let answers =
+                join_all(repeats.map(|repeat| memory::answer(exam, item, notes, repeat, oracle))).await;
+            scoring::score_answers(exam, item, &answers, oracle, checker).await
+        }
+    }
 }
 
 /// The candidate's work for one item, over all its repeats.
 pub(crate) fn effort(run: &SuiteRun, item: &Item, procedure: &Procedure) -> Effort {
-    let _ = (run, item, procedure);
-    todo!()
+    let own_tokens = asking::question(run, item, 0).rough_prompt_tokens();
+    let prompt_tokens = match procedure {
+        Procedure::Likeliest { context, continuations, .. } => {
+            let tokens =
+                rough_tokens(context) + continuations.iter().map(|text| rough_tokens(text)).sum::<u32>();
+            return Effort {
+                requests: 1,
+                prompt_tokens: tokens.into(),
+                output_tokens: continuations.len() as u64,
+            };
+        }
+        Procedure::Needle(needle) => needle.context.unwrap_or(TYPICAL_CONTEXT) / 100 * needle.fill_percent,
+        // Many items share their lessons, which are asked once.
+        Procedure::Memory { .. } => own_tokens,
+    };
+    let requests = u64::from(asking::repeats(run, item));
+    let output_tokens =
+        asking::answer_tokens(run, item).min(TYPICAL_REPLY_TOKENS) + run.thinking.allowance() / 4;
+    Effort {
+        requests,
+        prompt_tokens: requests * u64::from(prompt_tokens),
+        output_tokens: requests * u64::from(output_tokens),
+    }
 }

@@ -1,0 +1,113 @@
+//! CSV, as spreadsheets save it.
+
+use super::json;
+use crate::error::{Fault, all};
+use crate::node::{Fields, Node, Shape, plain_name};
+use csv::{ReaderBuilder, StringRecord};
+use llmfleet_registry::Invalid;
+use std::path::Path;
+
+const DELIMITERS: [u8; 4] = *b",;\t|";
+/// A header has one of these.
+const MAIN_COLUMNS: [&str; 5] = ["prompt", "question", "input", "messages", "text"];
+const MOST_TITLE_ROWS: usize = 20;
+
+pub(super) fn rows(text: &str, file: &Path) -> Result<Vec<Fields>, Invalid> {
+    let header_with = |delimiter| {
+        let is_main = |cell: &str| MAIN_COLUMNS.contains(&plain_name(cell).as_str());
+        let mut first = records(text, delimiter).take(MOST_TITLE_ROWS).enumerate();
+        let (place, (_, header)) = first.find(|(_, (_, record))| record.iter().any(is_main))?;
+        Some((header.len(), delimiter, place, header))
+    };
+    let widest = DELIMITERS.into_iter().rev().filter_map(header_with).max_by_key(|(width, ..)| *width);
+    let no_header =
+        || Fault::new(1, "found no header row; name the columns, one of them `prompt`").invalid(file);
+    let (_, delimiter, place, header) = widest.ok_or_else(no_header)?;
+    if let Some(line) = unclosed_quote(text, delimiter) {
+        return Err(Fault::new(line, "a quote in this row is never closed").invalid(file));
+    }
+    let body = records(text, delimiter).skip(place + 1).filter(|(_, record)| *record != header);
+    all(body.map(|(line, record)| row(line, &record, &header, delimiter)), file)
+}
+
+/// Those that hold anything, each with its line.
+fn records(text: &str, delimiter: u8) -> impl Iterator<Item = (u64, StringRecord)> {
+    let reader = ReaderBuilder::new()
+        .delimiter(delimiter)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes());
+    // Flexible records of valid text cannot fail.
+    let filled =
+        reader.into_records().flatten().filter(|record| record.iter().any(|cell| !cell.trim().is_empty()));
+    filled.map(|record| {
+        // A record's position is that of the blank lines before it.
+        let (line, start) = record.position().map_or((1, 0), |at| (at.line(), at.byte() as usize));
+        (line + text.bytes().skip(start).take_while(|byte| *byte == b'\n').count() as u64, record)
+    })
+}
+
+/// The reader lets such a cell swallow the rest of the file, and so a row that is put after it.
+fn unclosed_quote(text: &str, delimiter: u8) -> Option<u64> {
+    const END: &str = "\u{3}";
+    let (line, last) = records(&format!("{text}\n{END}"), delimiter).last()?;
+    (last.get(0) != Some(END)).then_some(line)
+}
+
+fn row(line: u64, record: &StringRecord, header: &StringRecord, delimiter: u8) -> Result<Fields, Fault> {
+    let mut entries = Vec::new();
+    for (column, cell) in record.iter().enumerate().filter(|(_, cell)| !cell.trim().is_empty()) {
+        match header.get(column).filter(|name| !name.trim().is_empty()) {
+            Some(name) => entries.push((name.to_owned(), node(line, cell))),
+            // The row numbers that pandas and R write.
+            None if column == 0 => {}
+            None => {
+                let (column, delimiter) = (column + 1, char::from(delimiter));
+                let message =
+                    format!("column {column} has no name; put cells that hold {delimiter:?} in quotes");
+                return Err(Fault::new(line, message));
+            }
+        }
+    }
+    let mut row = Node::of_shape(line, Shape::Map(entries)).fields("a row")?;
+    let is_about_a_number = row.get("check").and_then(|node| node.written.as_deref()).map(plain_name);
+    let is_about_a_number = is_about_a_number.as_deref() == Some("number");
+    for (key, cell) in &mut row.entries {
+        if key == "weight" || key.ends_with("tolerance") || (key == "answer" && is_about_a_number) {
+            read_decimal_comma(cell, delimiter)?;
+        }
+    }
+    Ok(row)
+}
+
+/// A cell that is JSON can stand for a number, a switch, a list or an object.
+fn node(line: u64, cell: &str) -> Node {
+    // Indentation matters in code, which has several lines.
+    let cell = if cell.contains('\n') { cell } else { cell.trim() };
+    let shape = match crate::parse::switch(cell) {
+        Ok(truth) => Shape::Scalar(truth.into()),
+        Err(_) if cell.starts_with('"') || cell == "null" => Shape::Text,
+        Err(_) => json::read(cell, line).map_or(Shape::Text, |node| node.shape),
+    };
+    Node { line, written: Some(cell.into()), shape }
+}
+
+fn read_decimal_comma(cell: &mut Node, delimiter: u8) -> Result<(), Fault> {
+    let written = cell.written.clone().unwrap_or_default();
+    let Some((whole, fraction)) = written.split_once(',') else { return Ok(()) };
+    let are_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let digits = whole.trim_start_matches(['-', '\u{2212}']);
+    let could_be_thousands = fraction.len() == 3 && digits.len() <= 3 && digits != "0";
+    if !are_digits(&digits.replace('.', "")) || !are_digits(fraction) {
+        Ok(())
+    } else if !could_be_thousands {
+        *cell = node(cell.line, &format!("{}.{fraction}", whole.replace('.', "")));
+        Ok(())
+    } else if delimiter == b',' {
+        Ok(())
+    } else {
+        Err(cell.fault(format!(
+            "`{written}` could be {whole}{fraction} or {whole}.{fraction}; write one of those"
+        )))
+    }
+}
