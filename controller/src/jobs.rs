@@ -29,6 +29,9 @@ impl Core {
         let Some((planned, line)) = self.line_of(grant) else { return };
         let basis = self.basis(planned, line, worker).0;
         let budget_usd = self.budget_left(sweep);
+        // Tasks run in the plan's order, so a night that ends early has done what matters most.
+        let planned_tests: Vec<_> = planned.request.plan.tasks.iter().map(Task::test).collect();
+        tasks.sort_by_key(|test| planned_tests.iter().position(|planned| planned == test));
         let mut usd = 0.0;
         tasks.retain(|&test| {
             let cost = planned.cost_usd(line, test);

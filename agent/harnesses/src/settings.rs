@@ -47,7 +47,24 @@ pub fn abilities(settings: &Settings) -> BTreeSet<String> {
     let found = [
         (ability::DOCKER, settings.docker_host().is_some()),
         (ability::HUB_TOKEN, llmfleet_artifacts::Environment::of_process().read_token().is_some()),
+        (ability::SANDBOX, has_sandbox()),
+        (ability::SUBMISSIONS, settings.folders.contains_key("programbench")),
         (ability::TASK_FILES, settings.trust_task_files),
     ];
     found.into_iter().filter(|(_, has)| *has).map(|(name, _)| name.to_owned()).collect()
+}
+
+/// Whether the kernel has Landlock. A run tries the sandbox in earnest before it asks the model anything.
+#[cfg(target_os = "linux")]
+fn has_sandbox() -> bool {
+    const ASK_VERSION: libc::c_uint = 1;
+    // SAFETY: with this flag and no attributes, the call reads no memory and creates nothing.
+    unsafe {
+        libc::syscall(libc::SYS_landlock_create_ruleset, std::ptr::null::<u8>(), 0_usize, ASK_VERSION) > 0
+    }
+}
+
+#[cfg(target_os = "macos")]
+fn has_sandbox() -> bool {
+    true
 }

@@ -31,6 +31,8 @@ const NETWORK_VARIABLES: [&str; 9] = [
 pub(crate) struct Environment<'a> {
     package: &'a str,
     requirements: Vec<String>,
+    /// Whether the requirements name every package, so that none is added for another's sake.
+    is_locked: bool,
     folder: PathBuf,
     cache: PathBuf,
 }
@@ -41,7 +43,14 @@ impl<'a> Environment<'a> {
         let package = &python.package;
         let requirements = [&[format!("{package}=={version}")], &python.with[..]].concat();
         let name = format!("{package}-{version}-{}", Sha256::of(requirements.join(" ")).short());
-        Self { package, requirements, folder: root.join(name), cache: root.join("cache") }
+        Self { package, requirements, is_locked: false, folder: root.join(name), cache: root.join("cache") }
+    }
+
+    /// Of exactly the packages in `lock`, one on each line.
+    pub(crate) fn locked(root: &Path, package: &'a str, lock: &str) -> Self {
+        let folder = root.join(format!("{package}-{}", Sha256::of(lock).short()));
+        let requirements = lock.lines().map(str::to_owned).collect();
+        Self { package, requirements, is_locked: true, folder, cache: root.join("cache") }
     }
 
     /// `None` until it is installed.
@@ -64,11 +73,16 @@ impl<'a> Environment<'a> {
         let (uv, python) = tools(conda, progress).await?;
         let _installing = FileLock::take(self.folder.with_added_extension("lock")).await?;
         if self.program(name).is_none() {
-            progress(Progress::step(format!("installing {}", self.requirements[0])));
+            progress(Progress::step(format!("installing {}", self.package)));
             let create = self.uv(&uv).args(["venv", "--clear", "--no-project", "--python"]).arg(python);
             self.run(&create.arg(&self.folder)).await?;
-            let install =
-                self.uv(&uv).args(["pip", "install", "--only-binary", ":all:", "--compile-bytecode"]);
+            // Some packages of a lock are published as source alone.
+            let choices: &[&str] = if self.is_locked {
+                &["--no-deps"]
+            } else {
+                &["--only-binary", ":all:", "--compile-bytecode"]
+            };
+            let install = self.uv(&uv).args(["pip", "install"]).args(choices);
             self.run(&install.arg("--python").arg(&self.folder).args(&self.requirements)).await?;
             replace(&self.folder.join(MARKER), self.folder.as_os_str().as_encoded_bytes())?;
         }

@@ -140,6 +140,18 @@ impl Runtimes {
         }
     }
 
+    /// The Python of an environment that holds exactly the packages in `lock`. It is installed if need be.
+    pub async fn python_with(
+        &self,
+        name: &str,
+        lock: &str,
+        progress: &ProgressSink,
+    ) -> Result<PathBuf, Error> {
+        Environment::locked(&self.python_environments, name, lock)
+            .install("python", &self.conda, progress)
+            .await
+    }
+
     fn environment<'a>(&self, pin: &'a Pin) -> Option<Environment<'a>> {
         Some(Environment::new(&self.python_environments, pin.python.as_ref()?, &pin.version))
     }

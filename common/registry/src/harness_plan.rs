@@ -126,3 +126,62 @@ impl<'de> Visitor<'de> for EntryVisitor {
         std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Entry::Fields)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Lane, built_in_plan, built_in_plan_names};
+
+    fn parse(text: &str) -> Result<Vec<PlannedHarness>, String> {
+        parse_harnesses(text, Path::new("p.yaml")).map_err(|invalid| invalid.to_string())
+    }
+
+    #[test]
+    fn the_catalogue_has_twenty_tasks_in_lanes_and_each_has_a_scorer() {
+        let in_lane = |lane| catalogue().tasks.iter().filter(|task| task.lane == Some(lane)).count();
+        assert_eq!([Lane::Primary, Lane::Optional, Lane::Diagnostic].map(in_lane), [14, 4, 2]);
+        for task in catalogue().tasks.iter().filter(|task| task.suite.is_none() || task.harness.is_some()) {
+            assert_eq!(catalogue().run(&task.name).and_then(|run| catalogue().check(&run)), Ok(()));
+        }
+        for name in built_in_plan_names() {
+            parse(built_in_plan(name).unwrap()).unwrap();
+        }
+    }
+
+    #[test]
+    fn options_replace_the_catalogues_defaults() {
+        let text = "\u{feff}thinking: low\r\nharnesses:\r\n  - HRM8K\r\n  - task: livecodebench\r\n    Start-Date: 2025-01-01\r\n    \
+                    ids: [abc301_a, 1873]\r\n    limit: 5\r\n    deadline: 2h\r\n  - {task: lm-eval/arc_easy, data: tasks}";
+        let [korean, code, own] = &parse(text).unwrap()[..] else { panic!() };
+        assert_eq!(korean.run.label(), "lm-eval/hrm8k:60+thinking=low");
+        let options: Vec<_> =
+            code.run.options.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        assert_eq!(
+            options,
+            ["ids=abc301_a,1873", "max_tokens=2000", "release=release_v6", "start_date=2025-01-01"]
+        );
+        assert_eq!((code.run.limit, code.run.deadline_s), (Some(5), Some(7200)));
+        assert!(own.run.may_need_likelihoods && own.data == Some((OwnData::Folder, "tasks".into())));
+        assert_eq!(parse("harnesses: hellaswag").unwrap()[0].run.runtimes, ["llama.cpp"]);
+    }
+
+    #[test]
+    fn a_mistake_has_its_line_and_cause() {
+        for (entry, cause) in [
+            ("helaswag", "did you mean `hellaswag`?"),
+            ("evalplus", "as in `evalplus/humaneval`"),
+            ("evalplus/apps", "unknown task `apps`"),
+            ("kmmlu_pro", "under `suites`"),
+            ("lm-eval/--help", "is not a name"),
+            ("{limit: 3}", "has no `task`"),
+            ("{task: bfcl, limt: 3}", "did you mean `limit`?"),
+            ("{task: bfcl, limit: 0}", "whole numbers from 1"),
+            ("{task: bfcl, data: x.jsonl}", "takes no `data`"),
+            ("{task: livecodebench, end_date: 2025-02-30}", "takes a date"),
+            ("{task: livecodebench, start_date: 2025-02-01, end_date: 2025-01-01}", "swap them"),
+        ] {
+            let error = parse(&format!("harnesses:\n  - toxigen\n  - {entry}\n")).err().unwrap();
+            assert!(error.starts_with("p.yaml:3:") && error.contains(cause), "{error}");
+        }
+    }
+}

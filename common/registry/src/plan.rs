@@ -14,6 +14,10 @@ use std::{fmt::Display, path::Path};
 const BUILT_IN_PLANS: &[(&str, &str)] = &[
     ("quick", include_str!("../../../models/plans/quick.yaml")),
     ("speculative", include_str!("../../../models/plans/speculative.yaml")),
+    ("smoke", include_str!("../../../models/plans/smoke.yaml")),
+    ("full", include_str!("../../../models/plans/full.yaml")),
+    ("long", include_str!("../../../models/plans/long.yaml")),
+    ("preflight", include_str!("../../../models/plans/preflight.yaml")),
 ];
 
 /// The text of the plan that ships under `name`.

@@ -108,7 +108,11 @@ fn pooled_lines(
         if matches!(task, Task::Divergence(divergence) if divergence.reference == *key) {
             continue;
         }
-        let able = if asked.is_empty() { runtimes_for(subject, &task.runtimes(), pools) } else { Vec::new() };
+        let best = match task {
+            Task::Harness(run) if run.may_need_likelihoods => vec![LLAMA_CPP.to_owned()],
+            _ => task.runtimes(),
+        };
+        let able = if asked.is_empty() { runtimes_for(subject, &best, pools) } else { Vec::new() };
         let able = able.into_iter().next().map(|first| vec![first]);
         let needs = if let Task::Harness(run) = task { run.needs.clone() } else { Vec::new() };
         for runtime in able.unwrap_or_else(|| runtimes_for(subject, asked, pools)) {
