@@ -73,12 +73,16 @@ impl Dialect {
 }
 
 impl Target {
+    /// Longest first, since one may hold another.
     pub(crate) fn secrets(&self) -> Vec<&str> {
         let remote = self.dialect.remote();
         let aws = remote.iter().flat_map(|remote| &remote.aws);
         let aws = aws.flat_map(|aws| [&aws.access_key_id, &aws.secret].into_iter().chain(&aws.session_token));
         let headers = remote.iter().flat_map(|remote| remote.secret_headers.values());
         // A server quotes a header's value without its scheme, such as `Bearer`.
-        self.api_key.iter().chain(aws).chain(headers).filter_map(|secret| secret.rsplit(' ').next()).collect()
+        let whole = self.api_key.iter().chain(aws).chain(headers);
+        let mut secrets: Vec<_> = whole.filter_map(|secret| secret.rsplit(' ').next()).collect();
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        secrets
     }
 }

@@ -188,7 +188,7 @@ mod tests {
         assert_eq!(wait("Retry-After: 7"), Some(Duration::from_secs(7)));
         assert_eq!(wait("Retry-After: 7\r\nretry-after-ms: 250"), Some(Duration::from_millis(250)));
         assert_eq!(wait("Retry-After: Sun, 06 Nov 1994 08:49:37 GMT"), Some(Duration::ZERO));
-        assert!(wait("Retry-After: Fri, 31 Dec 2999 23:59:59 GMT") > Some(Duration::from_secs(1 << 30)));
+        assert!(wait("Retry-After: Tue, 31 Dec 2999 23:59:59 GMT") > Some(Duration::from_secs(1 << 30)));
         for wrong in ["-1", "NaN", "1e400", "soon"] {
             assert_eq!(wait(&format!("Retry-After: {wrong}")), None);
         }

@@ -1,5 +1,6 @@
 //! The crate from outside: with shell scripts for programs, and with the real ones.
 
+mod answers;
 mod described;
 mod real;
 mod scripts;

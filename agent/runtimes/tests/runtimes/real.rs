@@ -9,7 +9,7 @@ use llmfleet_runtimes::{Error, Runtimes};
 use std::time::Duration;
 use std::{env, fs};
 
-fn smollm(quant: &str) -> Variant {
+pub(crate) fn smollm(quant: &str) -> Variant {
     Variant {
         key: format!("smollm2-135m-{}", quant.to_lowercase()),
         model_id: "smollm2-135m".into(),
@@ -41,7 +41,7 @@ async fn three_built_quantizations_serve_alike_on_both_runtimes() {
     tokio::spawn(build_and_serve()).await.unwrap();
 }
 
-fn home_and_runtimes(scratch: &tempfile::TempDir) -> (Home, Runtimes) {
+pub(crate) fn home_and_runtimes(scratch: &tempfile::TempDir) -> (Home, Runtimes) {
     // The tests may share a home, whose config each rewrites.
     static CONFIG: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let _alone = CONFIG.lock().unwrap();

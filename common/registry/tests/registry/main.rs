@@ -1,6 +1,7 @@
 //! The readers and the editor, through the public API.
 
 mod edit;
+mod endpoints;
 mod errors;
 mod plan;
 mod read;

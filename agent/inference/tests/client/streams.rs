@@ -1,35 +1,7 @@
-//! The client against a mock, and the reader against recordings of real servers.
+//! One timed stream, and each way in which it can go wrong.
 
-use llmfleet_inference::{Answer, AnswerReader, Client, Dialect, Error, Patience, Prompt, Request, Target};
-use llmfleet_mock::{Behavior, Fault, MockEndpoint};
-use serde_json::{Value, json};
-use std::time::Duration;
-
-const KEY: &str = "sk-test-0123456789";
-
-fn ollama() -> Dialect {
-    Dialect::Ollama { options: json!({"num_ctx": 4096}).as_object().unwrap().clone() }
-}
-
-fn target(url: String, dialect: Dialect) -> Target {
-    Target { url, dialect, model: "mock".into(), api_key: Some(KEY.into()), context: None }
-}
-
-fn client(mock: &MockEndpoint, dialect: Dialect) -> Client {
-    Client::new(target(if dialect == Dialect::OpenAi { mock.url() } else { mock.root() }, dialect)).unwrap()
-}
-
-async fn ask(client: &Client) -> Result<Answer, Error> {
-    client.generate(&Request { prompt: Prompt::Chat("one two three".into()), max_tokens: 12 }).await
-}
-
-fn faulty(fault: Fault) -> MockEndpoint {
-    MockEndpoint::start(Behavior { fault: Some(fault), ..Behavior::default() })
-}
-
-async fn replayed(dialect: Dialect, body: &str) -> Result<Answer, Error> {
-    ask(&client(&faulty(Fault::Replay(vec![(Duration::ZERO, body.into())])), dialect)).await
-}
+use super::*;
+use llmfleet_inference::Patience;
 
 #[tokio::test]
 async fn drafted_and_accepted_tokens_are_read_from_the_engines_timings() {
@@ -181,41 +153,22 @@ fn a_wrong_url_or_key_is_refused_before_any_request() {
     assert!(with_key("saved-with-its-line-end\r\n").is_ok());
 }
 
-#[test]
-#[ignore = "reads the recordings in ../shared/data/streams"]
-fn recordings_read_as_expected_however_they_are_split() {
-    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/streams");
-    let expected: Value =
-        serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
-    let mut checked = 0;
-    for (name, expected) in expected.as_object().unwrap().iter().filter(|(_, entry)| entry["status"] == 200) {
-        let dialect = match expected["api"].as_str() {
-            Some("openai-chat") => Dialect::OpenAi,
-            Some("llama-completion") => Dialect::LlamaCpp,
-            Some("ollama-chat") => ollama(),
-            _ => continue,
+#[tokio::test]
+async fn chunks_are_handed_over_as_they_arrive_and_need_not_be_kept() {
+    let mock = MockEndpoint::start(Behavior::with_replies([("", "<think> a b </think> yes \"no\" é")]));
+    let client = client(&mock, Dialect::OpenAi);
+    let prepared = client.prepare(&Chat::of_prompt("?", 12), Timed { keeps_text: false, ..TIMED }).unwrap();
+    let streaming = tokio::spawn(async move {
+        let mut chunks = Vec::new();
+        let keep = |chunk: llmfleet_inference::Chunk<'_>| {
+            chunks.push((chunk.at, format!("{}|{}", chunk.reasoning, chunk.text)))
         };
-        let body = std::fs::read(folder.join(name)).unwrap();
-        for piece in [1, 7, body.len()] {
-            let mut reader = AnswerReader::new(&dialect);
-            let pushed = body.chunks(piece).try_for_each(|bytes| reader.push(bytes, 0));
-            let found = match pushed.and_then(|()| reader.finish()) {
-                Ok(Answer { text, reasoning, timing, .. }) => json!({
-                    "outcome": "ok", "text": text, "reasoning": reasoning,
-                    "finish_reason": timing.finish_reason,
-                    "output_events": timing.chunk_us.len(), "prompt_tokens": timing.prompt_tokens,
-                    "cached_tokens": timing.cached_tokens, "output_tokens": timing.output_tokens,
-                    "reasoning_tokens": timing.reasoning_tokens,
-                }),
-                Err(Error::InStream(message)) => json!({"outcome": "stream_error", "error": message}),
-                Err(Error::Truncated) => json!({"outcome": "truncated"}),
-                Err(error) => panic!("{name}: {error}"),
-            };
-            for (field, value) in found.as_object().unwrap() {
-                assert_eq!(value, &expected[field], "{field} of {name}");
-            }
-        }
-        checked += 1;
-    }
-    assert!(checked >= 20, "only {checked} recordings");
+        (client.stream(prepared, keep).await.unwrap(), chunks)
+    });
+    let (answer, chunks) = streaming.await.unwrap();
+    let (times, texts): (Vec<_>, Vec<_>) =
+        chunks.into_iter().map(|(at, text)| ((at - answer.sent).as_micros() as u64, text)).unzip();
+    assert_eq!(texts, [" |", "a |", "b |", "|", "|yes ", "|\"no\" ", "|é"]);
+    assert_eq!((answer.timing.first_answer_us, answer.text.as_str()), (Some(times[4]), ""));
+    assert_eq!(answer.timing.chunk_us, times);
 }
