@@ -82,7 +82,7 @@ impl Checker {
                 let rule =
                     kinds::parse(check, item).map_err(|cause| format!("item `{}`: {cause}", item.id))?;
                 if let Rule::Code(task) = rule {
-                    tasks.push((item.id.as_str(), task));
+                    tasks.push((item.id.as_str(), *task));
                 }
             }
         }
@@ -105,7 +105,7 @@ impl Checker {
         let text = text.unwrap_or_default().into_owned();
         let judge = match (rule, silence) {
             (Rule::Code(_), Some(silence)) => return Mark::unparsable(silence),
-            (Rule::Code(task), None) => return Box::pin(self.runner.mark(task, text, item, reply)).await,
+            (Rule::Code(task), None) => return Box::pin(self.runner.mark(*task, text, item, reply)).await,
             (Rule::Text(judge), _) => judge,
         };
         let repeats = if check.kind == "consistency" { repeats } else { &[] };

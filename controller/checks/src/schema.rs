@@ -32,15 +32,15 @@ impl Schema {
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
         compiler.enable_format_assertions();
         compiler.register_format(Format { name: STEP, func: step });
-        let index =
-            compiler.add_resource(LOCATION, schema).and_then(|()| compiler.compile(LOCATION, &mut schemas));
-        let index = index.map_err(|error| match error {
+        let refusal = |error| match error {
             CompileError::ValidationError { src, .. } => format!("is no JSON Schema: {}", explain(&src)),
             CompileError::UnsupportedUrlScheme { url } | CompileError::LoadUrlError { url, .. } => {
                 format!("refers to {url}, which is not loaded; put what it needs under `$defs`")
             }
             other => format!("is no JSON Schema: {}", other.to_string().replace(LOCATION, "")),
-        })?;
+        };
+        compiler.add_resource(LOCATION, schema).map_err(refusal)?;
+        let index = compiler.compile(LOCATION, &mut schemas).map_err(refusal)?;
         Ok(Self { schemas, index })
     }
 

@@ -97,7 +97,9 @@ def parse(code: str) -> ast.Module:
 
 
 def is_kept(statement: ast.stmt) -> bool:
-    is_optional_import = isinstance(statement, ast.Try) and all(isinstance(one, IMPORTS) for one in statement.body)
+    is_optional_import = isinstance(statement, ast.Try) and all(
+        isinstance(one, IMPORTS) for one in statement.body
+    )
     return is_optional_import or isinstance(statement, IMPORTS + DEFINITIONS)
 
 
@@ -206,7 +208,9 @@ def last_query(sql: str) -> str:
 def comparable(row: Any) -> Row:
     """Two ways to compute one number differ in their last digits."""
     values = row if isinstance(row, (list, tuple)) else row.values() if isinstance(row, dict) else [row]
-    return tuple(float(f"{one:.10g}") if isinstance(one, float) and not one.is_integer() else one for one in values)
+    return tuple(
+        float(f"{one:.10g}") if isinstance(one, float) and not one.is_integer() else one for one in values
+    )
 
 
 def expected_rows(work: Work, database: Any) -> list[Row]:
@@ -218,7 +222,9 @@ def run_sql(work: Work, sql: str) -> None:
     database = open_database(work)
     expected, is_ordered = expected_rows(work, database), work["ordered"]
     if is_ordered is None:
-        is_ordered = isinstance(work["answer"], str) and any(word == "ORDER" for word, _ in outer_words(work["answer"]))
+        is_ordered = isinstance(work["answer"], str) and any(
+            word == "ORDER" for word, _ in outer_words(work["answer"])
+        )
     try:
         rows = [comparable(row) for row in database.execute(last_query(sql)).fetchmany(len(expected) + 1)]
     except (database.Error, database.Warning) as error:

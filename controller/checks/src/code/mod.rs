@@ -10,17 +10,21 @@ use crate::kinds::{Parsed, Rule};
 use crate::params::Params;
 use crate::text::{indent, is_word};
 use llmfleet_common::Item;
+use llmfleet_sandbox::Limits;
 use serde::Serialize;
 use serde_json::Value;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 pub(crate) const KINDS: [&str; 3] = ["python", "sql", "program"];
-const DEFAULT_CPU: Duration = Duration::from_secs(10);
 const MOST_CPU_S: f64 = 3600.0;
+const MEMORY_GB: RangeInclusive<f64> = 0.25..=1024.0;
+/// Right code on a machine this many times oversubscribed still ends in time.
+const WALL_PER_CPU: u32 = 30;
 
 pub(crate) struct Task {
     work: Work,
-    cpu: Duration,
+    limits: Limits,
 }
 
 /// As handler.py reads it.
@@ -46,9 +50,20 @@ fn task(params: &Params, work: Work) -> Parsed {
         Some(_) => {
             return Err(params.fault("timeout_s", format_args!("must be above 0 and at most {MOST_CPU_S}")));
         }
-        None => DEFAULT_CPU,
+        None => Limits::default().cpu,
     };
-    Ok(Rule::Code(Task { work, cpu }))
+    let memory_bytes = match params.amount("memory_gb")? {
+        Some(gb) if MEMORY_GB.contains(&gb) => (gb * f64::from(1 << 30)) as u64,
+        Some(_) => {
+            return Err(params.fault(
+                "memory_gb",
+                format_args!("must be from {} to {}", MEMORY_GB.start(), MEMORY_GB.end()),
+            ));
+        }
+        None => Limits::default().memory_bytes,
+    };
+    let limits = Limits { cpu, wall: cpu * WALL_PER_CPU, memory_bytes, ..Limits::default() };
+    Ok(Rule::Code(Box::new(Task { work, limits })))
 }
 
 pub(crate) fn python(params: &Params, _: &Item) -> Parsed {

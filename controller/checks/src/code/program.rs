@@ -10,9 +10,6 @@ use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
-use std::time::Duration;
-
-const WALL_PER_CPU: u32 = 6;
 
 #[derive(Clone, Serialize)]
 pub(super) struct Program {
@@ -53,7 +50,7 @@ impl Program {
     pub(super) async fn mark(
         &self,
         python: &Python,
-        cpu: Duration,
+        limits: Limits,
         response: String,
         item: &Item,
         reply: &Reply,
@@ -72,7 +69,7 @@ impl Program {
             options.iter().map(Into::into).chain([folder.path().join("checker").into()]).collect();
         let policy = Policy {
             readable: python.folders.iter().cloned().chain([folder.path().into()]).collect(),
-            limits: Limits { cpu, wall: cpu * WALL_PER_CPU, ..Limits::default() },
+            limits,
             ..Policy::default()
         };
         let case = json!({"response": response, "answer": self.answer, "data": self.data, "item": item, "reply": reply});

@@ -7,12 +7,9 @@ use llmfleet_sandbox::{ForkServer, Limits, Python, Trial};
 use serde_json::{Value, json};
 use std::num::NonZero;
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
 use tokio::sync::{OnceCell, Semaphore};
 
 const HANDLER: &str = include_str!("handler.py");
-/// Right code on a machine this many times oversubscribed still ends in time.
-const WALL_PER_CPU: u32 = 30;
 const VETTED_AT_ONCE: usize = 100;
 const MOST_CODE_BYTES: usize = 1 << 20;
 
@@ -41,7 +38,7 @@ impl Runner {
     pub(crate) async fn vet(&self, tasks: &[(&str, Task)]) -> Result<(), String> {
         for tasks in tasks.chunks(VETTED_AT_ONCE) {
             let items: Vec<_> = tasks.iter().map(|(id, task)| json!([id, task.work])).collect();
-            match self.trial(&json!({"vet": items}), super::DEFAULT_CPU).await? {
+            match self.trial(&json!({"vet": items}), tasks[0].1.limits).await? {
                 Trial::Returned => {}
                 Trial::Raised(error) => return Err(error.trim_start_matches("Wrong: ").to_owned()),
                 Trial::Ended(ending) => {
@@ -60,9 +57,10 @@ impl Runner {
             Work::Program(program) => {
                 let _core = self.cores.acquire().await;
                 return match self.python().await {
-                    Ok(python) => {
-                        program.mark(python, task.cpu, text, item, reply).await.unwrap_or_else(Mark::failed)
-                    }
+                    Ok(python) => program
+                        .mark(python, task.limits, text, item, reply)
+                        .await
+                        .unwrap_or_else(Mark::failed),
                     Err(cause) => Mark::failed(cause),
                 };
             }
@@ -79,7 +77,7 @@ impl Runner {
         let Some(code) = code.filter(|code: &Code| code.code.len() <= MOST_CODE_BYTES) else {
             return Mark::unparsable(format!("it lacks {what}"));
         };
-        match self.trial(&json!({"work": task.work, "reply": code}), task.cpu).await {
+        match self.trial(&json!({"work": task.work, "reply": code}), task.limits).await {
             Ok(Trial::Returned) => Mark::right_unless(None),
             Ok(Trial::Raised(error)) => match error.split_once(": ") {
                 Some(("Unreadable", cause)) => Mark::unparsable(cause),
@@ -93,9 +91,8 @@ impl Runner {
         }
     }
 
-    async fn trial(&self, job: &Value, cpu: Duration) -> Result<Trial, String> {
+    async fn trial(&self, job: &Value, limits: Limits) -> Result<Trial, String> {
         let (python, _core) = (self.python().await?, self.cores.acquire().await);
-        let limits = Limits { cpu, wall: cpu * WALL_PER_CPU, ..Limits::default() };
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let server = idle().pop().filter(|server| server.limits() == limits);
         let mut server = server.unwrap_or_else(|| ForkServer::new(python, HANDLER, limits));

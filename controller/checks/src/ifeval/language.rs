@@ -70,7 +70,7 @@ impl Language {
         match self {
             _ if words.is_empty() => true,
             Self::Swahili => is_full_of(SWAHILI_WORDS),
-            Self::ENGLISH if is_full_of(ENGLISH_WORDS) => true,
+            _ if is_full_of(ENGLISH_WORDS) => self == Self::ENGLISH,
             Self::Detected(lang) => DETECTOR.detect_lang(&text) == Some(lang),
         }
     }

@@ -23,7 +23,7 @@ pub(crate) struct Seen {
 
 pub(crate) enum Rule {
     Text(Box<dyn FnOnce(&Seen) -> Mark + Send>),
-    Code(code::Task),
+    Code(Box<code::Task>),
 }
 
 pub(crate) type Parsed = Result<Rule, String>;
@@ -50,9 +50,9 @@ const KINDS: &[Kind] = &[
     ("json_schema", STRUCTURE, structured::json_schema),
     ("fields", &["answer"], structured::fields),
     ("tool_call", &["name", "arguments", "calls", "ordered"], tools::tool_call),
-    ("python", &["tests", "entry_point", "stub", "answer", "timeout_s"], code::python),
-    ("sql", &["database", "answer", "ordered", "timeout_s"], code::sql),
-    ("program", &["source", "answer", "data", "timeout_s"], code::program),
+    ("python", &["tests", "entry_point", "stub", "answer", "timeout_s", "memory_gb"], code::python),
+    ("sql", &["database", "answer", "ordered", "timeout_s", "memory_gb"], code::sql),
+    ("program", &["source", "answer", "data", "timeout_s", "memory_gb"], code::program),
     ("citations", &["sources", "required"], sources::citations),
     ("quotes", &["source", "min_length"], sources::quotes),
     ("source_qa", &["required_any", "forbidden", "evidence_paths"], sources::source_qa),
