@@ -1,13 +1,145 @@
-//! `answers`.
+//! `answers`: what a model got wrong, and what looks like our fault.
 
+use super::results::{Wanted, scores, stored};
+use crate::connection::Connection;
 use crate::context::Context;
+use crate::failure::bad_input;
+use crate::output;
+use crate::views::answers::{Case, Kind, Sheet};
+use crate::views::quality::boards;
 use anyhow::Result;
+use llmfleet_common::text::{name_matches, nearest};
+use llmfleet_common::{Answer, Attachment, Item, ItemScore, Scores, Sha256, Suite};
+use llmfleet_proto::Call;
+use std::collections::{BTreeSet, HashMap};
 use std::process::ExitCode;
+use std::rc::Rc;
+
+const ANSWERS_A_CALL: usize = 500;
+const DEFAULT_LIMIT: usize = 5;
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  llmfleet answers")]
-pub(crate) struct Args {}
+#[command(
+    after_help = "Examples:
+  llmfleet answers --suite smoke
+  llmfleet answers --variant smollm2-135m-q8_0 --outcome unparsable,truncated
+  llmfleet answers --suite mine.jsonl --id q7",
+    mut_arg("prompt", |flag| flag.hide(true)),
+    mut_arg("generate", |flag| flag.hide(true))
+)]
+pub(crate) struct Args {
+    /// Only these suites and tasks; a file's path names its suite
+    #[arg(long = "suite", value_name = "NAME", value_delimiter = ',')]
+    suites: Vec<String>,
+    /// Only these items, whole, and right ones too; `*` matches any text
+    #[arg(long = "id", value_name = "ID", value_delimiter = ',')]
+    ids: Vec<String>,
+    /// Only these outcomes [default: wrong, unparsable, truncated and failed]
+    #[arg(long = "outcome", value_name = "OUTCOME", value_delimiter = ',', ignore_case = true)]
+    outcomes: Vec<Kind>,
+    /// Only those that look like the fault of a check, a limit or a server
+    #[arg(long)]
+    suspect: bool,
+    /// At most this many of each result, suspect ones first [default: 5, and all with --json or --id]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Whole prompts and answers, with reasoning and every verdict
+    #[arg(long)]
+    full: bool,
+    #[command(flatten)]
+    wanted: Wanted,
+}
 
-pub(crate) async fn run(_args: Args, _context: &Context) -> Result<ExitCode> {
-    todo!()
+impl Args {
+    fn picks(&self, answer: &ItemScore) -> bool {
+        let is_named = self.ids.iter().any(|pattern| name_matches(pattern.trim(), &answer.id));
+        let kind = Kind::of(answer);
+        let is_of_kind = if self.outcomes.is_empty() {
+            is_named || kind.is_failure()
+        } else {
+            self.outcomes.contains(&kind)
+        };
+        is_of_kind && (is_named || self.ids.is_empty())
+    }
+}
+
+/// The items of each suite that was needed, by their ids.
+#[derive(Default)]
+struct Suites(HashMap<Sha256, HashMap<String, Rc<Item>>>);
+
+impl Suites {
+    async fn item(
+        &mut self,
+        scores: &Scores,
+        id: &str,
+        connection: &mut Connection,
+    ) -> Result<Option<Rc<Item>>> {
+        let Some(hash) = scores.suite() else { return Ok(None) };
+        if !self.0.contains_key(hash) {
+            let attachment: Option<Attachment> = connection.ask(&Call::Attachment(hash.clone())).await?;
+            let suite: Option<Suite> = attachment.map(|text| serde_json::from_str(&text.0)).transpose()?;
+            let items = suite.into_iter().flat_map(|suite| suite.items);
+            self.0.insert(hash.clone(), items.map(|item| (item.id.clone(), Rc::new(item))).collect());
+        }
+        Ok(self.0[hash].get(id).cloned())
+    }
+}
+
+async fn cases(
+    args: &Args,
+    scores: &Scores,
+    suites: &mut Suites,
+    connection: &mut Connection,
+) -> Result<Vec<Case>> {
+    let picked: Vec<&ItemScore> = scores.items.iter().filter(|answer| args.picks(answer)).collect();
+    let mut cases = Vec::new();
+    for page in picked.chunks(ANSWERS_A_CALL) {
+        let call = Call::Answers(page.iter().filter_map(|one| one.answer).collect());
+        let answers: Vec<Option<Answer>> = connection.ask(&call).await?;
+        let replies: HashMap<_, _> =
+            answers.into_iter().flatten().map(|one| (one.id, one.reply.ok())).collect();
+        for &score in page {
+            let reply = score.answer.and_then(|id| replies.get(&id)?.clone());
+            cases.push(Case::new(score.clone(), suites.item(scores, &score.id, connection).await?, reply));
+        }
+    }
+    cases.retain(|case| !args.suspect || case.suspicion.is_some());
+    cases.sort_by_key(|case| case.suspicion.is_none());
+    Ok(cases)
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let limit =
+        args.limit.unwrap_or(if context.json || !args.ids.is_empty() { usize::MAX } else { DEFAULT_LIMIT });
+    let sheets = Connection::with(context, async |connection| {
+        let results = args.wanted.newest(stored(&args.suites, &args.wanted, connection, context).await?);
+        let (mut sheets, mut suites, mut ids) = (Vec::new(), Suites::default(), BTreeSet::new());
+        for entry in boards(&results.iter().collect::<Vec<_>>()).iter().flat_map(|board| &board.entries) {
+            let scores = scores(entry.result, connection).await?.unwrap_or_default();
+            sheets.push(Sheet::new(entry, cases(&args, &scores, &mut suites, connection).await?, limit));
+            ids.extend(scores.items.into_iter().map(|answer| answer.id));
+        }
+        let is_unknown = |pattern: &&String| !ids.iter().any(|id| name_matches(pattern.trim(), id));
+        let unknown = args.ids.iter().find(is_unknown);
+        match unknown.and_then(|id| Some((id, nearest(id, ids.iter().map(String::as_str))?))) {
+            Some((id, near)) => {
+                Err(bad_input(format!("no stored result has an item `{id}`; did you mean `{near}`?")))
+            }
+            None => Ok(sheets),
+        }
+    })
+    .await?;
+    if context.json {
+        output::json(&sheets.iter().flat_map(Sheet::rows).collect::<Vec<_>>())?;
+    } else if sheets.is_empty() {
+        output::paragraph("No stored result matches.")?;
+        output::next_step("`llmfleet sweep --suite smoke` scores your variants.")?;
+    } else {
+        sheets.iter().try_for_each(|sheet| sheet.show(args.full || !args.ids.is_empty()))?;
+        output::note(
+            "Next:",
+            "`--id ID` shows one item whole, and `llmfleet score` scores the stored answers again.",
+        )?;
+    }
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,13 +1,16 @@
 //! The controller's answers, laid out for reading.
 
+pub(crate) mod answers;
 pub(crate) mod coverage;
 pub(crate) mod detail;
 pub(crate) mod divergence;
+mod imported;
 pub(crate) mod load;
 pub(crate) mod machines;
 mod matrix;
 mod pairs;
 pub(crate) mod quality;
+pub(crate) mod quality_coverage;
 pub(crate) mod results;
 pub(crate) mod tasks;
 

@@ -1,5 +1,9 @@
 //! `results`: what is stored.
 
+mod quality;
+
+pub(super) use quality::{scores, stored};
+
 use crate::connection::Connection;
 use crate::context::Context;
 use crate::failure::bad_input;
@@ -7,10 +11,12 @@ use crate::output;
 use crate::scope::Filters;
 use crate::views;
 use anyhow::Result;
+use llmfleet_analysis::coverage::Status;
 use llmfleet_analysis::results::{Row, SpeedResult};
 use llmfleet_analysis::status::Overview;
+use llmfleet_analysis::tasks::TaskResult;
 use llmfleet_common::text::{name_matches, nearest};
-use llmfleet_common::{Selection, Source, TestKind};
+use llmfleet_common::{Round, Selection, Source, TestKind};
 use llmfleet_proto::Call;
 use std::collections::HashMap;
 use std::process::ExitCode;
@@ -18,12 +24,14 @@ use std::process::ExitCode;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   llmfleet results
-  llmfleet results --variant smollm2-135m-q8_0 --prompt 256 --detail")]
+  llmfleet results --variant smollm2-135m-q8_0 --prompt 256 --detail
+  llmfleet results --suite gsm8k
+  llmfleet results --suite general --judges")]
 pub(crate) struct Args {
     #[command(subcommand)]
     action: Option<super::exclude::Action>,
 
-    /// Quality in place of speed: of these suites and tasks, or of all
+    /// Quality in place of speed: of these suites, suite files and tasks, or of all
     #[arg(long = "suite", value_name = "NAME", value_delimiter = ',', num_args = 0.., group = "kind")]
     suites: Option<Vec<String>>,
 
@@ -35,51 +43,36 @@ pub(crate) struct Args {
     #[arg(long, group = "kind")]
     divergence: bool,
 
-    /// Every figure with its spread, and what it ran on
+    /// Every figure with its spread, and what it ran on; for quality, each category and difficulty
     #[arg(long)]
     detail: bool,
+    #[command(flatten)]
+    judging: quality::Flags,
     #[command(flatten)]
     wanted: Wanted,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(crate) struct Wanted {
     /// Every result that a cell has had, newest first
     #[arg(long)]
-    history: bool,
+    pub history: bool,
     #[command(flatten)]
-    filters: Filters,
+    pub filters: Filters,
 }
 
 impl Wanted {
     pub(crate) async fn rows(&self, connection: &mut Connection, context: &Context) -> Result<Vec<Row>> {
         let call = Call::Results { selection: self.filters.selection(), history: self.history };
         let results: Vec<SpeedResult> = connection.ask(&call).await?;
-        let Filters { prompt, generate, variants, models, .. } = &self.filters;
-        if results.is_empty() && !models.is_empty() {
-            check_in_registry(Selection { models: models.clone(), ..Selection::default() }, context)?;
-        }
-        // A result outlives its entry in the registry, so either may know a name.
-        let has_result = |pattern: &&String| {
-            results.iter().any(|result| name_matches(pattern, &result.round.cell.variant_key))
-        };
-        for pattern in variants.iter().filter(|pattern| !has_result(pattern)) {
-            let measured = connection.ask::<Overview>(&Call::Overview).await?.variants_with_results;
-            let in_registry = || {
-                check_in_registry(
-                    Selection { variants: vec![pattern.clone()], ..Selection::default() },
-                    context,
-                )
-            };
-            if !measured.iter().any(|key| name_matches(pattern, key))
-                && let Err(error) = in_registry()
-            {
-                let near = nearest(pattern, measured.iter().map(String::as_str));
-                return Err(near.map_or(error, |key| {
-                    bad_input(format!("unknown variant `{pattern}`; did you mean `{key}`?"))
-                }));
-            }
-        }
+        check_names(
+            &self.filters,
+            &results.iter().map(|one| &one.round).collect::<Vec<_>>(),
+            connection,
+            context,
+        )
+        .await?;
+        let Filters { prompt, generate, .. } = &self.filters;
         let picks = |wanted: &[u32], tokens| wanted.is_empty() || wanted.contains(&tokens);
         let mut rows: Vec<_> = results
             .into_iter()
@@ -90,13 +83,50 @@ impl Wanted {
         note_changed_weights(&mut rows, context)?;
         Ok(rows)
     }
+
+    /// One quality result for each variant and label, unless the history is wanted.
+    pub(crate) fn newest(&self, results: Vec<TaskResult>) -> Vec<TaskResult> {
+        if self.history { results } else { views::quality::newest(results) }
+    }
+}
+
+/// Refuses a variant or a model that nothing knows. `found` is what the filters picked.
+async fn check_names(
+    filters: &Filters,
+    found: &[&Round],
+    connection: &mut Connection,
+    context: &Context,
+) -> Result<()> {
+    let Filters { variants, models, .. } = filters;
+    if found.is_empty() && !models.is_empty() {
+        check_in_registry(Selection { models: models.clone(), ..Selection::default() }, context)?;
+    }
+    // A result outlives its entry in the registry, so either may know a name.
+    let has_result =
+        |pattern: &&String| found.iter().any(|round| name_matches(pattern, &round.cell.variant_key));
+    for pattern in variants.iter().filter(|pattern| !has_result(pattern)) {
+        let measured = connection.ask::<Overview>(&Call::Overview).await?.variants_with_results;
+        let in_registry = || {
+            check_in_registry(Selection { variants: vec![pattern.clone()], ..Selection::default() }, context)
+        };
+        if !measured.iter().any(|key| name_matches(pattern, key))
+            && let Err(error) = in_registry()
+        {
+            let near = nearest(pattern, measured.iter().map(String::as_str));
+            return Err(near.map_or(error, |key| {
+                bad_input(format!("unknown variant `{pattern}`; did you mean `{key}`?"))
+            }));
+        }
+    }
+    Ok(())
 }
 
 /// A variant that this home has never pinned gives no answer either way, unless it is a file that is here.
 fn note_changed_weights(rows: &mut [Row], context: &Context) -> Result<()> {
     let (registry, library) = (context.registry()?.with_built_in(), context.library());
     let mut current = HashMap::new();
-    for row in rows {
+    // Another tool does not say what bytes it measured.
+    for row in rows.iter_mut().filter(|row| row.status != Status::Imported) {
         let Some((variant, stamp)) = registry.get(&row.variant_key).zip(row.stamp.as_ref()) else { continue };
         let pinned =
             current.entry(&variant.key).or_insert_with(|| library.pinned(variant).map(|weights| weights.id));
@@ -116,11 +146,10 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     if let Some(action) = args.action {
         return super::exclude::run(action, context).await;
     }
-    let kinds = [
-        (args.suites.is_some(), TestKind::Quality),
-        (args.load, TestKind::Load),
-        (args.divergence, TestKind::Divergence),
-    ];
+    if args.suites.is_some() || args.judging.judges || args.judging.judge_weight.is_some() {
+        return quality::show(&args, context).await.map(|()| ExitCode::SUCCESS);
+    }
+    let kinds = [(args.load, TestKind::Load), (args.divergence, TestKind::Divergence)];
     if let Some((_, kind)) = kinds.into_iter().find(|(is_asked, _)| *is_asked) {
         return show_tasks(kind, &args, context).await;
     }
@@ -160,8 +189,7 @@ async fn show_tasks(kind: TestKind, args: &Args, context: &Context) -> Result<Ex
         output::paragraph("No stored result matches.")?;
         output::next_step(match kind {
             TestKind::Load => "`llmfleet load --variant KEY` measures one under load.",
-            TestKind::Divergence => "`llmfleet sweep divergence` compares a small model's quantizations.",
-            TestKind::Quality | TestKind::Speed => "`llmfleet sweep --suite smoke` scores your variants.",
+            _ => "`llmfleet sweep divergence` compares a small model's quantizations.",
         })?;
     } else {
         tasks.show()?;
