@@ -2,9 +2,9 @@
 
 use crate::draft::{check, item};
 use crate::error::{Fault, all};
-use crate::node::Fields;
+use crate::node::{Fields, Node};
 use crate::{Error, Kind, Loaded, Options, formats, parse, version_of};
-use llmfleet_common::{FileContext, Item, Progress, Sha256};
+use llmfleet_common::{FileContext, Item, Progress};
 use llmfleet_process::{FileLock, Spec};
 use serde::Serialize;
 use serde_json::json;
@@ -83,8 +83,7 @@ pub(crate) async fn load(
 }
 
 fn task(mut row: Fields, folder: &Path) -> Result<Task, Fault> {
-    let group =
-        |node: crate::node::Node| node.list().into_iter().map(|term| term.text("required_any")).collect();
+    let group = |node: Node| node.list().into_iter().map(|term| term.text("required_any")).collect();
     let (repo, commit) = (row.required("repo")?.trim().to_owned(), row.word("commit")?);
     let mut task = Task {
         line: row.line,
@@ -171,7 +170,7 @@ struct Mirror<'a> {
 impl<'a> Mirror<'a> {
     /// `None` where it would take a download that was not allowed.
     async fn of(url: &str, commit: &'a str, options: &Options<'_>) -> Result<Option<Self>, Error> {
-        let folder = options.library.data_folder().join(format!("repository-{}", Sha256::of(commit).short()));
+        let folder = options.library.data_folder().join(format!("repository-{commit}"));
         let shown = url.rsplit('@').next().unwrap_or(url).to_owned();
         let (mirror, complete) = (Self { folder: folder.clone(), commit, shown }, folder.join("complete"));
         if complete.exists() {
