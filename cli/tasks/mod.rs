@@ -43,11 +43,20 @@ pub(crate) struct Resolved {
 impl Wishes<'_> {
     /// Finds every mistake before a model loads.
     pub(crate) async fn resolve(&self) -> Result<Resolved> {
+        let flags = harnesses::with_native_names(self.flags);
+        let plan = self.plan.as_ref().map(|&PlanText { text, path }| PlanText { text, path });
+        Wishes { flags: &flags, plan, ..*self }.resolve_each().await
+    }
+
+    async fn resolve_each(&self) -> Result<Resolved> {
+        // `--suite` takes the place of the plan's tasks, and keeps only its judges and its thinking.
+        let plan = self.plan.as_ref().filter(|_| self.flags.suites.names.is_empty());
+        let rest = Wishes { plan: plan.map(|&PlanText { text, path }| PlanText { text, path }), ..*self };
         let mut resolved = Resolved::default();
-        load::resolve(self, &mut resolved)?;
+        Box::pin(load::resolve(&rest, &mut resolved)).await?;
         Box::pin(suites::resolve(self, &mut resolved)).await?;
-        harnesses::resolve(self, &mut resolved)?;
-        divergence::resolve(self, &mut resolved)?;
+        harnesses::resolve(&rest, &mut resolved)?;
+        divergence::resolve(&rest, &mut resolved)?;
         Ok(resolved)
     }
 }

@@ -3,13 +3,14 @@
 use crate::connection::{Connection, explain, is_lost};
 use crate::output::ProgressLine;
 use crate::signals::stop_signal;
-use crate::views::sweep_progress;
+use crate::views::{load::LiveView, sweep_progress};
 use anyhow::Result;
 use llmfleet_agent::{Station, serve_sweep};
 use llmfleet_analysis::status::SweepStatus;
 use llmfleet_common::{Progress, SweepId, SweepRequest};
 use llmfleet_proto::{Call, Operator, from_json};
 use std::collections::HashSet;
+use std::io::{IsTerminal, stderr};
 use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
@@ -69,11 +70,12 @@ struct Display {
     line: ProgressLine,
     names_machines: bool,
     told: HashSet<String>,
+    live: LiveView,
 }
 
 impl Display {
     fn new(names_machines: bool) -> Self {
-        Self { line: ProgressLine::new(), names_machines, told: HashSet::new() }
+        Self { line: ProgressLine::new(), names_machines, told: HashSet::new(), live: LiveView::default() }
     }
 
     async fn watch(&mut self, id: SweepId, operator: &mut Operator) -> Result<(), Status> {
@@ -100,6 +102,12 @@ impl Display {
         match (status.waiting, status.activities.into_iter().next()) {
             (Some(why), _) => self.line.show(&Progress::step(format!("waiting: {why}"))),
             (None, Some(mut first)) => {
+                // A log gets one line for a level, and not one for each look at it.
+                if let Some(live) = first.progress.load.take().filter(|_| stderr().is_terminal()) {
+                    let level = first.progress.activity.rsplit('_').next().unwrap_or_default();
+                    self.line.overall(&format!("{level}, {} s", live.seconds));
+                    first.progress.activity = self.live.line(&live);
+                }
                 if self.names_machines {
                     let others = if others > 0 { format!(" and {others} more") } else { String::new() };
                     first.progress.activity =

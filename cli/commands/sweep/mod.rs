@@ -4,6 +4,7 @@ mod follow;
 mod manage;
 mod preview;
 mod report;
+pub(crate) mod rescore;
 mod subjects;
 mod until;
 
@@ -19,7 +20,8 @@ use llmfleet_analysis::coverage::{Coverage, Remedy};
 use llmfleet_analysis::status::{Overview, SweepStatus};
 use llmfleet_common::{Attachment, Pinned, SweepRequest, exit};
 use llmfleet_proto::Call;
-use report::{detach, follow_and_report, report, retry_command, schedule};
+pub(crate) use report::retry_command;
+use report::{detach, follow_and_report, report, schedule};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 use subjects::{hand_over_local_files, pin};
@@ -108,7 +110,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
 }
 
 /// Gives the first agent, which a script may have just put in the background, the time to connect.
-async fn await_machines(connection: &mut Connection, needs_one: bool) -> Result<Overview> {
+pub(crate) async fn await_machines(connection: &mut Connection, needs_one: bool) -> Result<Overview> {
     let started = Instant::now();
     loop {
         let overview: Overview = connection.ask(&Call::Overview).await?;
@@ -120,6 +122,10 @@ async fn await_machines(connection: &mut Connection, needs_one: bool) -> Result<
 }
 
 impl Launch {
+    pub(crate) fn detaches(&self) -> bool {
+        self.detach
+    }
+
     /// Hands over what the sweep's tasks name.
     pub(crate) async fn attach(
         &self,

@@ -9,14 +9,16 @@ use crate::scope::shell_word;
 use crate::views;
 use anyhow::Result;
 use llmfleet_analysis::coverage::Status;
+use llmfleet_analysis::load::LoadSummary;
 use llmfleet_analysis::results::Row;
 use llmfleet_analysis::status::{Recurring, SweepReport, SweepStatus};
+use llmfleet_analysis::tasks::TaskResult;
 use llmfleet_common::text::dollars;
 use llmfleet_common::{Pinned, SweepEnd, SweepId, SweepRequest, exit};
 use llmfleet_proto::Call;
 use std::process::ExitCode;
 
-pub(super) fn retry_command(id: SweepId) -> String {
+pub(crate) fn retry_command(id: SweepId) -> String {
     format!("llmfleet sweep retry {}", id.short())
 }
 
@@ -84,6 +86,7 @@ pub(super) async fn report(
     let mut rows: Vec<Row> =
         results.into_iter().map(Row::of_result).chain(rest.lines.iter().flat_map(Row::of_line)).collect();
     Row::add_speedups(&mut rows);
+    let lost_requests = tasks.iter().filter_map(TaskResult::load).any(LoadSummary::falls_short);
     let others = views::tasks::Tasks::new(tasks, &rest);
     let statuses = || rows.iter().map(|row| row.status).chain(others.statuses());
     let (has_figures, has_gaps) = (statuses().any(Status::is_covered), statuses().any(Status::is_gap));
@@ -115,5 +118,5 @@ pub(super) async fn report(
                 .into(),
         })?;
     }
-    Ok(exit_code(status.end.is_none() || (has_figures && !has_gaps)))
+    Ok(exit_code(status.end.is_none() || (has_figures && !has_gaps && !lost_requests)))
 }

@@ -5,9 +5,11 @@ use super::stream::Caller;
 use llmfleet_common::Pacing;
 use llmfleet_inference::Client;
 use rustix::time::{ClockId, clock_gettime};
+use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 use tokio::task::{JoinSet, yield_now};
 use tokio::time::{Instant, interval_at, sleep, sleep_until};
@@ -21,6 +23,31 @@ const PULSES_PER_LOOK: u32 = 10;
 /// Keeps a user from spinning on a server that refuses at once.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 
+thread_local! {
+    static IS_BUSY: Cell<bool> = const { Cell::new(false) };
+}
+
+/// A lane's runtime. It serves level after level, since idle connections stay with the one that opened them.
+pub(super) struct Engine(Option<Runtime>);
+
+impl Engine {
+    pub(super) fn new() -> std::io::Result<Self> {
+        let nap = || {
+            if IS_BUSY.get() {
+                std::thread::sleep(NAP);
+            }
+        };
+        Ok(Self(Some(Builder::new_current_thread().enable_all().on_thread_park(nap).build()?)))
+    }
+}
+
+impl Drop for Engine {
+    /// A lookup of the server's name may hang, and is not waited for.
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
 /// Aligned so that no two lanes' counts share a cache line.
 #[repr(align(128))]
 pub(super) struct Lane {
@@ -28,32 +55,25 @@ pub(super) struct Lane {
     client: Client,
     number: u32,
     chunks: AtomicU64,
-    is_busy: AtomicBool,
 }
 
+/// Gets the engine back with the CPU seconds that the lane used, once all its streams are booked.
+type LaneEnd = oneshot::Receiver<(Engine, f64)>;
+
 impl Lane {
-    /// The receiver gets the CPU seconds that it used, once all its streams are booked.
     pub(super) fn start(
         level: Arc<Level>,
         client: Client,
         number: u32,
-    ) -> std::io::Result<(Arc<Self>, oneshot::Receiver<f64>)> {
-        let lane = Arc::new(Self { level, client, number, chunks: 0.into(), is_busy: false.into() });
-        let (napping, running, (done, receiver)) = (lane.clone(), lane.clone(), oneshot::channel());
-        let nap = move || {
-            if napping.is_busy.load(Relaxed) {
-                std::thread::sleep(NAP);
-            }
-        };
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().enable_all().on_thread_park(nap).build()?;
+        engine: Engine,
+    ) -> std::io::Result<(Arc<Self>, LaneEnd)> {
+        let lane = Arc::new(Self { level, client, number, chunks: 0.into() });
+        let (running, (done, end)) = (lane.clone(), oneshot::channel());
         std::thread::Builder::new().name("load".into()).spawn(move || {
-            let cpu_s = runtime.block_on(running.run());
-            // A lookup of the server's name may hang, and is not waited for.
-            runtime.shutdown_background();
-            done.send(cpu_s).ok();
+            let cpu_s = engine.0.as_ref().map_or(0.0, |runtime| runtime.block_on(running.run()));
+            done.send((engine, cpu_s)).ok();
         })?;
-        Ok((lane, receiver))
+        Ok((lane, end))
     }
 
     pub(super) fn chunks(&self) -> u64 {
@@ -141,7 +161,7 @@ impl Lane {
                 self.level.ledger().lagged(late);
             }
             let busy_chunks = BUSY_CHUNKS_PER_SECOND * (PULSE * PULSES_PER_LOOK).as_secs_f64();
-            self.is_busy.store((self.chunks() - before) as f64 >= busy_chunks, Relaxed);
+            IS_BUSY.set((self.chunks() - before) as f64 >= busy_chunks);
         }
     }
 

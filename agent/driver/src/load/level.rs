@@ -1,7 +1,7 @@
 //! One level: what its lanes share, and the watch that is kept on them.
 
 use super::descriptors::most_streams;
-use super::lane::Lane;
+use super::lane::{Engine, Lane};
 use super::ledger::{Budget, Ledger};
 use super::source::Source;
 use super::stream::seconds_since;
@@ -88,15 +88,20 @@ impl Level {
     pub(super) async fn run(
         self: Arc<Self>,
         client: &Client,
+        engines: &mut Vec<Engine>,
         show: impl FnMut(LiveLoad),
     ) -> Result<LoadTally, LoadError> {
         let _ends_the_lanes = self.halt.clone().drop_guard();
-        let started = (0..self.lanes).map(|number| Lane::start(self.clone(), client.clone(), number));
+        let started = (0..self.lanes).map(|number| {
+            Lane::start(self.clone(), client.clone(), number, engines.pop().map_or_else(Engine::new, Ok)?)
+        });
         let (lanes, ends): (Vec<_>, Vec<_>) = started.collect::<Result<_, _>>()?;
         let busiest = async {
             let mut most_cpu_s = 0f64;
             for end in ends {
-                most_cpu_s = most_cpu_s.max(end.await.map_err(std::io::Error::other)?);
+                let (engine, cpu_s) = end.await.map_err(std::io::Error::other)?;
+                engines.push(engine);
+                most_cpu_s = most_cpu_s.max(cpu_s);
             }
             Ok::<_, LoadError>(most_cpu_s)
         };

@@ -50,6 +50,7 @@ pub struct LoadDriver {
     warm_up: WarmUp,
     budget: Option<Budget>,
     levels: Vec<LoadLevel>,
+    engines: Vec<lane::Engine>,
 }
 
 impl LoadDriver {
@@ -68,7 +69,7 @@ impl LoadDriver {
         client.probe().await?;
         let mut source = Source::new(&test, script);
         let warm_up = WarmUp::run(&client, &mut source).await?;
-        Ok(Self { client, test, source, warm_up, budget, levels: Vec::new() })
+        Ok(Self { client, test, source, warm_up, budget, levels: Vec::new(), engines: Vec::new() })
     }
 
     /// `None` once the test is done.
@@ -90,7 +91,8 @@ impl LoadDriver {
         self.warm_up.fill_cache(&self.client, &source).await?;
         let spent = self.levels.iter().flat_map(|level| [level.tally.usage, level.tally.uncounted]);
         let budget = self.budget.map(|budget| budget.after(spent.chain([self.warm_up.usage]).sum()));
-        Level::new(&self.test, pacing, source, &self.warm_up, budget).run(&self.client, show).await
+        let level = Level::new(&self.test, pacing, source, &self.warm_up, budget);
+        level.run(&self.client, &mut self.engines, show).await
     }
 
     pub fn keep(&mut self, level: LoadLevel) {

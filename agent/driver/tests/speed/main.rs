@@ -1,6 +1,7 @@
 //! From a server's bytes to a round's figures: the client, the driver and the summary together.
 
 mod conditions;
+mod load;
 mod matrix;
 mod pitfalls;
 
