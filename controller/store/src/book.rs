@@ -5,9 +5,9 @@ use crate::{Error, Store};
 use llmfleet_analysis::ledger::{Ledger, Page, Part, PartId, Slip};
 use llmfleet_analysis::results::SpeedResult;
 use llmfleet_analysis::tasks::TaskResult;
-use llmfleet_common::RoundId;
+use llmfleet_common::{RoundId, Subject};
 use std::cell::OnceCell;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 // sled reads a key with its neighbours, so the large pages are kept behind everything that opening reads.
 const PAGE_COUNT: &[u8] = b"~0";
@@ -91,6 +91,11 @@ impl Book {
 }
 
 impl Store {
+    /// Each variant as the last sweep of it pinned it.
+    pub fn subjects(&self) -> &BTreeMap<String, Subject> {
+        &self.state.subjects
+    }
+
     /// Every result that counts. The first call reads it from the index.
     pub fn ledger(&self) -> Result<&Ledger, Error> {
         let book = &self.state.book;
