@@ -6,7 +6,7 @@ use crate::scope::shell_word;
 use crate::tasks::suites::{read, suite_error};
 use anyhow::Result;
 use llmfleet_common::text::count;
-use llmfleet_common::{Item, Pick, Procedure, Suite};
+use llmfleet_common::{Item, Pick, Procedure, Role, Suite};
 use llmfleet_suites::{Kind, built_ins, parse};
 use serde_json::{Value, json};
 use std::path::Path;
@@ -14,7 +14,7 @@ use std::process::ExitCode;
 
 /// More than these are shown a line each.
 const MOST_SHOWN_WHOLE: usize = 3;
-const OPENING_CHARS: usize = 60;
+const LEAST_OPENING_CHARS: usize = 16;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -141,24 +141,26 @@ fn checks_of(item: &Item) -> String {
 }
 
 fn table(items: &[Item]) -> Table {
+    let tag = |tag: &Option<String>| tag.clone().unwrap_or_default();
     let cells = |item: &Item| {
-        let prompt = item.messages.last().map_or("", |message| &message.content);
-        let mut opening = prompt.split_whitespace().collect::<Vec<_>>().join(" ");
-        if let Some((end, _)) = opening.char_indices().nth(OPENING_CHARS) {
-            opening.replace_range(end.., "…");
-        }
-        let tag = |tag: &Option<String>| tag.clone().unwrap_or_default();
-        [item.id.clone(), tag(&item.tags.category), tag(&item.tags.difficulty), checks_of(item), opening]
+        [item.id.clone(), tag(&item.tags.category), tag(&item.tags.difficulty), checks_of(item)]
     };
-    let rows: Vec<_> = items.iter().map(cells).collect();
-    let titles = ["id", "category", "difficulty", "checks", "prompt"];
-    let used: Vec<_> =
-        (0..titles.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty())).collect();
-    let column = |&column: &usize| Column::text(titles[column]);
-    let mut table = Table::new(
-        used.iter().map(column).enumerate().map(|(place, one)| if place > 3 { one.optional() } else { one }),
-    );
-    rows.iter().for_each(|row| table.row(used.iter().map(|&column| row[column].clone())));
+    let (titles, rows) =
+        (["id", "category", "difficulty", "checks"], items.iter().map(cells).collect::<Vec<_>>());
+    let widest = |column: usize| rows.iter().map(|row| console::measure_text_width(&row[column])).max();
+    let used: Vec<_> = (0..titles.len()).filter(|&column| widest(column) > Some(0)).collect();
+    let taken: usize =
+        used.iter().map(|&column| 2 + titles[column].len().max(widest(column).unwrap_or(0))).sum();
+    let room = output::width().saturating_sub(taken).max(LEAST_OPENING_CHARS);
+    let columns = used.iter().map(|&column| Column::text(titles[column]));
+    let mut table = Table::new(columns.chain([Column::text("prompt").optional()]));
+    for (item, row) in items.iter().zip(&rows) {
+        let asked = item.messages.iter().rfind(|message| message.role == Role::User);
+        let words: Vec<_> =
+            asked.iter().flat_map(|message| message.content.split_whitespace()).take(room).collect();
+        let opening = console::truncate_str(&words.join(" "), room, "…").into_owned();
+        table.row(used.iter().map(|&column| row[column].clone()).chain([opening]));
+    }
     table
 }
 

@@ -3,7 +3,7 @@
 use super::{Resolved, Wishes, harnesses};
 use crate::context::Context;
 use crate::failure::bad_input;
-use crate::output::ProgressLine;
+use crate::output::{self, ProgressLine};
 use crate::scope::shell_word;
 use anyhow::Result;
 use llmfleet_common::text::nearest;
@@ -137,7 +137,9 @@ pub(crate) async fn read(
 ) -> Result<Loaded, Error> {
     let (library, progress) = (context.library(), may_fetch.then(|| ProgressLine::new().sink()));
     let options = Options { folder, library: &library, download: progress.as_ref(), seed };
-    Box::pin(llmfleet_suites::load(name.trim(), &options)).await
+    let loaded = Box::pin(llmfleet_suites::load(name.trim(), &options)).await?;
+    loaded.warnings.iter().for_each(output::warn);
+    Ok(loaded)
 }
 
 /// The run that the flags ask for, with its `content`, and the items that it picked. It downloads a public set.

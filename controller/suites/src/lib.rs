@@ -23,6 +23,7 @@ pub use settings::{Settings, parse};
 use catalogue::Source;
 use llmfleet_artifacts::Library;
 use llmfleet_common::{Digest, Item, Procedure, ProgressSink, Suite};
+use llmfleet_registry::Problem;
 use std::path::{Path, PathBuf};
 
 pub struct Options<'a> {
@@ -45,6 +46,7 @@ pub struct Loaded {
     pub needs_likelihoods: bool,
     /// `None` where it would take a download that was not allowed.
     pub suite: Option<Suite>,
+    pub warnings: Vec<Problem>,
 }
 
 impl Loaded {
@@ -55,6 +57,7 @@ impl Loaded {
             name: name.into(),
             version: version_of(&items),
             kind,
+            warnings: Vec::new(),
             total,
             needs_likelihoods: items.iter().any(asks_likelihoods),
             suite: Some(Suite { name: name.into(), items, total, is_public: kind.is_public() }),

@@ -48,7 +48,11 @@ const WHERE: [&str; 12] = [
     "outside the school",
     "on the hill",
 ];
-const WHEN: [&str; 8] = [
+const WHEN: [&str; 12] = [
+    "at dusk",
+    "on market day",
+    "after supper",
+    "in the morning",
     "before sunrise",
     "at noon",
     "after the rain",
@@ -71,8 +75,13 @@ impl Dice {
         ((mixed ^ (mixed >> 31)) % end as u64) as usize
     }
 
-    fn sentence(&mut self) -> String {
-        [&WHO[..], &DID, &WHAT, &WHERE, &WHEN].map(|words| words[self.below(words.len())]).join(" ") + "."
+    /// They use each phrase once, so every such run has as many tokens as any other.
+    fn sentences(&mut self) -> [String; 12] {
+        let mut decks = [WHO, DID, WHAT, WHERE, WHEN];
+        for deck in &mut decks {
+            (1..deck.len()).for_each(|place| deck.swap(place, self.below(place + 1)));
+        }
+        std::array::from_fn(|place| decks.map(|deck| deck[place]).join(" ") + ".")
     }
 }
 
@@ -83,7 +92,8 @@ pub(super) fn prompt(needle: &Needle, bytes: usize, question: &str) -> String {
         length += sentence.len() + 1;
         length <= bytes
     };
-    let mut sentences: Vec<String> = std::iter::repeat_with(|| dice.sentence()).take_while(fits).collect();
+    let mut sentences: Vec<String> =
+        std::iter::repeat_with(|| dice.sentences()).flatten().take_while(fits).collect();
     for decoy in &needle.decoys {
         sentences.insert(dice.below(sentences.len() + 1), decoy.clone());
     }

@@ -9,7 +9,7 @@ use llmfleet_common::{
 
 /// Of the context, kept free for the error of the estimate.
 const MARGIN: f64 = 0.02;
-const MOST_PROBE_BYTES: u32 = 12_000;
+const MOST_PROBE_BYTES: u32 = 6000;
 const PROBE_REPLY_TOKENS: u32 = 16;
 /// A prompt that the server counts at less than this share of the estimate has been cut.
 const LEAST_SHARE_READ: f64 = 0.85;
@@ -74,7 +74,7 @@ async fn scale(exam: &Exam, needle: &Needle, oracle: &impl Oracle) -> Result<Sca
     let unknown = "this model's context is not known; name it, as in `--suite needles=32768`";
     let context = exam.candidate.context.into_iter().chain(needle.context).min();
     let context = context.ok_or_else(|| Unanswered::Unsupported(unknown.into()))?;
-    let bytes = context.min(MOST_PROBE_BYTES) as usize;
+    let bytes = context.saturating_mul(2).min(MOST_PROBE_BYTES) as usize;
     let sample = "The door code of the old mill is 123456.".to_owned();
     let probe =
         Needle { decoys: vec![sample.clone(); needle.decoys.len()], fact: sample, ..Needle::default() };

@@ -114,7 +114,7 @@ fn trap(case: &Case, dice: &mut Rng) -> Option<Question> {
     let sets = case.adjustments(&graph, |set| familiar.is_sufficient(set), dice)?;
     let story = Story::new(&graph, case.setting, dice)?;
     let told = format!(
-        "{}\n\nOne correction to the list has just come in: {} also affects {} directly.",
+        "{}\n\nOne correction to the list has just come in: there is also a direct effect of {} on {}.",
         story.tell(&familiar, dice),
         story.names[from],
         story.names[to]

@@ -1,6 +1,6 @@
 //! Questions on a table of counts. Wrong options are what the wrong methods give.
 
-use super::story::{Setting, capital};
+use super::story::Setting;
 use super::{Case, OPTIONS, Question};
 use fastrand::Rng;
 
@@ -95,6 +95,18 @@ impl Counts {
         self.crude() / contrast(|offered| self.share_in(offered))
     }
 
+    /// Whether a strong offer that puts nobody off could give these counts: it must not lower the share that
+    /// take it with either outcome, nor raise the share that do not.
+    fn fits_an_instrument(&self) -> bool {
+        let gains = |taken: usize| {
+            let outcomes = [|cell: Cell| cell.successes, |cell: Cell| cell.count - cell.successes];
+            outcomes.map(|count| contrast(|offered| count(self.0[offered][taken]) / self.arm(offered)))
+        };
+        gains(1).iter().sum::<f64>() >= 0.3
+            && gains(1).iter().all(|gain| *gain >= 0.0)
+            && gains(0).iter().all(|gain| *gain <= 0.0)
+    }
+
     fn rows(&self, start: &str, groups: [&str; 2]) -> String {
         let row = |(treated, group): (usize, usize)| {
             let Cell { count, successes } = self.0[treated][group];
@@ -102,6 +114,10 @@ impl Counts {
         };
         [(1, 1), (1, 0), (0, 1), (0, 0)].map(row).concat()
     }
+}
+
+fn capital(text: &str) -> String {
+    text[..1].to_uppercase() + &text[1..]
 }
 
 /// What is known beside the table, what is asked, and the answer.
@@ -177,7 +193,7 @@ fn problem(method: Method, setting: &Setting, counts: Counts, dice: &mut Rng) ->
             (facts, whole.standardised())
         }
         Method::Instrument => {
-            (contrast(|offered| counts.share_in(offered)) >= 0.3).then_some(())?;
+            counts.fits_an_instrument().then_some(())?;
             table = head(&["offer", treatment]) + &counts.rows("", ["no", "yes"]);
             asked = format!("the effect of {treatment} among the {units} that take it only if offered");
             let facts = format!(

@@ -145,9 +145,7 @@ impl Story {
         };
         let causes = members(graph.nodes()).filter(|node| graph.children[*node] != 0);
         let mut facts: Vec<_> = causes
-            .map(|node| {
-                format!("- {} affects {}.", capital(self.names[node]), self.named(graph.children[node]))
-            })
+            .map(|node| format!("- Of {}: on {}.", self.names[node], self.named(graph.children[node])))
             .collect();
         dice.shuffle(&mut facts);
         let mut story = format!(
@@ -172,8 +170,4 @@ impl Story {
         let place = if graph.site.is_some() { " in the other region" } else { "" };
         format!("the total effect of {treatment} on {outcome}{place} without bias")
     }
-}
-
-pub(super) fn capital(text: &str) -> String {
-    text[..1].to_uppercase() + &text[1..]
 }

@@ -136,3 +136,19 @@ fn a_seed_fixes_the_items() {
             .all(|(one, other)| one.id == other.id && one.messages != other.messages)
     );
 }
+
+#[test]
+fn every_question_can_be_made_whatever_letter_and_setting_a_seed_draws() {
+    let mut dice = Rng::with_seed(2);
+    for (number, pitfall) in PITFALLS.iter().enumerate() {
+        for (setting, right) in
+            SETTINGS.iter().flat_map(|setting| (0..OPTIONS).map(move |right| (setting, right)))
+        {
+            let case = Case { number, pitfall, setting, right };
+            for (variant, try_question) in VARIANTS {
+                let is_made = (0..200_000).any(|_| try_question(&case, &mut dice).is_some());
+                assert!(is_made, "{}-{variant} with option {right}", pitfall.name);
+            }
+        }
+    }
+}

@@ -8,6 +8,7 @@ use crate::node::{Fields, Node, Shape, plain_name};
 use llmfleet_common::text::nearest;
 use llmfleet_common::{Check, Item, Procedure};
 use serde_json::{Map, Value};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 /// Checks whose `answer` is text, even where it looks like a number or a switch.
@@ -28,9 +29,23 @@ const TEXTS: &[&str] = &[
     "source",
 ];
 
+/// Of the judges' checks, and the other spellings that are read here.
+const OTHER_KEYS: &[&str] = &["question", "threshold", "expected", "target", "file", "program", "path"];
+/// Parameters of some checks, and beside any other a remark.
+const ALSO_REMARKS: &[&str] = &["source", "name", "language"];
+
+/// The fields that mean nothing to us, each with the first line that has it.
+pub(super) type Ignored = BTreeMap<String, u64>;
+
 /// `row` has only the fields that are left for the checks.
-pub(super) fn read(mut row: Fields, item: &mut Item, folder: &Path) -> Result<(), Fault> {
+pub(super) fn read(
+    mut row: Fields,
+    item: &mut Item,
+    folder: &Path,
+    ignored: &mut Ignored,
+) -> Result<(), Fault> {
     let options = options(&mut row)?;
+    set_foreign_fields_aside(&mut row, ignored)?;
     for node in row.list("checks") {
         let fields = match node.shape {
             Shape::Map(_) => node.fields("a check")?,
@@ -46,8 +61,29 @@ pub(super) fn read(mut row: Fields, item: &mut Item, folder: &Path) -> Result<()
             "`answer` needs a `check`, such as `exact`, `contains`, `number` or `choice`; for judges, call it `reference`",
         )),
         Some(answer) => Err(answer.fault("`answer` belongs inside one of the `checks`")),
-        None => row.finish(KEYS),
+        None => match row.entries.first() {
+            Some((key, node)) => Err(node.fault(format!("`{key}` belongs to no check here; move or remove it"))),
+            None => Ok(()),
+        },
     }
+}
+
+/// People keep columns of their own beside ours. One that is close to a name of ours is a slip instead.
+fn set_foreign_fields_aside(row: &mut Fields, ignored: &mut Ignored) -> Result<(), Fault> {
+    let kind = row.get("check").and_then(|node| node.written.as_deref()).map(plain_name).unwrap_or_default();
+    let own = llmfleet_checks::parameters(&kind);
+    let others = llmfleet_checks::kinds().into_iter().flat_map(llmfleet_checks::parameters);
+    let known: Vec<&str> = others.chain(KEYS).chain(OTHER_KEYS).copied().collect();
+    let is_ours = |key: &str| own.contains(&key) || (known.contains(&key) && !ALSO_REMARKS.contains(&key));
+    for (key, node) in row.entries.extract_if(.., |(key, _)| !is_ours(key)) {
+        let is_close =
+            |near: &&str| *near != key && strsim::normalized_damerau_levenshtein(near, &key) >= 0.7;
+        if let Some(near) = nearest(&key, known.iter().copied()).filter(is_close) {
+            return Err(node.fault(format!("unknown field `{key}`; did you mean `{near}`?")));
+        }
+        ignored.entry(key).or_insert(node.line);
+    }
+    Ok(())
 }
 
 /// From `options`, or from the columns A, B, C and so on.

@@ -1,6 +1,7 @@
 //! From a row to an item.
 
-use super::{checks, dialects};
+use super::checks::{self, Ignored};
+use super::dialects;
 use crate::error::Fault;
 use crate::node::{Fields, Node, Shape, plain_name};
 use crate::parse;
@@ -35,7 +36,12 @@ const CONTEXTS_PLACE: &str = "{contexts}";
 const SKILLS: [&str; 5] = ["text", "code", "document", "conversation", "structured"];
 
 /// `number` counts from 0, and files that the row names are in `folder`.
-pub(super) fn read(number: usize, mut row: Fields, folder: &Path) -> Result<Item, Fault> {
+pub(super) fn read(
+    number: usize,
+    mut row: Fields,
+    folder: &Path,
+    ignored: &mut Ignored,
+) -> Result<Item, Fault> {
     row.discard(REMARKS);
     row.entries.retain(|(key, _)| !key.starts_with('_'));
     if !row.has("messages") {
@@ -69,7 +75,7 @@ pub(super) fn read(number: usize, mut row: Fields, folder: &Path) -> Result<Item
     }
     show_contexts(&mut item);
     dialects::read(&mut row, &mut item)?;
-    checks::read(row, &mut item, folder)?;
+    checks::read(row, &mut item, folder, ignored)?;
     Ok(item)
 }
 

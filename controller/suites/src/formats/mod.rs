@@ -14,6 +14,7 @@ pub(crate) use table::Table;
 use crate::error::{Fault, all};
 use crate::node::Fields;
 use crate::{Error, Kind, Loaded, Options, catalogue, public, source_qa};
+use checks::Ignored;
 use llmfleet_common::{FileContext, Item};
 use llmfleet_registry::Invalid;
 use std::collections::HashMap;
@@ -32,8 +33,16 @@ pub(crate) async fn load(path: &Path, options: &Options<'_>) -> Result<Loaded, E
     if table.rows.iter().all(|row| row.has("repo") && row.has("question")) {
         return source_qa::load(&name, Kind::File, table.rows, path, options).await;
     }
-    let items = items(table.rows, path, |number, row| item::read(number, row, folder))?;
-    Ok(Loaded::of(&name, Kind::File, items))
+    let mut ignored = Ignored::new();
+    let items = items(table.rows, path, |number, row| item::read(number, row, folder, &mut ignored))?;
+    let warning = |(key, line)| {
+        Fault::new(line, format!("`{key}` is ignored; start its name with `_` if that is meant"))
+            .in_file(path)
+    };
+    Ok(Loaded {
+        warnings: ignored.into_iter().map(warning).collect(),
+        ..Loaded::of(&name, Kind::File, items)
+    })
 }
 
 /// The file's name without its extension. It keeps that where it would pass for a built-in suite.
@@ -57,7 +66,7 @@ pub(crate) fn name_of(path: &Path) -> Result<String, Error> {
 pub(crate) fn items(
     rows: Vec<Fields>,
     file: &Path,
-    read: impl Fn(usize, Fields) -> Result<Item, Fault>,
+    mut read: impl FnMut(usize, Fields) -> Result<Item, Fault>,
 ) -> Result<Vec<Item>, Invalid> {
     let mut lines = HashMap::new();
     let checked = rows.into_iter().enumerate().map(|(number, row)| {
@@ -85,7 +94,8 @@ pub(crate) fn built_in_rows(text: &str) -> Vec<Fields> {
 }
 
 pub(crate) fn built_in(text: &str) -> Vec<Item> {
-    let read =
-        |(number, row)| item::read(number, row, Path::new("")).expect("tests read every built-in suite");
+    let read = |(number, row)| {
+        item::read(number, row, Path::new(""), &mut Ignored::new()).expect("tests read every built-in suite")
+    };
     built_in_rows(text).into_iter().enumerate().map(read).collect()
 }

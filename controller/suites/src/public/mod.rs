@@ -55,8 +55,12 @@ impl PublicSet {
         };
         let (kind, version) = (self.kind, self.version());
         let Some(copy) = loaded else {
-            let (name, total) = (name.into(), self.items);
-            return Ok(Loaded { name, version, kind, total, needs_likelihoods: false, suite: None });
+            return Ok(Loaded {
+                version,
+                total: self.items,
+                suite: None,
+                ..Loaded::of(name, kind, Vec::new())
+            });
         };
         let shown = folder.join(file_name);
         let items = self.read(Table::read_as(&copy, &shown)?.rows, &shown)?;

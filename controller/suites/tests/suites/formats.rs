@@ -107,6 +107,16 @@ fn a_bad_suite_names_file_line_and_cause() {
 }
 
 #[test]
+fn a_column_of_the_users_own_is_set_aside_with_a_warning_and_a_slip_is_refused() {
+    let csv = "prompt,check,answer,Author,source,_mine\na,exact,b,,book,x\nc,exact,d,me,web,y\n";
+    let folder = Folder::with(&[("s.csv", csv), ("t.csv", &csv.replace("Author", "catgory"))]);
+    let warnings = folder.load("s.csv").unwrap().warnings;
+    let found: Vec<_> = warnings.iter().map(|one| (one.line, &one.message[..8])).collect();
+    assert_eq!(found, [(3, "`author`"), (2, "`source`")]);
+    assert_eq!(folder.refusal("t.csv"), "t.csv:3:1: unknown field `catgory`; did you mean `category`?");
+}
+
+#[test]
 fn options_conversations_contexts_and_programs() {
     let yaml = r#"
 defaults: {max_tokens: 9}
