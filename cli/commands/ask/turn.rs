@@ -53,7 +53,7 @@ impl Turn {
             }
         };
         if !is_quiet {
-            turn.conclude(&shown, is_cut_short)?;
+            turn.conclude(&shown, is_cut_short, &client.target().model)?;
         }
         Ok(turn)
     }
@@ -91,7 +91,7 @@ impl Turn {
         }
     }
 
-    fn conclude(&self, shown: &str, is_cut_short: bool) -> Result<()> {
+    fn conclude(&self, shown: &str, is_cut_short: bool, model: &str) -> Result<()> {
         if !self.text.is_empty() {
             output::print(harmless(self.text.strip_prefix(shown).unwrap_or_default()))?;
         } else if !self.reasoning.is_empty() {
@@ -101,7 +101,7 @@ impl Turn {
             output::print(output::plain(&format!("{}({})", call.name, call.arguments)))?;
         }
         if self.error.is_none() {
-            output::say(format_args!("\n{}", self.summary()));
+            output::say(format_args!("\n{}", self.summary(model)));
         }
         if is_cut_short {
             output::warn("the answer ran out of tokens; raise --max-tokens");
@@ -109,7 +109,7 @@ impl Turn {
         Ok(())
     }
 
-    fn summary(&self) -> String {
+    fn summary(&self, model: &str) -> String {
         let counted = |tokens: Option<u32>, name: &str, part: Option<u32>, kind: &str| {
             let part = part.filter(|part| *part > 0).map(|part| format!(" ({part} {kind})"));
             Some(format!("{} {name}{}", tokens?, part.unwrap_or_default()))
@@ -127,7 +127,10 @@ impl Turn {
             counted(self.output_tokens, "out", self.reasoning_tokens, "reasoning"),
             self.cost_usd.map(dollars),
             self.finish_reason.as_ref().map(|reason| format!("ended by {reason}")),
-            self.served_model.as_ref().map(|model| format!("served as {model}")),
+            self.served_model
+                .as_ref()
+                .filter(|served| *served != model)
+                .map(|served| format!("served as {served}")),
         ]);
         format!("{times}\n{counts}")
     }

@@ -80,7 +80,9 @@ impl Dialer {
     }
 
     pub(super) async fn connect(&self, shown: &str) -> Result<Socket> {
-        let late = || io::Error::new(io::ErrorKind::TimedOut, "no connection was made in time");
+        // A plain server may wait in silence for a TLS greeting to become a request.
+        let hint = if is_secure(&self.server) { ", or it wants http://" } else { "" };
+        let late = || io::Error::other(format!("it took no connection in time{hint}"));
         let connected = timeout(CONNECT_TIME, self.open()).await.unwrap_or_else(|_| Err(late()));
         connected.map_err(|error| self.explain(&error, shown.to_owned()))
     }
