@@ -10,6 +10,7 @@ const HUB_HOSTS: [&str; 3] = ["huggingface.co", "www.huggingface.co", "hf.co"];
 const OLLAMA_HOSTS: [&str; 3] = ["ollama.com", "www.ollama.com", "registry.ollama.ai"];
 
 #[derive(Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "a command has one")]
 pub(super) enum Target {
     Hub(Wanted),
     /// A file, a URL or an Ollama tag.
