@@ -1,13 +1,51 @@
-//! `changes`.
+//! `changes`: what got faster, slower, better or worse.
 
+use super::inquiry::{FocusArgs, inquire};
 use crate::context::Context;
+use crate::failure::exit_code;
+use crate::views;
 use anyhow::Result;
+use jiff::{Span, Timestamp, ZonedDateTime, civil::DateTime, tz::TimeZone};
+use llmfleet_common::{ChangesInquiry, Inquiry};
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  llmfleet changes")]
-pub(crate) struct Args {}
+#[command(after_help = "Exits with 1 if anything got slower or worse, is suspected of it or stopped working,
+and if there is nothing to compare.
 
-pub(crate) async fn run(_args: Args, _context: &Context) -> Result<ExitCode> {
-    todo!()
+Examples:
+  llmfleet changes
+  llmfleet changes --since 7d --machine tower")]
+pub(crate) struct Args {
+    /// Only these variants or models
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Each cell's newest result against those before a date or time, or before the last 12h or 7d
+    #[arg(long, value_name = "TIME", value_parser = moment, conflicts_with = "sweep")]
+    since: Option<Timestamp>,
+    /// An id from `sweep list`, or a plan's name [default: the last that measured something]
+    #[arg(long, value_name = "SWEEP")]
+    sweep: Option<String>,
+    /// List every change, and not only the first 40
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    focus: FocusArgs,
+}
+
+fn moment(text: &str) -> Result<Timestamp, &'static str> {
+    let text = text.trim();
+    let local = || TimeZone::system().to_timestamp(text.parse::<DateTime>().ok()?).ok();
+    let ago = || Some(ZonedDateTime::now().checked_sub(text.parse::<Span>().ok()?.abs()).ok()?.timestamp());
+    text.parse()
+        .ok()
+        .or_else(local)
+        .or_else(ago)
+        .ok_or("give a date or a time such as 2027-03-01, or 12h or 7d")
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let focus = args.focus.focus(args.names, context)?;
+    let inquiry = Inquiry::Changes(ChangesInquiry { focus, sweep: args.sweep, since: args.since });
+    Ok(exit_code(inquire(inquiry, |found| views::advice::changes(found, args.all), context).await?.passes()))
 }

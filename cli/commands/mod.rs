@@ -18,7 +18,9 @@ mod export;
 mod fleet;
 mod hardware;
 mod import;
+mod inquiry;
 mod load;
+mod man;
 mod mcp;
 mod models;
 mod predict;
@@ -92,6 +94,8 @@ pub(crate) enum Command {
     Service(service::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
+    /// Write the man pages into a folder
+    Man(man::Args),
 }
 
 #[derive(clap::Args)]
@@ -138,6 +142,7 @@ impl Command {
             Self::Restore(args) => backup::restore(args, context).await,
             Self::Service(args) => service::run(args, context).await,
             Self::Completions(args) => completions::run(&args, context.json),
+            Self::Man(args) => man::run(&args, context.json),
             Self::Models(args) => models::run(args, context).await,
             Self::Runtimes(args) => runtimes::run(args, context).await,
             Self::Hardware(args) => hardware::run(args, context).await,

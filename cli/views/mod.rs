@@ -1,5 +1,6 @@
 //! The controller's answers, laid out for reading.
 
+pub(crate) mod advice;
 pub(crate) mod answers;
 pub(crate) mod coverage;
 pub(crate) mod detail;

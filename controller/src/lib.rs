@@ -23,6 +23,7 @@ mod schedules;
 mod service;
 mod statuses;
 mod summaries;
+mod suspects;
 mod sweeps;
 
 pub use network::{FleetOptions, Ports};

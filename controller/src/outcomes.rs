@@ -11,10 +11,7 @@ use tonic::Status;
 impl Core {
     pub(crate) fn sweep_report(&self, sweep: SweepId) -> Result<SweepReport, Status> {
         let status = self.sweep_status(sweep)?;
-        let outcome = match self.store.sweep_outcome(sweep).map_err(store_failure)? {
-            Some(outcome) => outcome,
-            None => self.outcome_now(sweep)?.1,
-        };
+        let outcome = self.outcome(sweep)?;
         let (mut results, mut tasks) = (Vec::new(), Vec::new());
         for round in outcome.results {
             match self.store.task_result(round).map_err(store_failure)? {
@@ -33,6 +30,14 @@ impl Core {
             tasks,
             rest: Coverage { lines: outcome.gaps.into_iter().map(line).collect(), ..Coverage::default() },
         })
+    }
+
+    /// As it was at the sweep's end, or as it is now.
+    pub(crate) fn outcome(&self, sweep: SweepId) -> Result<SweepOutcome, Status> {
+        match self.store.sweep_outcome(sweep).map_err(store_failure)? {
+            Some(outcome) => Ok(outcome),
+            None => Ok(self.outcome_now(sweep)?.1),
+        }
     }
 
     pub(crate) fn ending(&self, sweep: SweepId, end: SweepEnd) -> Result<Record, Status> {

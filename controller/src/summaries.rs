@@ -1,17 +1,20 @@
 //! What a sweep leaves when it ends: a summary in the home, and a call to its webhook.
 
-use crate::core::Core;
+use crate::core::{Core, store_failure};
 use jiff::tz::TimeZone;
+use llmfleet_advice::changes::changes;
 use llmfleet_analysis::coverage::Status as CellStatus;
+use llmfleet_analysis::ledger::Entry;
 use llmfleet_analysis::status::SweepStatus;
 use llmfleet_common::text::count;
-use llmfleet_common::{FileContext, Record, SweepEnd, SweepId};
+use llmfleet_common::{ChangesInquiry, FileContext, Placement, Record, RoundId, SweepEnd, SweepId};
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
 use tonic::Status;
 
 const MOST_GAPS: usize = 20;
+const MOST_CHANGES: usize = 20;
 const CALL_TIME: Duration = Duration::from_secs(10);
 /// The waits between a fleet's attempts. A command makes one.
 const RETRY_SECONDS: [u64; 5] = [2, 10, 60, 300, 1800];
@@ -33,35 +36,18 @@ impl Core {
 
     fn try_to_tell(&mut self, sweep: SweepId) -> Result<(), Status> {
         let (status, request) = (self.sweep_status(sweep)?, self.stored_request(sweep)?);
-        let webhook = request.plan.webhook.clone();
-        let mut gaps: BTreeMap<_, (usize, Vec<String>)> = BTreeMap::new();
-        let planned = self.plan(request)?;
-        for line in planned.lines.iter().filter(|_| status.end != Some(SweepEnd::Missed)) {
-            let stored = self.store.series().get(&line.series);
-            let findings = line.tests.iter().map(|&test| planned.find(line, stored, test).standing);
-            for standing in findings.filter(|standing| standing.status.is_gap()) {
-                let left = || self.hindrance(&line.pool).map_or("not reached".into(), |(why, _)| why);
-                let is_failure = standing.status == CellStatus::Failed;
-                let reason = if is_failure {
-                    format!("failed: {}", standing.reason.unwrap_or_default())
-                } else {
-                    left()
-                };
-                let (cells, variants) =
-                    gaps.entry((!is_failure, line.pool.place.clone(), reason)).or_default();
-                *cells += 1;
-                variants.extend(
-                    (variants.last() != Some(&line.series.variant_key))
-                        .then(|| line.series.variant_key.clone()),
-                );
-            }
-        }
         let mut lines = vec![headline(&status)];
-        lines.extend(gaps.iter().take(MOST_GAPS).map(|((_, place, reason), (cells, variants))| {
-            let named =
-                if variants.len() > 3 { count(variants.len(), "variant") } else { variants.join(", ") };
-            format!("- {} of {named} on {place}: {reason}", count(*cells, "cell"))
-        }));
+        if status.end != Some(SweepEnd::Missed) {
+            lines.extend(self.gap_lines(&status)?);
+        }
+        let inquiry = ChangesInquiry { sweep: Some(sweep.to_string()), ..ChangesInquiry::default() };
+        let has_news = status.tally.measured + status.tally.failed > 0;
+        let found = has_news.then(|| self.advise(|records| changes(records, &inquiry))).transpose()?;
+        let found = found.filter(|found| found.cells > 0);
+        if let Some(found) = &found {
+            lines.push(found.headline.clone());
+            lines.extend(found.lines(MOST_CHANGES).iter().map(|line| format!("- {line}")));
+        }
         lines.push(format!("`llmfleet sweep show {}` has its results and every gap.\n", sweep.short()));
         let text = lines.join("\n");
 
@@ -70,12 +56,53 @@ impl Core {
         let written =
             std::fs::create_dir_all(self.home.summaries()).and_then(|()| std::fs::write(&path, &text));
         written.on_file("write", path).unwrap_or_else(|error| tracing::warn!("{error}"));
-        if let Some(webhook) = webhook {
+        if let Some(webhook) = request.plan.webhook {
             // Chat services read these three as markup, such as a mention of everyone.
             let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-            self.call_webhook(sweep, webhook, json!({"text": text, "sweep": status}));
+            let passes = found.map(|found| found.passes());
+            self.call_webhook(
+                sweep,
+                webhook,
+                json!({"text": text, "sweep": status, "no_regression": passes}),
+            );
         }
         Ok(())
+    }
+
+    /// The failures first, and then what was left, as they stood at the sweep's end.
+    fn gap_lines(&self, status: &SweepStatus) -> Result<Vec<String>, Status> {
+        let outcome = self.outcome(status.id)?;
+        let mut gaps: BTreeMap<_, (usize, BTreeSet<&str>)> = BTreeMap::new();
+        let mut add = |key, cells: usize, variant| {
+            let (all, variants) = gaps.entry(key).or_default();
+            *all += cells;
+            variants.insert(variant);
+        };
+        for gap in outcome.gaps.iter().filter(|gap| !gap.is_unsupported) {
+            add(
+                (true, gap.place.clone(), gap.reason.clone()),
+                gap.tests.len(),
+                gap.series.variant_key.as_str(),
+            );
+        }
+        if status.tally.failed > 0 {
+            let rounds: HashSet<_> = outcome.results.iter().copied().collect();
+            for line in self.store.ledger().map_err(store_failure)?.lines() {
+                for (place, reason) in failures(&line.speed, &rounds).chain(failures(&line.tasks, &rounds)) {
+                    add((false, place, reason), 1, line.series.variant_key.as_str());
+                }
+            }
+        }
+        let line =
+            |((_, place, reason), (cells, variants)): ((bool, String, String), (usize, BTreeSet<&str>))| {
+                let named = if variants.len() > 3 {
+                    count(variants.len(), "variant")
+                } else {
+                    Vec::from_iter(variants).join(", ")
+                };
+                format!("- {} of {named} on {place}: {reason}", count(cells, "cell"))
+            };
+        Ok(gaps.into_iter().take(MOST_GAPS).map(line).collect())
     }
 
     fn call_webhook(&mut self, sweep: SweepId, webhook: String, body: Value) {
@@ -98,6 +125,29 @@ impl Core {
             });
         }));
     }
+}
+
+/// The place and the cause of each of the rounds that failed.
+fn failures<Figures>(
+    cells: &[Vec<Entry<Figures>>],
+    rounds: &HashSet<RoundId>,
+) -> impl Iterator<Item = (String, String)> {
+    let failed = cells
+        .iter()
+        .flatten()
+        .filter(|entry| entry.status() == CellStatus::Failed && rounds.contains(&entry.round));
+    failed.map(|entry| {
+        let place = match (&entry.visit.series.placement, &entry.visit.machine) {
+            (Placement::Profile(profile), _) => profile,
+            (Placement::Once, _) => "endpoint",
+            (Placement::Pooled { machine: None, .. }, _) | (_, None) => "any machine",
+            (_, Some(machine)) => &machine.name,
+        };
+        (
+            place.to_owned(),
+            format!("failed: {}", entry.remarks.standing.reason.as_deref().unwrap_or_default()),
+        )
+    })
 }
 
 fn headline(status: &SweepStatus) -> String {

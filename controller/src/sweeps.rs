@@ -5,6 +5,7 @@ use crate::desk::Desk;
 use crate::jobs::closed_round;
 use crate::planning::{Action, Line, Planned};
 use jiff::Timestamp;
+use llmfleet_advice::changes::Screen;
 use llmfleet_analysis::coverage::Status as CellStatus;
 use llmfleet_analysis::status::SweepStatus;
 use llmfleet_common::{
@@ -12,6 +13,7 @@ use llmfleet_common::{
     Test, Worker,
 };
 use llmfleet_scheduler::{PATIENCE, Terms, Want};
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 use tokio::sync::watch;
@@ -39,6 +41,7 @@ pub(crate) struct Lasting {
     /// Two sweeps that want a cell on different bases would otherwise replace each other's result for ever.
     own_results: HashMap<Series, Vec<OwnResult>>,
     pub desk: Desk,
+    pub screen: OnceCell<Screen>,
     /// How often each job has been put off, and why it was last.
     postponed: HashMap<Series, (usize, String)>,
 }
@@ -48,6 +51,7 @@ impl Lasting {
     pub(crate) fn forget(&mut self, withdrawn: &BTreeSet<RoundId>) {
         self.own_results.values_mut().for_each(|own| own.retain(|one| !withdrawn.contains(&one.round)));
         self.desk.examiner = None;
+        self.screen.take();
     }
 }
 
@@ -56,6 +60,8 @@ pub(crate) struct OwnResult {
     test: Test,
     pub round: RoundId,
     pub tally: Tally,
+    /// Whether its cell is to be measured a second time.
+    pub is_suspect: bool,
 }
 
 #[derive(Clone, Default)]
@@ -231,7 +237,7 @@ impl Core {
     }
 
     pub(crate) fn update_line(&mut self, sweep: SweepId, number: usize) {
-        let ActiveSweep { planned, lasting, .. } = &self.sweeps[&sweep];
+        let active @ ActiveSweep { planned, lasting, .. } = &self.sweeps[&sweep];
         let line = &planned.lines[number];
         let mut own_results = lasting.own_results.get(&line.series).cloned().unwrap_or_default();
         let stored = self.store.series().get(&line.series);
@@ -241,8 +247,17 @@ impl Core {
             let own = own_results.iter().find(|own| own.test == test).map(|own| own.tally);
             let tally = own.unwrap_or_else(|| planned.tally(&finding));
             progress.tally = [progress.tally, tally].into_iter().sum();
-            if let Some(head) = finding.head.filter(|head| own.is_none() && head.sweep == sweep) {
-                own_results.push(OwnResult { test, round: head.round, tally });
+            let own_round = finding.head.filter(|head| head.sweep == sweep).map(|head| head.round);
+            match (own_results.iter_mut().find(|own| own.test == test), own_round) {
+                (Some(own), round) => {
+                    own.round = round.unwrap_or(own.round);
+                    own.is_suspect = own.is_suspect && self.wants_again(active, line, test);
+                }
+                (None, Some(round)) => {
+                    let is_suspect = self.wants_again(active, line, test);
+                    own_results.push(OwnResult { test, round, tally, is_suspect });
+                }
+                (None, None) => {}
             }
             if finding.standing.status == CellStatus::Failed && finding.action != Action::Measure {
                 progress.failure = finding.standing.reason;
@@ -261,6 +276,15 @@ impl Core {
                         ending,
                     ));
                 }
+            }
+        }
+        // A series' suspects share one more load, and under a deadline they wait for every first measurement.
+        let mut position = line.position;
+        if wanted.is_empty() {
+            wanted.extend(own_results.iter().filter(|own| own.is_suspect).map(|own| own.test));
+            wanted.sort();
+            if !wanted.is_empty() && planned.request.until.is_some() {
+                position = planned.request.subjects.len();
             }
         }
         let lanes = match lasting.desk.open_questions(&line.series) {
@@ -285,7 +309,7 @@ impl Core {
                 workers: line.pool.workers.clone(),
                 files: line.model.clone(),
                 claim: planned.subject(line).variant.endpoint().map(|endpoint| endpoint.host()),
-                position: line.position,
+                position,
             }
         });
         self.scheduler.set_want(sweep, &line.series, want);
@@ -331,6 +355,9 @@ impl Core {
 
     pub(crate) fn end_sweep(&mut self, sweep: SweepId, end: SweepEnd) {
         let Ok(mut status) = self.sweep_status(sweep) else { return };
+        // A second measurement that could not be made leaves no cell without a result.
+        let ran_out = matches!(end, SweepEnd::OutOfTime | SweepEnd::NoMachine | SweepEnd::OverBudget);
+        let end = if ran_out && status.tally.left == 0 { SweepEnd::Finished } else { end };
         if status.ended_at.is_none() {
             self.record_when_possible(self.ending(sweep, end).into_iter().collect());
             (status.ended_at, status.end) = (Some(Timestamp::now()), Some(end));

@@ -18,6 +18,7 @@ pub use gauges::{Gauges, SENSORS_VARIABLE, Workload};
 pub use interpret::describe;
 pub use llmfleet_common::Thermal;
 pub use measure::{ReadBandwidth, measure_read_bandwidth};
+pub use peaks::{ListedPart, listed_parts};
 #[cfg(target_os = "linux")]
 pub use read::serve_nvml;
 pub use reading::{Covers, CpuTime, Meter, MeterValue, QuotaPeriods, Reading, Swap};

@@ -20,6 +20,25 @@ static TABLE: LazyLock<Vec<Row>> = LazyLock::new(|| {
     reader.deserialize().collect::<Result<_, _>>().expect("the built-in table is valid")
 });
 
+/// One bin of a part in the table.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct ListedPart {
+    pub name: &'static str,
+    /// These two are set only where the bandwidth depends on them.
+    pub gpu_cores: Option<u32>,
+    pub memory_gb: Option<f64>,
+    pub gbps: f64,
+}
+
+pub fn listed_parts() -> impl Iterator<Item = ListedPart> {
+    TABLE.iter().map(|&Row { ref name, gpu_cores, memory_gb, gbps, .. }| ListedPart {
+        name,
+        gpu_cores,
+        memory_gb,
+        gbps,
+    })
+}
+
 /// What is known of a part. One name can cover several bins.
 #[derive(Default)]
 pub(crate) struct Part<'a> {

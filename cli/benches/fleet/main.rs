@@ -125,6 +125,16 @@ fn main() -> Result<()> {
     for line in ["coverage", "coverage --json", "results --variant model-7", "fleet list", "sweep list"] {
         time(&llmfleet, line)?;
     }
+    let inquiries = [
+        "compare model-7",
+        "compare",
+        "changes",
+        "recommend",
+        "recommend model-7",
+        "predict model-7",
+        "predict model-7 --chip 4090",
+    ];
+    inquiries.into_iter().try_for_each(|line| time(&llmfleet, line))?;
 
     runtime.shutdown_background();
     for _ in 0..2 {
@@ -132,6 +142,12 @@ fn main() -> Result<()> {
         let started = Instant::now();
         controller = start_controller(&llmfleet, port)?;
         println!("after kill -9, a new controller answers in {:.2} s", started.elapsed().as_secs_f64());
+        let started = Instant::now();
+        llmfleet.json("compare model-7")?;
+        println!(
+            "and its first inquiry, which reads the ledger, in {:.2} s",
+            started.elapsed().as_secs_f64()
+        );
     }
     Ok(())
 }
@@ -185,7 +201,11 @@ fn time(llmfleet: &Llmfleet, line: &str) -> Result<()> {
     let mut times = Vec::new();
     for _ in 0..9 {
         let started = Instant::now();
-        ensure!(llmfleet.command(line).stdout(Stdio::null()).status()?.success(), "`{line}` failed");
+        let output = llmfleet.command(line).stdout(Stdio::null()).output()?;
+        // `changes` also exits with 1 for what it finds, and then reports no error.
+        let has_answered =
+            output.status.success() || (line.starts_with("changes") && output.stderr.is_empty());
+        ensure!(has_answered, "`{line}` failed: {}", String::from_utf8_lossy(&output.stderr));
         times.push(started.elapsed().as_secs_f64() * 1e3);
     }
     let times = Spread::of(times).context("no times")?;

@@ -2,6 +2,7 @@
 //! Estimates order work and are shown as estimates. None becomes a result.
 
 use super::{Line, Planned};
+use llmfleet_advice::predict::model::Chip;
 use llmfleet_common::{Effort, Hardware, Scenario, Task as Asked, Test};
 use llmfleet_scheduler::Task;
 use llmfleet_store::{Pace, Store};
@@ -13,6 +14,7 @@ const BATCHING_GAIN: f64 = 2.0;
 const USUAL_QUESTION: Effort = Effort { requests: 1, prompt_tokens: 300, output_tokens: 200 };
 const WARM_UP_TOKENS: f64 = 48.0;
 const UNKNOWN_WEIGHT_BYTES: u64 = 5_000_000_000;
+const GUESSED_BYTES: u64 = 1_000_000_000;
 const ENDPOINT_GUESS: Pace = Pace {
     n_prompt: 1000,
     first_token_seconds: 0.5,
@@ -84,11 +86,13 @@ impl Planned {
             variant.params_active_b.zip(variant.params_total_b).map_or(1.0, |(active, all)| active / all);
 
         let pace = store.latest_pace(&machine.profile).unwrap_or_else(|| guess(&machine.hardware));
-        let size_ratio = pace.weight_bytes.map_or(1.0, |known| bytes as f32 / known.max(1) as f32);
-        let work_ratio = size_ratio * (active_share as f32).clamp(0.01, 1.0);
+        let (known, read) =
+            (pace.weight_bytes.unwrap_or(bytes).max(1) as f64, bytes as f64 * active_share.clamp(0.01, 1.0));
+        let chip = Chip::of(&machine.hardware);
         Pace {
-            first_token_seconds: pace.first_token_seconds * work_ratio,
-            token_seconds: pace.token_seconds * work_ratio,
+            first_token_seconds: pace.first_token_seconds * (read / known) as f32,
+            token_seconds: pace.token_seconds
+                * (chip.seconds(read, &variant.quant) / chip.seconds(known, "")) as f32,
             load_seconds: 1.0 + bytes as f32 / 1e9,
             ..pace
         }
@@ -108,18 +112,16 @@ fn run_seconds(pace: Pace, scenario: Scenario) -> f64 {
     (prefill + f64::from(scenario.n_gen) * f64::from(pace.token_seconds)) * slowdown
 }
 
-/// Decoding reads the weights once a token, and prefill goes some times faster.
+/// Decode speed is what `predict` expects of the bandwidth, and prefill goes some times faster than reading.
 pub(super) fn guess(hardware: &Hardware) -> Pace {
-    let (gigabytes_per_second, prefill_lead) = match hardware.inference_gpus().next() {
-        Some(gpu) => (0.6 * gpu.bandwidth_gbps.unwrap_or(300.0) as f32, 15.0),
-        None => ((5.0 * hardware.compute_threads.unwrap_or(4) as f32).min(60.0), 5.0),
-    };
-    let token_seconds = 1.0 / gigabytes_per_second;
+    let chip = Chip::of(hardware);
+    let prefill_lead = if chip.family().is_some() { 9.0 } else { 3.0 };
+    let reading_seconds = (GUESSED_BYTES as f64 / 1e9 / chip.gbps) as f32;
     Pace {
         n_prompt: 256,
-        first_token_seconds: 256.0 * token_seconds / prefill_lead,
-        token_seconds,
+        first_token_seconds: 256.0 * reading_seconds / prefill_lead,
+        token_seconds: chip.seconds(GUESSED_BYTES as f64, "") as f32,
         load_seconds: 0.0,
-        weight_bytes: Some(1_000_000_000),
+        weight_bytes: Some(GUESSED_BYTES),
     }
 }

@@ -7,7 +7,7 @@ use llmfleet_common::{Accelerator, Hardware, Vendor};
 /// The test `leaving_out_one_chip_at_a_time` fits them again, and fails where they differ.
 pub const WEIGHTS: [f64; TERMS] = [1.120, 1.199, 0.910, 0.623, 0.321, 4.896, 1.029, 1.274, 1.160];
 /// By [`Family`], what four in five of those results are within, as a logarithm, with their own chip left out.
-pub const SPREADS: [f64; 3] = [0.075, 0.11, 0.2];
+pub const SPREADS: [f64; 3] = [0.077, 0.128, 0.256];
 pub const TERMS: usize = 9;
 
 /// The rest is judgement, since the published results have no CPU, no small model and no long prompt.
