@@ -1,6 +1,6 @@
 //! `score`, on a file of responses and on stored answers.
 
-use crate::rig::{column, unwrapped, words};
+use crate::rig::{Fleet, column, unwrapped, words};
 use crate::support::Sandbox;
 use serde_json::json;
 
@@ -111,11 +111,26 @@ fn python_is_installed_where_there_is_none() {
     assert_eq!(crate::support::Outcome::from(command.output().unwrap()).expect(0).json()["score"], 1.0);
 }
 
+fn item(id: &str, pattern: &str) -> String {
+    format!("{}\n", json!({"id": id, "prompt": id, "check": "regex", "pattern": pattern}))
+}
+
+#[test]
+fn a_fleets_answers_are_scored_again_with_its_agents_gone() {
+    let fleet = Fleet::start(&["tiny-a", "tiny-b"]);
+    let member = fleet.join("one", "");
+    fleet.home.write("suite.jsonl", item("one", "^never$"));
+    fleet.home.ok("sweep --suite suite.jsonl");
+    drop(member);
+    fleet.home.write("suite.jsonl", item("one", "."));
+    let report = fleet.home.rows("score --suite suite.jsonl");
+    assert!(report["score"].is_null());
+    assert_eq!(column(&report["results"], "score"), ["1.0", "1.0"]);
+}
+
 #[test]
 fn a_fixed_check_scores_the_stored_answers_and_starts_no_model() {
     let sandbox = Sandbox::with_models(&["tiny-a"]);
-    let item =
-        |id, pattern| format!("{}\n", json!({"id": id, "prompt": id, "check": "regex", "pattern": pattern}));
     sandbox.write("suite.jsonl", item("one", "^never$"));
     sandbox.refuses("score --suite suite.jsonl", "no answers are stored yet");
     assert_eq!(sandbox.rows("sweep --suite suite.jsonl")[0]["score"], 0.0);

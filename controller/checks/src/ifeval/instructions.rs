@@ -156,9 +156,11 @@ const INSTRUCTIONS: [Instruction; 25] = [
         counted(params, "num_sentences", "relation", |text| sentences(text).len())
     }),
     ("length_constraints:number_words", &["num_words", "relation"], |params| {
-        let words =
-            |text: &str| text.split(|letter| !is_word(letter)).filter(|word| !word.is_empty()).count();
-        counted(params, "num_words", "relation", words)
+        // As in today's NLTK, a vowel sign does not split a word.
+        counted(params, "num_words", "relation", |text| match text.is_ascii() {
+            true => text.split(|letter| !is_word(letter)).filter(|word| !word.is_empty()).count(),
+            false => pattern!(r"\w+").find_iter(text).count(),
+        })
     }),
     ("punctuation:no_comma", &[], |_| test(|text| !text.contains(','))),
     ("startend:end_checker", &["end_phrase"], |params| {
