@@ -6,6 +6,7 @@ use crate::tasks::{PlanText, Resolved, TaskFlags, Wishes};
 use anyhow::Result;
 use clap::value_parser;
 use llmfleet_common::text::nearest;
+pub(crate) use llmfleet_common::text::shell_word;
 use llmfleet_common::{Attachment, MachineSelector, Plan, Selection, SpeedMatrix, Task, Variant};
 use llmfleet_registry::{Registry, built_in_plan, built_in_plan_names, parse_plan, runtime_name};
 use std::collections::BTreeSet;
@@ -68,7 +69,8 @@ impl Filters {
 
 #[derive(Clone, Default, clap::Args)]
 pub(crate) struct Scope {
-    /// A plan file, `quick` or `speculative` [default: your own variants, on the default matrix]
+    /// A plan file, or quick, speculative, smoke, full, long or preflight [default: your own variants, on the
+    /// default matrix]
     #[arg(value_name = "PLAN")]
     plan: Option<PathBuf>,
     /// Exactly this many runs of each scenario [default: 3, and a few more where they scatter]
@@ -87,14 +89,14 @@ pub(crate) struct Scope {
     filters: Filters,
 
     #[command(flatten)]
-    tasks: TaskFlags,
+    pub tasks: TaskFlags,
 }
 
 /// A plan with the flags applied, and the variants that it may be about.
 pub(crate) struct Chosen {
     pub plan: Plan,
     pub attachments: Vec<Attachment>,
-    registry: Registry,
+    pub registry: Registry,
     keys: Vec<String>,
     /// Whether the user named variants or models, which brings the catalogue in.
     is_named: bool,
@@ -157,6 +159,11 @@ impl Scope {
         Ok(Chosen { plan, attachments, registry, keys, is_named })
     }
 
+    /// Whether a plan or `--suite` says which tests it is about.
+    pub(crate) fn names_tests(&self) -> bool {
+        self.plan.is_some() || !self.tasks.suites.names.is_empty()
+    }
+
     /// The `sweep` command for the same cells, or for those of `variants` alone.
     pub(crate) fn sweep_command(&self, variants: &[&str]) -> String {
         let numbers = |numbers: &[u32]| numbers.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
@@ -187,6 +194,11 @@ impl Scope {
 }
 
 impl Chosen {
+    /// Whether the filters let the variant's results through. It need not be in the registry any more.
+    pub(crate) fn is_about(&self, key: &String) -> bool {
+        !self.is_named || self.keys.contains(key)
+    }
+
     /// Unless they were named, a catalogue's variants count only once they are held or measured. Those that
     /// only assist come last.
     pub(crate) fn variants(&self, context: &Context, measured: &BTreeSet<String>) -> Vec<Variant> {
@@ -230,10 +242,4 @@ fn both(planned: Vec<String>, flagged: Vec<String>) -> Vec<String> {
         return [planned, flagged].concat();
     }
     planned.iter().flat_map(|one| flagged.iter().map(move |other| format!("{one}+{other}"))).collect()
-}
-
-/// Safe to paste into a shell.
-pub(crate) fn shell_word(text: &str) -> String {
-    let is_plain = text.chars().all(|letter| letter.is_alphanumeric() || ",._-/=+:@".contains(letter));
-    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
