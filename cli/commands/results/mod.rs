@@ -105,7 +105,8 @@ async fn check_names(
     let has_result =
         |pattern: &&String| found.iter().any(|round| name_matches(pattern, &round.cell.variant_key));
     for pattern in variants.iter().filter(|pattern| !has_result(pattern)) {
-        let measured = connection.ask::<Overview>(&Call::Overview).await?.variants_with_results;
+        let overview: Overview = connection.ask(&Call::Overview).await?;
+        let measured = &overview.variants_with_results | &overview.variants_imported;
         let in_registry = || {
             check_in_registry(Selection { variants: vec![pattern.clone()], ..Selection::default() }, context)
         };

@@ -10,7 +10,7 @@ use crate::views::quality::{self, judges::Report};
 use anyhow::Result;
 use llmfleet_analysis::quality::{Facet, Judged, breakdown};
 use llmfleet_analysis::tasks::{TaskResult, TaskSummary};
-use llmfleet_common::text::{name_matches, nearest};
+use llmfleet_common::text::{name_matches, nearest, shell_word};
 use llmfleet_common::{Evidence, Scores, Selection, TestKind};
 use llmfleet_proto::Call;
 use std::collections::HashMap;
@@ -121,15 +121,12 @@ pub(super) async fn show(args: &super::Args, context: &Context) -> Result<()> {
         }
         (false, false) if results.is_empty() => {
             output::paragraph("No stored result matches.")?;
-            let name = crate::scope::shell_word(names.first().map_or("smoke", String::as_str));
+            let name = shell_word(names.first().map_or("smoke", String::as_str));
             output::next_step(&format!("`llmfleet sweep --suite {name}` scores your variants."))
         }
         (false, true) => {
             reports().try_for_each(|report| report.show(args.detail))?;
-            output::paragraph(
-                "Bias is how far a judge marks above the panel's average, and is taken out of the figures.",
-            )?;
-            output::next_step("`llmfleet answers --id ID` shows an answer with all its verdicts.")
+            output::note("Next:", "`llmfleet answers --id ID` shows an answer with all its verdicts.")
         }
         (false, false) => {
             quality::show_with(&results, args.detail)?;

@@ -23,7 +23,10 @@ impl<'a> Report<'a> {
         let named =
             board.entries.iter().filter_map(|one| Some((&*one.name, evidence.get(&one.result.round.id)?)));
         let named: Vec<_> = named.collect();
-        let (audit, ratings) = (Audit::of(&named), Ratings::of(named.iter().map(|(_, scores)| *scores)));
+        let (audit, mut ratings) = (Audit::of(&named), Ratings::of(named.iter().map(|(_, scores)| *scores)));
+        if board.entries.iter().any(|entry| !entry.marks().is_empty()) {
+            ratings.iter_mut().flat_map(|all| &mut all.players).for_each(|player| player.place = None);
+        }
         Self { board, audit, ratings }
     }
 
@@ -95,7 +98,7 @@ fn show_judges(audit: &Audit, detail: bool) -> Result<()> {
             (Column::number("mean\nmark"), &|one| Some(format!("{:.2}", one.mean?))),
             (Column::number("bias"), &|one| Some(format!("{:+.2}", one.bias?))),
             (Column::number("marks of\n1/2/3/4/5"), &|one| {
-                Some(one.histogram.map(|n| n.to_string()).join("/"))
+                one.mean.map(|_| one.histogram.map(|n| n.to_string()).join("/"))
             }),
             (Column::number("unread-\nable"), &|one| one.unreadable.map(whole_percent)),
             (Column::number("flips with\nthe order"), &|one| one.flips.map(whole_percent)),
@@ -127,7 +130,9 @@ fn show_agreement(audit: &Audit) -> Result<()> {
             (Column::number("within 1").optional(), &|one| Some(whole_percent(one.within_one))),
         ],
     )?;
+    let bias = "Bias is how far a judge marks above the panel's average, and is taken out of the figures.";
     let sentences = [
+        audit.judges.iter().any(|judge| judge.bias.is_some()).then(|| bias.to_owned()),
         audit.alpha.map(|alpha| {
             format!("Krippendorff's α over all judges is {alpha:.2}: 1 is full agreement, 0 chance.")
         }),

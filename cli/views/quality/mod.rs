@@ -59,7 +59,7 @@ fn heading(board: &Board, all: &[Board]) -> String {
             .as_ref()
             .filter(|_| all.iter().any(is_other_version))
             .map(|version| format!("version {version:.12}")),
-        first.total_items.map(|total| count(total as usize, "item")),
+        first.total_items.filter(|_| !first.is_limited).map(|total| count(total as usize, "item")),
         first.bundles.map(|bundles| format!("intervals clustered by {}", count(bundles as usize, "bundle"))),
         first
             .thinking
@@ -91,9 +91,9 @@ fn show_scores(board: &Board) -> Result<()> {
         &[
             (Column::number("rank"), &|entry| entry.place.map(|place| place.to_string())),
             (Column::text("variant"), &|entry| Some(entry.starred())),
-            (Column::number("score"), &|entry| entry.summary?.score.map(percent)),
+            (Column::number("score"), &|entry| Some(entry.summary?.score.map_or("-".into(), percent))),
             (Column::number("95%\ninterval"), &|entry| entry.summary?.ci95.map(interval)),
-            (Column::number("n"), &|entry| Some(entry.summary?.n.map_or("?".into(), |n| n.to_string()))),
+            (Column::number("n"), &|entry| entry.summary.map(items)),
             (Column::number("one\nscale"), &|entry| levelled(entry)),
             (Column::number("wrong"), &|entry| share(entry, |shares| shares.wrong)),
             (Column::number("unpars-\nable"), &|entry| share(entry, |shares| shares.unparsable)),
@@ -105,6 +105,12 @@ fn show_scores(board: &Board) -> Result<()> {
             (Column::number("cost").optional(), &|entry| entry.summary?.cost_usd.map(dollars)),
         ],
     )
+}
+
+/// An outside scorer may not say.
+fn items(summary: &QualitySummary) -> String {
+    let listed = (summary.outcomes.total() > 0).then_some(0);
+    summary.n.or(listed).map_or("?".into(), |n| n.to_string())
 }
 
 fn own(entry: &Entry) -> Option<Estimate> {

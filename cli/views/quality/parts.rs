@@ -36,7 +36,13 @@ pub(super) fn show(board: &Board, detail: bool) -> Result<()> {
         let title = own.iter().find(|(own, _)| *own == facet).map(|(_, title)| (*title).to_owned());
         let Some(title) = title.or(detail.then(|| facet.to_string())) else { continue };
         by_variant(&title, &|summary| {
-            summary.breakdowns.get(&facet).into_iter().flatten().map(group_cell).collect()
+            summary
+                .breakdowns
+                .get(&facet)
+                .into_iter()
+                .flatten()
+                .map(|group| group_cell(group, facet))
+                .collect()
         })?;
     }
     by_variant("figure", &|summary| figures(summary, detail))?;
@@ -47,8 +53,12 @@ pub(super) fn show(board: &Board, detail: bool) -> Result<()> {
     Ok(())
 }
 
-fn group_cell(group: &Group) -> (String, String) {
-    let cell = |(score, ci95)| format!("{} ({}) n={}", percent(score), interval(ci95), group.n);
+/// One bundle is one observation, which has no interval to speak of.
+fn group_cell(group: &Group, facet: Facet) -> (String, String) {
+    let cell = |(score, ci95): (f64, _)| match facet {
+        Facet::Bundle => format!("{} of {}", (score * f64::from(group.n) * 10.0).round() / 10.0, group.n),
+        _ => format!("{} ({}) n={}", percent(score), interval(ci95), group.n),
+    };
     (group.name.clone(), group.score.zip(group.ci95).map_or("-".into(), cell))
 }
 

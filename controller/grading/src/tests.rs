@@ -178,7 +178,7 @@ fn an_item_for_judges_waits_for_one_and_is_not_generated() {
 fn the_composite_weighs_the_rubric_against_g_eval_with_its_logprobs() {
     let oracle = scripted(|name, text| match name {
         "pupil-q4" => says("It is forty-two."),
-        _ if text.contains("You are marking") => marks(if name == "sage" { 5 } else { 4 }),
+        _ if text.contains("how good") => marks(if name == "sage" { 5 } else { 4 }),
         _ => {
             let top = vec![("3".into(), 0.3f64.ln()), ("2".into(), 0.3f64.ln())];
             let logprobs = vec![TokenLogprobs { token: "3".into(), logprob: 0.3f64.ln(), top }];

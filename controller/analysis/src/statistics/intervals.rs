@@ -1,6 +1,7 @@
 //! How far a mean can be trusted.
 
 use super::{mean, weighted_mean};
+use statrs::distribution::{ContinuousCDF, StudentsT};
 use std::collections::BTreeMap;
 
 pub const Z_95: f64 = 1.959_963_984_540_054;
@@ -19,7 +20,16 @@ pub fn bounded_interval(mean: f64, standard_error: f64, n: f64) -> [f64; 2] {
     let unseen = Z_95 * Z_95;
     let centre = (n * mean + unseen / 2.0) / (n + unseen);
     let margin = Z_95 * ((n * standard_error).powi(2) + unseen / 4.0).sqrt() / (n + unseen);
-    [(centre - margin).min(mean).max(0.0), (centre + margin).max(mean).min(1.0)]
+    // Wilson's bound toward 0 or 1 is tight because passes and failures scatter less there. Other scores need not.
+    let student =
+        StudentsT::new(0.0, 1.0, (n - 1.0).max(1.0)).ok().filter(|_| !is_binomial(mean, standard_error, n));
+    let least = student.map_or(0.0, |student| student.inverse_cdf(0.975) * standard_error);
+    [(centre - margin).min(mean - least).max(0.0), (centre + margin).max(mean + least).min(1.0)]
+}
+
+/// Whether the scores scatter as much as passes and failures do, which is the most that any can.
+fn is_binomial(mean: f64, standard_error: f64, n: f64) -> bool {
+    n * standard_error.powi(2) > mean * (1.0 - mean) - 1e-9
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -75,8 +85,10 @@ impl Mean {
 
     /// For values from 0 to 1. Independent passes and failures get exactly Wilson's interval.
     pub fn interval(&self) -> [f64; 2] {
-        let corrected = self.corrected_error().filter(|_| self.clusters < self.n);
-        bounded_interval(self.value, corrected.unwrap_or(self.standard_error), self.effective_clusters)
+        let Self { value, standard_error, effective_clusters, .. } = *self;
+        let is_plain = self.clusters == self.n && is_binomial(value, standard_error, effective_clusters);
+        let corrected = self.corrected_error().filter(|_| !is_plain);
+        bounded_interval(value, corrected.unwrap_or(standard_error), effective_clusters)
     }
 }
 

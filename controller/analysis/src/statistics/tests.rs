@@ -112,10 +112,10 @@ fn holm_sample_size_and_divergence() {
 }
 
 #[test]
-fn the_interval_covers_the_truth_for_skewed_and_for_bundled_scores() {
+fn the_interval_covers_the_truth_for_skewed_even_and_bundled_scores() {
     let mut random = fastrand::Rng::with_seed(7);
     let names: Vec<String> = (0..20).map(|number| number.to_string()).collect();
-    let (mut skewed, mut bundled) = (0, 0);
+    let (mut skewed, mut even, mut bundled) = (0, 0, 0);
     let covers = |observations: &[Observation], truth: f64| {
         let [low, high] = clustered_mean(observations).unwrap().interval();
         u32::from(low <= truth && truth <= high)
@@ -123,6 +123,7 @@ fn the_interval_covers_the_truth_for_skewed_and_for_bundled_scores() {
     for _ in 0..500 {
         let marks: Vec<_> = (0..20).map(|_| if random.f64() < 0.05 { 0.0 } else { 0.75 }.into()).collect();
         skewed += covers(&marks, 0.7125);
+        even += covers(&(0..30).map(|_| (0.55 + 0.45 * random.f64()).into()).collect::<Vec<_>>(), 0.775);
         let mut items = Vec::new();
         for name in &names {
             let chance = if random.bool() { 0.95 } else { 0.25 };
@@ -131,7 +132,7 @@ fn the_interval_covers_the_truth_for_skewed_and_for_bundled_scores() {
         }
         bundled += covers(&items, 0.6);
     }
-    assert!(skewed >= 465 && bundled >= 465, "{skewed} and {bundled} of 500");
+    assert!(skewed.min(even).min(bundled) >= 470, "{skewed}, {even} and {bundled} of 500");
 }
 
 proptest! {

@@ -69,7 +69,7 @@ pub(super) fn rationale(text: &str) -> Option<String> {
     let stated = field(text, "rationale");
     let text =
         if stated.is_some() || field(text, "score").is_some() { stated.as_ref()?.as_str()? } else { text };
-    Some(excerpt(text)).filter(|text| text.contains(char::is_alphabetic))
+    Some(excerpt(text)).filter(|text| SCORE.replace(text, "").contains(char::is_alphabetic))
 }
 
 /// On one line, and short enough to store with every verdict.
