@@ -84,7 +84,8 @@ pub(super) fn show(coverage: &Coverage, all: bool) -> Result<()> {
 
     let headings: Vec<Heading> = totals.keys().copied().collect();
     let room = output::width().saturating_sub(LABEL_WIDTH);
-    let spells_tests = places.len() == 1 && headings.len() * 6 <= room + 10;
+    let is_speed = |heading: &Heading| matches!(heading, Heading::Test(test) if test.scenario().is_some());
+    let spells_tests = places.len() == 1 && headings.iter().all(is_speed) && headings.len() * 6 <= room + 10;
     if spells_tests && !rows.is_empty() {
         output::print(by_test(&rows, &headings))?;
     } else if !rows.is_empty() {
@@ -198,7 +199,7 @@ fn key(totals: &BTreeMap<Heading, Sum>) -> Table {
 }
 
 /// A to Z, then AA, as a spreadsheet counts.
-fn letters(number: usize) -> String {
+pub(super) fn letters(number: usize) -> String {
     let last = char::from(b'A' + (number % 26) as u8);
     if number < 26 { last.into() } else { format!("{}{last}", letters(number / 26 - 1)) }
 }

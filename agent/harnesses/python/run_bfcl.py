@@ -36,8 +36,10 @@ def answer() -> None:
 
 
 def grade() -> None:
-    # It makes a client even to grade.
-    os.environ["OPENAI_API_KEY"] = "none"
+    from bfcl_eval.model_handler.api_inference import openai_completion
+
+    # It makes a client even to grade, which would look for a key and for certificates.
+    openai_completion.OpenAI = dict
     run("evaluate", "--partial-eval")
 
 

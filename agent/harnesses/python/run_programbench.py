@@ -37,6 +37,9 @@ def answer() -> None:
         *("--docker-cpus", min(10, os.cpu_count() or 1)),
         *(f"--image-tag={tag}" for tag in kit.listed("image_tag")),
     )
+    for one in ids:
+        if not any(kit.OUTPUT.glob(f"graded/*/{one}/*.eval.json")):
+            raise kit.Refusal(f"it could not grade {one}; check Docker, and that Hugging Face can be reached")
 
 
 kit.main(answer)

@@ -5,6 +5,7 @@ use crate::gateway::{Gateway, Rules};
 use crate::harness::Grading;
 use crate::{Error, Harness, Model, Settings, outcome, variables};
 use jiff::SignedDuration;
+use llmfleet_common::text::count;
 use llmfleet_common::{Attachment, FileContext, HarnessRun, Home, Scores, Sha256};
 use llmfleet_process::{Guarded, Spec, log_tail};
 use llmfleet_sandbox::{Ending, Limits, Policy, Python};
@@ -18,7 +19,7 @@ use std::time::{Duration, Instant};
 const USUAL_DEADLINE: Duration = Duration::from_secs(24 * 3600);
 /// With no request and no output. Building a container's image may rightly be silent for longer.
 const LONGEST_SILENCE: Duration = Duration::from_secs(30 * 60);
-const WATCH_PERIOD: Duration = Duration::from_secs(1);
+const WATCH_PERIOD: Duration = Duration::from_secs(15);
 /// EvalPlus gives each solution 4 GB, and BigCodeBench's libraries map more than that.
 const GRADING_MEMORY_BYTES: u64 = 16 << 30;
 const MOST_GRADERS: usize = 8;
@@ -128,9 +129,7 @@ impl Session<'_> {
         loop {
             let (answered, is_waiting) = gateway.activity();
             let now = Some((answered, self.log.metadata().map(|log| log.len()).ok()));
-            if now != seen {
-                (self.say)(&format!("{answered} requests answered"));
-            }
+            (self.say)(&format!("{} answered", count(answered as usize, "request")));
             if now != seen || is_waiting || self.harness.grading == Grading::Containers {
                 (seen, changed_at) = (now, Instant::now());
             }

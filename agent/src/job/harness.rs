@@ -27,7 +27,7 @@ impl Work<'_> {
         };
 
         let longest = subject.weights().and_then(|weights| weights.facts.context_length);
-        let log = self.log.with_extension(format!("{}-{}.log", run.harness, Digest::of(run)));
+        let log = self.log.with_extension(format!("{}-{:.8}.log", run.harness, Digest::of(run).to_string()));
         let (progress, series) = (&self.progress, &self.job.series);
         let session = Session {
             harness,

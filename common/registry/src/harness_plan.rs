@@ -1,14 +1,14 @@
 //! A plan's `harnesses`.
 
 use crate::catalogue::{OwnData, catalogue};
-use crate::fields::{Fields, OneOrMany, Values, located};
+use crate::fields::{Fields, Values, located};
 use crate::parse_yaml;
 use crate::plan::seconds;
 use crate::problem::{Fault, Findings, Invalid, Locate, Text, UnknownName, same_word};
 use crate::values::{switch, whole};
 use llmfleet_common::{HarnessRun, SpeedMatrix, Thinking};
 use serde::Deserialize;
-use serde::de::{self, Deserializer, MapAccess, Visitor};
+use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::{Location, Spanned};
 use std::path::Path;
 
@@ -24,13 +24,14 @@ pub struct PlannedHarness {
 
 #[derive(Deserialize)]
 struct Sections {
-    harnesses: Option<Spanned<OneOrMany<Spanned<Entry>>>>,
+    harnesses: Option<Spanned<Entry>>,
     thinking: Option<Values>,
 }
 
 enum Entry {
     Name(String),
     Fields(Vec<(Text, Values)>),
+    List(Vec<Spanned<Entry>>),
 }
 
 pub fn parse_harnesses(text: &str, file: &Path) -> Result<Vec<PlannedHarness>, Invalid> {
@@ -42,11 +43,10 @@ pub fn parse_harnesses(text: &str, file: &Path) -> Result<Vec<PlannedHarness>, I
         levels.filter_map(|(text, at)| findings.keep(text.parse().at(at))).collect();
     levels.extend(levels.is_empty().then(Thinking::default));
     let mut planned = Vec::new();
-    for entry in entries.value.items() {
-        let at =
-            if matches!(entries.value, OneOrMany::One(_)) { entries.referenced } else { entry.referenced };
+    let entries = if let Entry::List(list) = &entries.value { list } else { std::slice::from_ref(entries) };
+    for entry in entries {
         for &thinking in &levels {
-            planned.extend(read_entry(&entry.value, at, thinking, &mut findings));
+            planned.extend(read_entry(&entry.value, entry.referenced, thinking, &mut findings));
         }
     }
     findings.finish(file)?;
@@ -62,6 +62,7 @@ fn read_entry(
     let joined = |values: &Values| located(values).map(|(text, _)| text).collect::<Vec<_>>().join(",");
     let (name, fields) = match entry {
         Entry::Name(name) => (Some(name.clone()), &[][..]),
+        Entry::List(_) => (None, &[][..]),
         Entry::Fields(fields) => {
             let task = fields.iter().find(|(key, _)| same_word(&key.value, "task"));
             (task.map(|(_, name)| joined(name)), &fields[..])
@@ -120,6 +121,10 @@ impl<'de> Visitor<'de> for EntryVisitor {
 
     fn visit_str<E: de::Error>(self, name: &str) -> Result<Entry, E> {
         Ok(Entry::Name(name.into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, entries: A) -> Result<Entry, A::Error> {
+        Vec::deserialize(de::value::SeqAccessDeserializer::new(entries)).map(Entry::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Entry, A::Error> {

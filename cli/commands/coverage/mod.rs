@@ -1,5 +1,8 @@
 //! `coverage`: what has a result, and why the rest has none.
 
+mod catalogue;
+mod catch_up;
+
 use crate::connection::Connection;
 use crate::context::Context;
 use crate::failure::exit_code;
@@ -10,8 +13,9 @@ use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use llmfleet_analysis::coverage::{Coverage, Status};
 use llmfleet_analysis::status::Overview;
-use llmfleet_common::{Pinned, SweepRequest};
+use llmfleet_common::{Pinned, SweepRequest, TestKind};
 use llmfleet_proto::Call;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -20,8 +24,9 @@ const WATCH_PERIOD: Duration = Duration::from_secs(2);
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   llmfleet coverage
-  llmfleet coverage night.yaml --strict
-  llmfleet coverage --machine vendor=nvidia --status failed,stale")]
+  llmfleet coverage full --strict
+  llmfleet coverage --machine vendor=nvidia --status failed,stale
+  llmfleet coverage --plan && llmfleet sweep catch-up.yaml")]
 pub(crate) struct Args {
     /// Exit with 1 if a cell that could be measured is not
     #[arg(long)]
@@ -35,12 +40,22 @@ pub(crate) struct Args {
     /// Show it again whenever it changes, until Ctrl-C
     #[arg(long, conflicts_with_all = ["strict", "json"])]
     watch: bool,
+    /// Write a plan for the catalogue's gaps, most valuable first; `-` prints it [default: catch-up.yaml]
+    #[arg(
+        long = "plan",
+        value_name = "FILE",
+        num_args = 0..=1,
+        default_missing_value = "catch-up.yaml",
+        conflicts_with_all = ["strict", "statuses", "watch", "suite"]
+    )]
+    catch_up: Option<PathBuf>,
     #[command(flatten)]
     scope: Scope,
 }
 
 fn status() -> impl TypedValueParser<Value = Status> {
-    let names = ["measured", "marked", "missing", "stale", "queued", "running", "failed", "unsupported"];
+    let names =
+        ["measured", "marked", "imported", "missing", "stale", "queued", "running", "failed", "unsupported"];
     PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.to_lowercase().into()))
 }
 
@@ -50,8 +65,12 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let mut shown = None;
     loop {
         // The home is let go between looks, so that a controller can start.
-        let mut coverage =
-            Connection::with(context, async |connection| look(&chosen, connection, context).await).await?;
+        let look =
+            async |connection: &mut Connection| Box::pin(look(&args, &chosen, connection, context)).await;
+        let (mut coverage, untried) = Connection::with(context, look).await?;
+        if let Some(file) = &args.catch_up {
+            return catch_up::write(file, &coverage, &chosen.plan, context.json).map(|()| ExitCode::SUCCESS);
+        }
         let is_complete = coverage.required_gaps().next().is_none();
         if !args.statuses.is_empty() {
             coverage.lines.iter_mut().for_each(|line| {
@@ -65,7 +84,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
             if args.watch {
                 output::clear_screen()?;
             }
-            views::coverage::show(&coverage, args.all, &command)?;
+            views::coverage::show(&coverage, &untried, args.all, &command)?;
         }
         if !args.watch {
             return Ok(exit_code(is_complete || !args.strict));
@@ -76,7 +95,12 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
 }
 
 /// Of the fleet where the home has one, and otherwise of this machine. It uses no network.
-async fn look(chosen: &Chosen, connection: &mut Connection, context: &Context) -> Result<Coverage> {
+async fn look(
+    args: &Args,
+    chosen: &Chosen,
+    connection: &mut Connection,
+    context: &Context,
+) -> Result<(Coverage, views::quality_coverage::Untried)> {
     let overview: Overview = connection.ask(&Call::Overview).await?;
     let variants = chosen.variants(context, &overview.variants_with_results);
     let mut request = SweepRequest::new(chosen.plan.clone(), variants, false);
@@ -87,5 +111,16 @@ async fn look(chosen: &Chosen, connection: &mut Connection, context: &Context) -
     if overview.machines == 0 {
         request.here = Some(context.station().await?.machine);
     }
-    connection.ask(&Call::Coverage(Box::new(request))).await
+    let mut coverage: Coverage = connection.ask(&Call::Coverage(Box::new(request.clone()))).await?;
+    if args.scope.names_tests() && args.catch_up.is_none() {
+        return Ok((coverage, Default::default()));
+    }
+    let imported = std::mem::take(&mut coverage.imported).into_iter();
+    let imported = imported.filter(|line| chosen.is_about(&line.series.variant_key));
+    coverage
+        .lines
+        .extend(imported.filter_map(|line| views::coverage::only(&line, |kind| kind != TestKind::Quality)));
+    let everyone = args.all || args.catch_up.is_some();
+    let untried = catalogue::add(&mut coverage, request, chosen, everyone, connection, context).await?;
+    Ok((coverage, untried))
 }
