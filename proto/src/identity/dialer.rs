@@ -166,6 +166,15 @@ impl Dialer {
         self.channel_as(true)
     }
 
+    /// Calls the controller, which changes nothing there, and returns the time by its clock.
+    pub async fn knock(&self) -> Result<Option<jiff::Timestamp>, Error> {
+        self.connect(true).await?;
+        let mut door = crate::wire::door_client::DoorClient::new(self.channel());
+        let refusal = door.enrol(crate::wire::Application::default()).await.err();
+        let date = refusal.as_ref().and_then(|status| status.metadata().get("date")?.to_str().ok());
+        Ok(date.and_then(|date| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok()))
+    }
+
     fn channel_as(&self, is_member: bool) -> Channel {
         let dialer = self.clone();
         let connector = tower::service_fn(move |_| {
