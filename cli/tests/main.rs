@@ -6,6 +6,7 @@ mod ask;
 mod divergence;
 mod doctor;
 mod evaluate;
+mod examining;
 mod exchange;
 mod fleet;
 mod harnesses;

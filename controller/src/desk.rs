@@ -22,6 +22,8 @@ const LEAST_FOR_A_MACHINE: usize = 8;
 const LONGEST_LANE_SECONDS: f64 = 600.0;
 /// Questions up to this size share a load with many slots, and longer ones get another.
 const SHORT_CONTEXT: u32 = 16_384;
+/// The requests that a machine is taken to run at once.
+const USUAL_SLOTS: f64 = 4.0;
 const CONTEXT_STEP: u32 = 2048;
 const MOST_TOKENS_A_PAGE: u32 = 2_000_000;
 
@@ -41,6 +43,8 @@ struct Tray {
     held: HashMap<LeaseId, Vec<Digest>>,
     /// Why the model cannot answer in this sweep.
     failure: Option<String>,
+    /// The requests that have been timed, and their seconds.
+    timed: (u32, f64),
 }
 
 struct Open {
@@ -66,6 +70,9 @@ pub(crate) fn no_answer(question: Digest, why: Unanswered) -> Answer {
 impl Tray {
     fn settle(&mut self, answer: &Answer) {
         let Some(open) = self.open.remove(&answer.question) else { return };
+        if let Some(ms) = answer.reply.as_ref().ok().and_then(|reply| reply.total_ms) {
+            self.timed = (self.timed.0 + 1, self.timed.1 + ms / 1e3);
+        }
         self.waiting.remove(&open.number);
         self.held.values_mut().for_each(|held| held.retain(|key| *key != answer.question));
         open.askers.into_iter().for_each(|asker| drop(asker.send(answer.clone())));
@@ -85,9 +92,26 @@ impl Desk {
         self.trays.get(series).map_or(0, |tray| tray.open.len())
     }
 
+    /// What one more question adds to a machine's time, once some have been answered.
+    pub(crate) fn question_seconds(&self, series: &Series) -> Option<f64> {
+        let (requests, seconds) = self.trays.get(series)?.timed;
+        (requests > 0).then(|| seconds / f64::from(requests) / USUAL_SLOTS)
+    }
+
     /// One task for each machine that the line's waiting questions could keep busy.
-    pub(crate) fn lanes(&self, planned: &Planned, line: &Line, seconds_each: f64) -> Vec<Task<Test>> {
-        let waiting = self.trays.get(&line.series).map_or(0, |tray| tray.waiting.len());
+    pub(crate) fn lanes(
+        &self,
+        planned: &Planned,
+        line: &Line,
+        seconds_each: f64,
+        setup_seconds: f64,
+    ) -> Vec<Task<Test>> {
+        let Some(tray) = self.trays.get(&line.series) else { return Vec::new() };
+        let waiting = tray.waiting.len();
+        // Those at work would be done before another had loaded the model.
+        if !tray.held.is_empty() && waiting as f64 * seconds_each < setup_seconds {
+            return Vec::new();
+        }
         let is_busy = |other: &Line| !other.tests.is_empty() && self.open_questions(&other.series) > 0;
         if line.tests.is_empty() && waiting < WORTH_A_LOAD && planned.lines.iter().any(is_busy) {
             return Vec::new();

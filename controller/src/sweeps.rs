@@ -287,22 +287,18 @@ impl Core {
                 position = planned.request.subjects.len();
             }
         }
-        let lanes = match lasting.desk.open_questions(&line.series) {
-            0 => Vec::new(),
-            _ => lasting.desk.lanes(planned, line, planned.question_seconds(line, &self.store)),
-        };
-        let want = (!wanted.is_empty() || !lanes.is_empty()).then(|| {
+        let open_questions = lasting.desk.open_questions(&line.series);
+        let want = (!wanted.is_empty() || open_questions > 0).then(|| {
             let (setup_seconds, mut tasks) = planned.estimate(line, &wanted, &self.store);
             // The examiner sees to suites, and agents to their questions.
             let of_suites: f64 =
                 tasks.extract_if(.., |task| matches!(task.id, Test::Suite(_))).map(|task| task.seconds).sum();
-            let of_questions = match lasting.desk.open_questions(&line.series) {
-                0 => of_suites,
-                open => open as f64 * planned.question_seconds(line, &self.store),
-            };
+            let learned = lasting.desk.question_seconds(&line.series);
+            let each = learned.unwrap_or_else(|| planned.question_seconds(line, &self.store));
+            let of_questions = if open_questions > 0 { open_questions as f64 * each } else { of_suites };
             progress.seconds =
                 setup_seconds + of_questions + tasks.iter().map(|task| task.seconds).sum::<f64>();
-            tasks.extend(lanes);
+            tasks.extend(lasting.desk.lanes(planned, line, each, setup_seconds));
             Want {
                 tasks,
                 setup_seconds: setup_seconds + self.transfer_seconds(planned, line),

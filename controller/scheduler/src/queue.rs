@@ -1,6 +1,7 @@
 //! One sweep's work, filed by the workers that can do it, so that a worker looks only at its own.
 
 use crate::leases::Leases;
+use crate::want::seconds;
 use crate::{Task, Terms, Time, Want};
 use llmfleet_common::Worker;
 use std::collections::{BTreeMap, BTreeSet};
@@ -75,6 +76,9 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Queue<Group, TaskId> {
             .as_ref()
             .zip(want.as_ref())
             .filter(|((_, old), new)| Arc::ptr_eq(&old.workers, &new.workers) || old.workers == new.workers);
+        // Work that turns out longer may be worth taking over.
+        let grown = kept.filter(|((_, old), new)| seconds(&new.tasks) > seconds(&old.tasks));
+        self.fresh.extend(grown.map(|((pool, _), _)| *pool));
         let kept = kept.map(|((pool, _), _)| *pool);
         if let Some((pool, _)) = old.filter(|_| kept.is_none()) {
             self.leave_pool(pool, group);
