@@ -38,7 +38,7 @@ pub(crate) enum Source {
     Generated(fn(u32) -> Vec<Item>),
     Needles,
     Public(&'static PublicSet),
-    SourceQa(&'static str),
+    Repository(&'static str),
 }
 
 macro_rules! data {
@@ -116,7 +116,7 @@ static BUILT_INS: &[BuiltIn] = &[
         Kind::Public,
         8,
         "Questions on a pinned repository's files",
-        Source::SourceQa(data!("sourceqa")),
+        Source::Repository(data!("sourceqa")),
     ),
 ];
 
@@ -142,7 +142,7 @@ impl Source {
             Self::Yaml(texts) => Some(texts.iter().flat_map(|text| formats::built_in(text)).collect()),
             Self::Generated(generate) => Some(generate(seed)),
             Self::Needles => Some(needles::items(seed, None)),
-            Self::Public(_) | Self::SourceQa(_) => None,
+            Self::Public(_) | Self::Repository(_) => None,
         }
     }
 }

@@ -107,8 +107,8 @@ pub async fn load(name: &str, options: &Options<'_>) -> Result<Loaded, Error> {
     match (&built_in.source, argument) {
         (Source::Public(set), None) => set.load(name, options).await,
         (Source::Public(set), Some(file)) => set.load_file(name, &path_from(options.folder, file)),
-        (Source::SourceQa(text), None) => source_qa::load_built_in(name, text, options).await,
-        (Source::SourceQa(_), Some(file)) => formats::load(&path_from(options.folder, file), options).await,
+        (Source::Repository(text), None) => source_qa::load_built_in(name, text, options).await,
+        (Source::Repository(_), Some(file)) => formats::load(&path_from(options.folder, file), options).await,
         (Source::Needles, Some(tokens)) => {
             let context = parse::context(tokens).map_err(Error::Refused)?;
             Ok(Loaded::of(&format!("{name}@{context}"), built_in.kind, needles::items(seed, Some(context))))

@@ -123,12 +123,13 @@ fn mbpp(_: usize, mut row: Fields) -> Result<Item, Fault> {
     row.alias("text", &["prompt"]);
     let (task, asserts) = (row.required("text")?, row.texts("test_list")?.join("\n"));
     let code = row.text("code")?.unwrap_or_default();
-    let defined = code.lines().filter_map(|line| Some(line.strip_prefix("def ")?.split('(').next()?.trim()));
+    let mut defined =
+        code.lines().filter_map(|line| Some(line.strip_prefix("def ")?.split('(').next()?.trim()));
     let is_called = |name: &&str| {
         let mut words = asserts.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
         words.any(|word| word == *name)
     };
-    let entry_point = defined.filter(is_called).last();
+    let entry_point = defined.rfind(is_called);
     let setup = [row.texts("test_imports")?, row.texts("test_setup_code")?].concat().join("\n");
     let tests = format!("{}\n{asserts}", setup.replace("\r\n", "\n")).trim().to_owned();
     let prompt = format!(
