@@ -40,7 +40,7 @@ fn levels_are_measured_stored_and_plotted() {
     assert_eq!(sandbox.rows("results --load"), rows);
     let again = sandbox.ok(&line).stdout;
     assert!(
-        again.contains("3 measured") && again.contains("median latency, ms") && again.contains('●'),
+        again.contains("3 measured") && again.contains("p90 latency, ms") && again.contains('●'),
         "{again}"
     );
 }

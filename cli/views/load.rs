@@ -6,14 +6,15 @@ mod plot;
 
 pub(crate) use live::LiveView;
 
-use super::{figure, grouped, results::heading, some_of};
+use super::{figure, grouped, results::heading, runtime_label, some_of};
 use crate::output::{self, Column, Table, local_time};
 use anyhow::Result;
+use llmfleet_analysis::coverage::Standing;
 use llmfleet_analysis::load::{Distribution, LevelSummary, LoadSummary};
 use llmfleet_analysis::results::{Row, SpeedResult};
 use llmfleet_analysis::tasks::TaskResult;
 use llmfleet_common::text::{count, dollars};
-use llmfleet_common::{Ending, LoadTest};
+use llmfleet_common::{Ending, LoadTest, RoundId};
 use plot::{Curve, Point};
 use serde_json::{Value, json};
 use std::collections::HashSet;
@@ -60,6 +61,12 @@ fn stamped(result: &TaskResult) -> Row {
     Row::of_result(SpeedResult { round, ending, closed_at, summary: Default::default() })
 }
 
+/// Such as `llama.cpp on studio`.
+fn place_of(result: &TaskResult) -> String {
+    let machine = result.round.stamp.machine.as_ref().map(|machine| format!(" on {}", machine.name));
+    runtime_label(&result.round.cell.series()) + &machine.unwrap_or_default()
+}
+
 /// One for each level, and one for a result that has none.
 pub(crate) fn rows(results: &[&TaskResult]) -> Result<Vec<Value>> {
     let mut rows = Vec::new();
@@ -81,7 +88,7 @@ pub(crate) fn rows(results: &[&TaskResult]) -> Result<Vec<Value>> {
         }
         for level @ Level { summary, figures, .. } in levels_of(result) {
             let marks: Vec<_> = figures.marks.iter().map(ToString::to_string).collect();
-            let standing = llmfleet_analysis::coverage::Standing::of(&Ending::Completed, &marks);
+            let standing = Standing::of(&Ending::Completed, &marks);
             let own = json!({
                 "status": standing.status,
                 "reason": standing.reason,
@@ -117,7 +124,8 @@ pub(crate) fn show(results: &[&TaskResult]) -> Result<()> {
             levels.sort_by(|one, other| one.load().total_cmp(&other.load()));
             output::print(format_args!("{}\n", table(&levels, level_columns())))?;
             show_details(&levels)?;
-            let name = if places.len() > 1 { format!("{name}; {place}") } else { name };
+            let name =
+                if places.len() > 1 { format!("{name}, {}", place_of(levels[0].result)) } else { name };
             curves.push(Curve { name, points: levels.iter().filter_map(Level::point).collect() });
         }
     }
@@ -133,9 +141,14 @@ pub(crate) fn show(results: &[&TaskResult]) -> Result<()> {
 
 impl Level<'_> {
     /// The title of its table, and what keeps a search's levels apart from others'.
-    fn series(&self) -> (String, Option<llmfleet_common::RoundId>) {
+    fn series(&self) -> (String, Option<RoundId>) {
         let round = &self.result.round;
-        let title = format!("{}, {}", round.cell.variant_key, self.summary.workload);
+        let pace = match (self.figures.rate, self.figures.poisson) {
+            (None, _) => "",
+            (_, false) => ", at an even rate",
+            (_, true) => ", at a Poisson rate",
+        };
+        let title = format!("{}, {}{pace}", round.cell.variant_key, self.summary.workload);
         (title, self.summary.search.map(|_| round.id))
     }
 
@@ -168,7 +181,7 @@ impl Level<'_> {
         Some(Point {
             label: self.name() + self.star(),
             output_tps: self.figures.output_tps?,
-            latency_ms: latency.p50,
+            latency_ms: latency.p90,
         })
     }
 }
@@ -257,16 +270,17 @@ fn show_details(levels: &[Level]) -> Result<()> {
 }
 
 fn show_notes(results: &[&TaskResult]) -> Result<()> {
-    let has_several =
-        results.iter().map(|result| &result.round.cell.variant_key).collect::<HashSet<_>>().len() > 1;
     let levels = || results.iter().flat_map(|result| levels_of(result));
-    let name = |level: &Level| {
-        if has_several {
-            format!("{} {}", level.result.round.cell.variant_key, level.name())
-        } else {
-            level.name()
-        }
-    };
+    // A level is named by only as much as tells it from the others.
+    let parts: [fn(&Level) -> String; 3] = [
+        |level| level.result.round.cell.variant_key.clone(),
+        |level| place_of(level.result),
+        |level| level.summary.workload.clone(),
+    ];
+    let varies =
+        |part: &fn(&Level) -> String| levels().map(|level| part(&level)).collect::<HashSet<_>>().len() > 1;
+    let parts: Vec<_> = parts.into_iter().filter(varies).collect();
+    let name = |level: &Level| parts.iter().map(|part| part(level) + " ").collect::<String>() + &level.name();
     let marks = levels().flat_map(|level| level.figures.marks.iter().map(move |mark| (mark, name(&level))));
     for (note, marked) in
         grouped(marks, |(mark, _)| format!("{mark}; {}", mark.fix())).iter().take(MOST_NOTES)

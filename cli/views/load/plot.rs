@@ -61,7 +61,7 @@ pub(super) fn draw(curves: &[Curve], width: usize) -> Option<String> {
         }
     }
 
-    let mut lines = vec!["median latency, ms".to_owned()];
+    let mut lines = vec!["p90 latency, ms".to_owned()];
     for (row, cells) in grid.iter().enumerate() {
         let ms = most_ms * (1.0 - row as f64 / (ROWS - 1) as f64);
         let (tick, axis) = match row {

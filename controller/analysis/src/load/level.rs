@@ -16,6 +16,7 @@ pub struct LevelSummary {
     pub concurrency: Option<u32>,
     /// Offered, in conversations a second.
     pub rate: Option<f64>,
+    pub poisson: bool,
     pub rate_reached: Option<f64>,
     pub trace_speed: Option<f64>,
     pub completed: u64,
@@ -114,6 +115,7 @@ impl LevelSummary {
         Self {
             concurrency: pacing.concurrency(),
             rate: pacing.rate(),
+            poisson: matches!(pacing, Pacing::Rate { is_poisson: true, .. }),
             rate_reached: pacing.rate().zip(tally.arrivals).map(|(rate, arrivals)| {
                 if arrivals.fell_behind() { rate * arrivals.reached() } else { rate }
             }),

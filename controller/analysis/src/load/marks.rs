@@ -33,6 +33,7 @@ pub enum LoadMark {
         wanted: u32,
     },
     NoSteadyWindow,
+    SlotsNeverOverlapped,
     NoneCompleted,
     ShortOutputs {
         requests: u64,
@@ -55,13 +56,14 @@ impl LoadMark {
     /// What the user can do about it.
     pub fn fix(&self) -> &'static str {
         match self {
-            Self::Errors { .. } | Self::GaveUp => "see the server's log, or lower the load",
+            Self::Errors { .. } | Self::GaveUp => "put that right, or lower the load",
             Self::OverBudget => "raise --budget",
             Self::ClientLimit(_) => "raise that limit, or lower the load",
             Self::ClientSaturated { .. } => "run it from a machine with idle cores, or lower the load",
             Self::RateNotReached { .. } => "read the latency from the schedule, or raise --concurrency",
             Self::BacklogGrew => "lower --rate, since these latencies grow with the length of the run",
             Self::FewStreams { .. } | Self::NoSteadyWindow => "run more requests or longer answers",
+            Self::SlotsNeverOverlapped => "give the server as many slots as the batch has, or raise --gen",
             Self::NoneCompleted => "raise --duration, or lower --gen",
             Self::ShortOutputs { .. } => "lower --gen, or use a server that can force the length",
             Self::CacheHits { .. } => "turn off the server's prompt cache, or leave out --verbatim",
@@ -96,6 +98,9 @@ impl fmt::Display for LoadMark {
             Self::NoSteadyWindow => {
                 formatter.write_str("it had no steady window, so its throughput is that of the whole run")
             }
+            Self::SlotsNeverOverlapped => {
+                formatter.write_str("a slot ended before all were producing, so it has no window")
+            }
             Self::NoneCompleted => formatter.write_str("no request was completed in its time"),
             Self::ShortOutputs { requests } => {
                 write!(formatter, "the output was short in {requests} of its requests")
@@ -116,12 +121,14 @@ pub(super) fn of(round: &Round, level: &LoadLevel, is_steady: bool) -> Vec<LoadM
     let LoadLevel { pacing, tally, conditions } = level;
     let odd = tally.oddities;
     let of_server = || tally.errors.values().filter(|errors| !errors.is_client_limit);
-    let few_streams = match *pacing {
+    let unsteadiness = match *pacing {
         // Users who pause, or whose answers are quick, are not all waiting at once.
         Pacing::Users { concurrency, .. } if tally.window.is_none() && tally.peak_streams < concurrency => {
             Some(LoadMark::FewStreams { reached: tally.peak_streams, wanted: concurrency })
         }
-        _ => None,
+        Pacing::Users { .. } | Pacing::Rate { .. } => Some(LoadMark::NoSteadyWindow),
+        Pacing::Batch { .. } => Some(LoadMark::SlotsNeverOverlapped),
+        Pacing::Replay { .. } => None,
     };
     let own = [
         of_server().max_by_key(|errors| errors.count).map(|commonest| LoadMark::Errors {
@@ -140,8 +147,7 @@ pub(super) fn of(round: &Round, level: &LoadLevel, is_steady: bool) -> Vec<LoadM
             .filter(|arrivals| arrivals.fell_behind())
             .map(|arrivals| LoadMark::RateNotReached { percent: (arrivals.reached() * 100.0) as u32 }),
         tally.backlog_grew().then_some(LoadMark::BacklogGrew),
-        few_streams
-            .or((!is_steady && !matches!(pacing, Pacing::Replay { .. })).then_some(LoadMark::NoSteadyWindow)),
+        unsteadiness.filter(|_| !is_steady),
         (tally.completed == 0).then_some(LoadMark::NoneCompleted),
         (odd.short > 0).then_some(LoadMark::ShortOutputs { requests: odd.short }),
         (odd.cached > 0).then_some(LoadMark::CacheHits { requests: odd.cached }),

@@ -8,7 +8,7 @@ pub use batch::{BatchSummary, Throughput};
 pub use level::{Distribution, LevelSummary, Moment};
 pub use marks::LoadMark;
 
-use llmfleet_common::{LatencyTarget, LoadLevel, LoadRun, LoadTally, PeakMemory, Round};
+use llmfleet_common::{LatencyTarget, LoadHalt, LoadLevel, LoadRun, LoadTally, PeakMemory, Round, Thinking};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -41,7 +41,7 @@ impl LoadSummary {
         let search = run.test.search_up_to.map(|_| {
             let best = levels.iter().rposition(|level| level.tally.meets(target.percent));
             let is_fair = |tally: &LoadTally| {
-                tally.halt != Some(llmfleet_common::LoadHalt::Budget)
+                tally.halt != Some(LoadHalt::Budget)
                     && !tally.client_is_saturated()
                     && tally.client_limit().is_none()
             };
@@ -49,7 +49,10 @@ impl LoadSummary {
             SearchSummary { best, found_limit: above.is_some_and(|level| is_fair(&level.tally)) }
         });
         Self {
-            workload: run.test.source.label(),
+            workload: match run.test.thinking {
+                Thinking::Off => run.test.source.label(),
+                thinking => format!("{}+thinking={thinking}", run.test.source.label()),
+            },
             levels: levels.into_iter().map(|level| LevelSummary::of(round, &run.test, level)).collect(),
             target: target.has_limit().then_some(target),
             search,
