@@ -52,12 +52,14 @@ pub(super) fn missing(
     if runs_agent {
         let registry = context.registry()?;
         for variant in registry.variants() {
-            let Some(name) = variant.endpoint().and_then(|endpoint| endpoint.key_variable()) else {
-                continue;
-            };
-            names.insert(name.into());
-            if !registry.is_built_in(&variant.key) {
-                needs.entry(name.to_owned()).or_insert_with(|| variant.key.clone());
+            let Some(endpoint) = variant.endpoint() else { continue };
+            for name in
+                endpoint.key_variable().into_iter().chain(endpoint.header_env.values().map(String::as_str))
+            {
+                names.insert(name.into());
+                if !registry.is_built_in(&variant.key) {
+                    needs.entry(name.to_owned()).or_insert_with(|| variant.key.clone());
+                }
             }
         }
         let file = context.home.agent_config();
