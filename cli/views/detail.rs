@@ -77,13 +77,15 @@ fn facts_of(row: &Row) -> Vec<(&'static str, Option<String>)> {
         )
     };
     let memory = |gigabytes: f64, label: &str| {
-        format!("{} GB{label} at a context of {}", figure(gigabytes), row.context.unwrap_or_default())
+        let context = row.context.map(|tokens| format!(" at a context of {tokens}")).unwrap_or_default();
+        format!("{} GB{label}{context}", figure(gigabytes))
     };
     let settings = engine.map(|engine| {
         engine.settings.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>()
     });
     vec![
         ("reason", row.reason.clone()),
+        ("method", row.imported.as_ref().map(|from| from.method.clone())),
         ("each token", figures.and_then(|figures| figures.itl_ms).map(percentiles)),
         (
             "each chunk",
@@ -138,6 +140,7 @@ fn facts_of(row: &Row) -> Vec<(&'static str, Option<String>)> {
             engine.and_then(|engine| engine.cpu_features.as_ref()).map(|features| features.join(" ")),
         ),
         ("settings", settings.map(|settings| settings.join(" "))),
+        ("result", row.round.map(|round| round.short())),
         ("sha256", row.sha256.as_ref().map(ToString::to_string)),
     ]
 }

@@ -1,6 +1,6 @@
 //! Speed results: a table for each machine and runtime, then why any cell is marked or has no figures.
 
-use super::{figure, grouped, pairs, some_of, with_settings};
+use super::{figure, grouped, imported, pairs, some_of, with_settings};
 use crate::output::{self, Column, Table, local_time, rough_duration};
 use anyhow::Result;
 use llmfleet_analysis::coverage::Status;
@@ -15,6 +15,15 @@ const MOST_NOTES: usize = 20;
 
 /// Ends with an empty line.
 pub(crate) fn show(rows: &[Row]) -> Result<()> {
+    let (outside, own): (Vec<_>, Vec<_>) =
+        rows.iter().cloned().partition(|row| row.status == Status::Imported);
+    if !own.is_empty() || outside.is_empty() {
+        show_own(&own)?;
+    }
+    imported::show(&outside)
+}
+
+fn show_own(rows: &[Row]) -> Result<()> {
     let measured = rows.iter().filter_map(|row| Some((row, row.figures.as_ref()?)));
     let paired = pairs::rounds(rows);
     let measured = measured.filter(|(row, _)| row.round.is_none_or(|round| !paired.contains(&round)));
@@ -53,6 +62,14 @@ pub(super) fn heading(row: &Row) -> String {
 }
 
 pub(super) fn heading_with(row: &Row, settings: &Settings) -> String {
+    match &row.imported {
+        Some(from) if row.status == Status::Imported => imported::heading(row, from),
+        Some(from) => format!("{}, imported from {}", place(row, settings), from.tool),
+        None => place(row, settings),
+    }
+}
+
+fn place(row: &Row, settings: &Settings) -> String {
     let stamp = row.stamp.as_ref();
     let Some((machine, engine)) = stamp.and_then(|stamp| stamp.machine.as_ref().zip(stamp.engine.as_ref()))
     else {
@@ -187,7 +204,7 @@ pub(super) fn percent(share: f64) -> String {
 }
 
 /// The real lengths, where they are not those asked for.
-fn lengths(row: &Row, figures: &SpeedSummary) -> String {
+pub(super) fn lengths(row: &Row, figures: &SpeedSummary) -> String {
     let (mut prompt, mut generated) = (row.n_prompt, row.n_gen);
     for mark in &figures.marks {
         match mark {

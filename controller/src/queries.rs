@@ -27,9 +27,11 @@ impl Core {
             .iter()
             .filter(|(_, stored)| stored.cells().iter().any(|(_, cell)| cell.is_own));
         let keys: BTreeSet<&String> = own.map(|(series, _)| &series.variant_key).collect();
+        let all = self.store.series().keys().map(|series| &series.variant_key);
         Overview {
             serves_fleet: self.fleet.is_some(),
             machines: self.store.members().len(),
+            variants_imported: all.filter(|key| !keys.contains(key)).cloned().collect(),
             variants_with_results: keys.into_iter().cloned().collect(),
         }
     }

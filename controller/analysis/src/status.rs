@@ -14,6 +14,9 @@ pub struct Overview {
     pub serves_fleet: bool,
     pub machines: usize,
     pub variants_with_results: BTreeSet<String>,
+    /// Those that have imported results only.
+    #[serde(default)]
+    pub variants_imported: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -75,8 +75,9 @@ impl Store {
             runs.retain(|run| run.origin.is_none_or(|origin| !barred.contains(&origin)));
         }
         earlier.values().for_each(|stored| adopt_labels(&mut new.round, &mut imported, &stored.round));
-        if is_pooled {
-            earlier.extend(self.same_pool(&new.round, &imported)?);
+        if is_pooled && let Some((id, stored)) = self.same_pool(&new.round, &imported)? {
+            adopt_labels(&mut new.round, &mut imported, &stored.round);
+            earlier.insert(id, stored);
         }
         for (id, stored) in earlier {
             imported.replaces.push(id);

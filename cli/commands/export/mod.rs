@@ -1,0 +1,213 @@
+//! `export`: stored results as files.
+
+mod gather;
+
+use super::results::Wanted;
+use crate::connection::Connection;
+use crate::context::Context;
+use crate::failure::bad_input;
+use crate::output;
+use anyhow::Result;
+use gather::Gatherer;
+use llmfleet_common::text::count;
+use llmfleet_common::{Parcel, TestKind};
+use llmfleet_exchange::export::{
+    Error, Listing, Tables, check_own, fill_markers, flat_csv, to_csv, to_fleet, to_json, to_llm_bench,
+    write_own,
+};
+use serde_json::json;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  llmfleet export --format csv
+  llmfleet export --format csv --suite gsm8k
+  llmfleet export --format json --model smollm2-135m --samples --out -
+  llmfleet export --format markdown --out README.md
+  llmfleet export --format fleet --out lab.jsonl")]
+pub(crate) struct Args {
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Format,
+    /// A file, a folder, or `-` for stdout. Only an earlier export is ever replaced, or the lines between a
+    /// Markdown file's markers [default: results/]
+    #[arg(long, value_name = "PATH")]
+    out: Option<PathBuf>,
+    /// With each run's raw timings; JSON only
+    #[arg(long, conflicts_with = "kind")]
+    samples: bool,
+    /// Quality alone: of these suites and tasks, or of all
+    #[arg(long = "suite", value_name = "NAME", value_delimiter = ',', num_args = 0.., group = "kind")]
+    suites: Option<Vec<String>>,
+    /// Load tests and batches alone
+    #[arg(long, group = "kind")]
+    load: bool,
+    /// KL divergence alone
+    #[arg(long, group = "kind")]
+    divergence: bool,
+    #[command(flatten)]
+    wanted: Wanted,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// One row a cell, for a spreadsheet
+    Csv,
+    /// The rows of `results --json`
+    Json,
+    /// Tables, also between the markers of a file of your own
+    #[value(alias = "md")]
+    Markdown,
+    /// llm-bench's summary.csv, eval CSVs and index.json
+    LlmBench,
+    /// Every result with its samples and answers, for another fleet's `import`
+    Fleet,
+}
+
+/// What a format comes to.
+struct Export {
+    /// Each with its name in a folder.
+    files: Vec<(String, Vec<u8>)>,
+    rows: usize,
+    /// For the sections of a file with markers.
+    tables: Option<Tables>,
+}
+
+impl Export {
+    fn one(name: impl Into<String>, content: Vec<u8>, rows: usize) -> Self {
+        Self { files: vec![(name.into(), content)], rows, tables: None }
+    }
+}
+
+impl Args {
+    fn kind(&self) -> Option<TestKind> {
+        let flags = [
+            (self.suites.is_some(), TestKind::Quality),
+            (self.load, TestKind::Load),
+            (self.divergence, TestKind::Divergence),
+        ];
+        flags.into_iter().find_map(|(is_asked, kind)| is_asked.then_some(kind))
+    }
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    if args.samples && args.format != Format::Json {
+        return Err(bad_input("--samples needs --format json"));
+    }
+    let to_stdout = args.out.as_deref() == Some(Path::new("-"));
+    if to_stdout && args.format == Format::LlmBench {
+        return Err(bad_input("llm-bench's format is several files; name a folder with --out"));
+    }
+    if to_stdout && context.json && args.format != Format::Json {
+        return Err(bad_input(
+            "stdout cannot hold both this format and the document of --json; leave out one",
+        ));
+    }
+    let export = Connection::with(context, async |connection| {
+        build(&mut Gatherer { args: &args, connection, context }).await
+    })
+    .await?;
+    if to_stdout {
+        output::write(&export.files[0].1)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    anyhow::ensure!(
+        export.rows > 0,
+        "no stored result matches, so nothing was written; see `llmfleet results`"
+    );
+    write(&export, &args.out.unwrap_or_else(|| "results/".into()), context)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn build(from: &mut Gatherer<'_>) -> Result<Export> {
+    let (format, context) = (from.args.format, from.context);
+    Ok(match (format, from.args.kind()) {
+        (Format::Csv, None) => {
+            from.speed_rows().await.map(|rows| Export::one("speed.csv", to_csv(&rows), rows.len()))?
+        }
+        (Format::Json, None) => {
+            from.speed_rows().await.map(|rows| Export::one("speed.json", to_json(&rows), rows.len()))?
+        }
+        (Format::Csv | Format::Json, Some(kind)) => {
+            let (rows, name) = (from.task_rows(kind).await?, json!(kind));
+            let (ending, content) =
+                if format == Format::Csv { ("csv", flat_csv(&rows)) } else { ("json", to_json(&rows)) };
+            Export::one(format!("{}.{ending}", name.as_str().unwrap_or_default()), content, rows.len())
+        }
+        (Format::Markdown, _) => {
+            let tables = from.tables().await?;
+            let export = Export::one("results.md", tables.to_markdown().into(), tables.len());
+            Export { tables: Some(tables), ..export }
+        }
+        (Format::LlmBench, _) => {
+            let mut results = from.whole(TestKind::Speed, from.args.wanted.history).await?;
+            results.extend(from.whole(TestKind::Quality, true).await?);
+            let (registry, library) = (context.registry()?.with_built_in(), context.library());
+            let listing = |key: &str| {
+                registry.get(key).map_or_else(Listing::default, |variant| Listing {
+                    architecture: variant.architecture.clone(),
+                    approx_size_gb: variant.approx_size_gb,
+                    is_held: variant.endpoint().is_some() || library.holds(variant),
+                })
+            };
+            let files = to_llm_bench(&results, &listing).map_err(refusal)?;
+            let files = files.into_iter().map(|(name, content)| (name.into(), content)).collect();
+            Export { files, rows: results.len(), tables: None }
+        }
+        (Format::Fleet, _) => {
+            let parcels = from.parcels().await?;
+            let results = parcels.iter().filter(|parcel| matches!(parcel, Parcel::Result(_))).count();
+            Export::one("fleet.jsonl", to_fleet(&parcels), results)
+        }
+    })
+}
+
+fn refusal(error: Error) -> anyhow::Error {
+    if matches!(error, Error::File(_)) { error.into() } else { bad_input(error) }
+}
+
+fn write(export: &Export, out: &Path, context: &Context) -> Result<()> {
+    let is_folder =
+        export.files.len() > 1 || out.is_dir() || out.as_os_str().as_encoded_bytes().ends_with(b"/");
+    let place = |name: &str| {
+        if is_folder { out.join(name) } else { out.into() }
+    };
+    let files: Vec<_> = export.files.iter().map(|(name, content)| (place(name), content)).collect();
+    let path = if let [(only, _)] = &files[..] { only } else { out };
+
+    let tables = export.tables.as_ref().filter(|_| path.is_file());
+    let sections = tables.map(|tables| fill_markers(path, |name| tables.section(name))).transpose();
+    let sections = sections.map_err(refusal)?.flatten();
+    let said = match &sections {
+        Some(filled) => {
+            anyhow::ensure!(
+                !filled.is_empty(),
+                "no result belongs in a section of {}, so it is as it was",
+                path.display()
+            );
+            format!("Filled {} of {}.", count(filled.len(), "section"), path.display())
+        }
+        None => {
+            let checked =
+                files.iter().try_for_each(|(path, content)| check_own(path, content, &context.home));
+            checked.map_err(|error| match tables {
+                Some(_) => bad_input(format!(
+                    "{error}, or add the lines `<!-- llmfleet:BEGIN -->` and `<!-- llmfleet:END -->`"
+                )),
+                None => refusal(error),
+            })?;
+            files
+                .iter()
+                .try_for_each(|(path, content)| write_own(path, content, &context.home))
+                .map_err(refusal)?;
+            format!("Wrote {} to {}.", count(export.rows, "row"), path.display())
+        }
+    };
+    if !context.json {
+        return output::paragraph(&said);
+    }
+    let files: Vec<_> = files.iter().map(|(path, _)| path.to_string_lossy()).collect();
+    output::json(
+        &json!({"path": path.to_string_lossy(), "rows": export.rows, "files": files, "sections": sections}),
+    )
+}
