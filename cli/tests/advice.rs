@@ -110,15 +110,14 @@ fn a_suspect_is_measured_once_more_across_a_restart_and_told_in_the_summary() {
 
 #[test]
 fn a_priced_endpoint_is_measured_again_only_from_a_budget() {
-    let (sandbox, endpoint) = (Sandbox::new(), MockEndpoint::start(Behavior::default()));
-    sandbox.ok(&format!("models add --url {} --model hosted --key hosted", endpoint.url()));
-    sandbox.write("home/prices.yaml", "hosted: {input: 1, output: 1}\n");
-    let sweep = "sweep --prompt 64 --gen 48 --runs 3 --rerun";
-    sandbox.ok(sweep);
+    let endpoint = MockEndpoint::start(Behavior::default());
     for (flags, new_rounds) in [("", 1), ("--budget 1", 2)] {
+        let (sandbox, sweep) = (Sandbox::new(), "sweep --prompt 64 --gen 48 --runs 3 --rerun");
+        sandbox.ok(&format!("models add --url {} --model hosted --key hosted", endpoint.url()));
+        sandbox.write("home/prices.yaml", "hosted: {input: 1, output: 1}\n");
+        sandbox.ok(sweep);
         forge_a_faster_past(&sandbox);
-        let before = rounds(&sandbox);
         sandbox.ok(&format!("{sweep} {flags}"));
-        assert_eq!(rounds(&sandbox) - before, new_rounds, "{flags}");
+        assert_eq!(rounds(&sandbox), 3 + new_rounds, "{flags}");
     }
 }

@@ -60,7 +60,9 @@ fn close(headline: &str, notes: &[String], missing: &[Missing]) -> Result<()> {
     }
     missing.iter().try_for_each(|Missing { what, command }| {
         output::print("")?;
-        output::note("Missing:", if what == headline { "this measures it." } else { what })?;
+        let (label, text) =
+            if what == headline { ("Next:", "this measures it.") } else { ("Missing:", &**what) };
+        output::note(label, text)?;
         output::command(command)
     })
 }

@@ -5,7 +5,8 @@ use crate::{Error, Records, SweepNote};
 use llmfleet_analysis::ledger::{SpeedEntry, View, Visit};
 use llmfleet_common::text::{name_matches, shell_word};
 use llmfleet_common::{
-    ENDPOINT, Focus, Hardware, MachineSelector, Placement, Scenario, Selection, Subject, Test,
+    ENDPOINT, Focus, Hardware, Imported, MachineSelector, OutsideMethod, OutsideTool, Placement, Scenario,
+    Selection, Subject, Test,
 };
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
@@ -92,7 +93,10 @@ impl<'a> Scope<'a> {
 
     pub(crate) fn subject(&self, key: &str) -> Option<&'a Subject> {
         let listed = self.focus.catalogue.iter().find(|subject| subject.variant.key == key);
-        listed.filter(|subject| subject.weights().is_some()).or_else(|| self.records.pinned.get(key)).or(listed)
+        listed
+            .filter(|subject| subject.weights().is_some())
+            .or_else(|| self.records.pinned.get(key))
+            .or(listed)
     }
 
     pub(crate) fn wants(&self, test: Test) -> bool {
@@ -183,6 +187,16 @@ impl<'a> Cell<'a> {
 
     pub(crate) fn tg_tps(&self) -> f64 {
         self.newest.figures.tg_tps.map_or(0.0, |figure| figure.median())
+    }
+
+    /// `None` is llmfleet's own. Speeds compare only where this is equal.
+    pub(crate) fn method(&self) -> Option<(OutsideTool, OutsideMethod)> {
+        self.visit().setup.foreign().map(|imported| (imported.tool, imported.method))
+    }
+
+    /// Whether its decode speed is that of decoding alone, after its prompt.
+    pub(crate) fn has_true_decode(&self) -> bool {
+        self.visit().setup.foreign().is_none_or(Imported::has_true_decode)
     }
 
     /// A speculative pair's halves answer other prompts than the matrix does.

@@ -190,9 +190,8 @@ pub struct Ratio {
 impl Ratio {
     /// `None` where they were measured by unlike methods.
     pub(crate) fn of(side: &Cell, base: &Cell, metric: Metric, noise: &Noise) -> Option<Self> {
-        let method = |cell: &Cell| cell.newest.visit.setup.foreign().map(|one| (one.tool, one.method));
         let figures = [metric.of(side.newest)?, metric.of(base.newest)?];
-        if method(side) != method(base) {
+        if side.method() != base.method() {
             return None;
         }
         let ratio = figures[0].median() / figures[1].median();

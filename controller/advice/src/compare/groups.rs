@@ -150,7 +150,12 @@ impl<'a> Picker<'a, '_> {
             (self.who(cell), is_foreign, usual, order(cell))
         });
         ranked.dedup_by_key(|cell| self.who(cell));
-        ranked.sort_by_key(|cell| order(cell));
+        // Each outside method's sides stay together, the commonest first.
+        let mut methods = HashMap::<_, usize>::new();
+        ranked.iter().for_each(|cell| *methods.entry(cell.method()).or_default() += 1);
+        ranked.sort_by_key(|cell| {
+            (doubt(cell.newest), Reverse(methods[&cell.method()]), cell.method(), order(cell))
+        });
         let is_one_variant = ranked.iter().all(|cell| cell.variant() == ranked[0].variant());
         let label = |cell: &Cell| {
             let series = &cell.newest.visit.series;

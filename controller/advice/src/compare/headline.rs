@@ -59,7 +59,9 @@ fn against(side: &Side, other: &Side, ratio: Option<Ratio>) -> String {
         Some(ratio) => match ratio.verdict {
             Verdict::WithinNoise => format!("{name} decodes within noise of {other_name}, {speeds}"),
             Verdict::Inconclusive => {
-                format!("{name} decoded {speeds} for {other_name}, with too little to tell noise from a gap")
+                format!(
+                    "{name} and {other_name} decoded {speeds}, on runs too few or too disturbed for a verdict"
+                )
             }
             _ => format!("{name} decodes {ratio} as fast as {other_name}, {speeds}"),
         },

@@ -33,21 +33,20 @@ pub(super) fn unlikeness(entry: &SpeedEntry, scenario: Scenario) -> (u32, u32) {
     distance(entry.test().scenario().unwrap_or_default(), scenario)
 }
 
-/// Only plain results of ours in which the chip did all the work.
+/// Only plain, undisturbed results of ours in which the chip did all the work.
 pub(super) fn results<'a>(scope: &Scope<'a>, scenario: Scenario) -> Results<'a> {
     let (mut results, mut names) = (Results::new(), HashMap::new());
     let is_plain = |entry: &&SpeedEntry| {
         let mut shortfalls = entry.visit.setup.engine.iter().flat_map(|engine| &engine.shortfalls);
         entry.figures.tg_tps.is_some()
             && entry.visit.setup.lineage.is_none()
+            && !entry.remarks.is_disturbed()
             && matches!(entry.test(), Test::Speed(_))
             && shortfalls.all(|shortfall| matches!(shortfall, Shortfall::VectorInstructionsUnused { .. }))
     };
     for line in scope.view.lines.iter().filter(|line| line.series.settings == Settings::default()) {
         let newest = line.speed.iter().filter_map(|cell| cell.iter().rev().find(is_plain));
-        let Some(entry) =
-            newest.min_by_key(|entry| (unlikeness(entry, scenario), entry.remarks.is_disturbed()))
-        else {
+        let Some(entry) = newest.min_by_key(|entry| unlikeness(entry, scenario)) else {
             continue;
         };
         let Some(machine) = &entry.visit.machine else { continue };

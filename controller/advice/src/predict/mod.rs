@@ -111,14 +111,14 @@ pub fn predict(records: &Records, inquiry: &PredictInquiry) -> Result<Prediction
         answer.estimates.extend(own);
     }
     let unmeasured = || {
-        answer
-            .estimates
-            .iter()
-            .filter(|one| one.is_owned && one.measured_tg_tps.is_none() && one.fit != Fit::No)
+        answer.estimates.iter().filter(|one| {
+            one.is_owned && one.measured_tg_tps.is_none() && (one.range80.is_some() || one.needs_gb.is_none())
+        })
     };
     let variants: Vec<_> = unmeasured().map(|one| one.variant_key.as_str()).collect();
     let sweep = Sweep::new().of(&variants).on(unmeasured().map(|one| one.machine.as_str())).at(scenario);
-    let missing = (!variants.is_empty()).then(|| sweep.gets("An estimate is no measurement."));
+    let missing =
+        (!variants.is_empty()).then(|| sweep.gets("An undisturbed measurement would replace the estimate."));
     answer.missing.extend(missing);
     if subjects.is_empty() {
         answer

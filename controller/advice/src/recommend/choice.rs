@@ -58,8 +58,7 @@ impl Chooser<'_> {
             Goal::Speed => false,
             Goal::Cost => one.usd_per_mtok().is_none(),
         };
-        let has_false_decode =
-            one.cell.visit().setup.foreign().is_some_and(|imported| !imported.has_true_decode());
+        let has_false_decode = self.inquiry.goal != Goal::Quality && !one.cell.has_true_decode();
         (lacks_the_goal, one.doubt(), has_false_decode)
     }
 

@@ -48,13 +48,12 @@ pub(super) fn check(
         }
     };
     let ttft_ms = figures.ttft_ms.map(|figure| figure.median());
+    let tg_tps = (limits.context.is_none() || cell.has_true_decode()).then(|| cell.tg_tps());
     let breach = context()
         .or_else(|| {
             over("memory", needed, limits.max_memory_gb.filter(|_| !is_hosted), |gb| figure(gb) + " GB")
         })
-        .or_else(|| {
-            under("decode speed", Some(cell.tg_tps()), limits.min_tg_tps, |tps| figure(tps) + " tok/s")
-        })
+        .or_else(|| under("decode speed", tg_tps, limits.min_tg_tps, |tps| figure(tps) + " tok/s"))
         .or_else(|| over("TTFT", ttft_ms, limits.max_ttft_ms, |ms| figure(ms) + " ms"))
         .or_else(|| under("quality", quality.map(|fitness| fitness.least), limits.min_quality, percent))
         .or_else(|| over("cost", cost.and_then(|cost| cost.usd_per_mtok), limits.max_usd_per_mtok, dollars));

@@ -135,6 +135,12 @@ pub fn recommend(records: &Records, inquiry: &RecommendInquiry) -> Result<Recomm
     }
     answer.headline = headline(&answer, inquiry, seeks_a_machine);
     answer.notes = notes(&answer, inquiry);
+    let is_mixed = |cells: &Vec<Cell>| cells.iter().any(|cell| cell.method() != cells[0].method());
+    if groups.values().any(is_mixed) {
+        answer
+            .notes
+            .push("Imported speeds are by their tools' own methods, and compare only within one.".into());
+    }
     answer.notes.extend(prices.notes(&answer.picks, inquiry));
     Ok(answer)
 }
