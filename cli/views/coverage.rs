@@ -135,7 +135,9 @@ pub(crate) fn show(coverage: &Coverage, untried: &Untried, all: bool, command: S
         coverage.verdicts().filter(|(_, verdict)| verdict.required && verdict.standing.reason.is_some());
     show_reasons(gaps, most, Some(command))?;
     let obstacles = scored.verdicts().filter(|(_, Verdict { standing, required, .. })| {
-        !required && is_obstacle(standing.status) && standing.reason.as_deref() != Some(SPEED_ONLY)
+        let reason = standing.reason.as_deref().unwrap_or_default();
+        let is_partial = standing.status == Status::Missing && reason.contains("partial");
+        !required && (is_obstacle(standing.status) || is_partial) && reason != SPEED_ONLY
     });
     show_reasons(obstacles, most, None)?;
     quality_coverage::show_untried(untried)?;

@@ -16,7 +16,10 @@ pub(crate) fn settle(
     note: &Note,
     ledger: &Ledger,
 ) -> Result<Scores, Error> {
-    if let Some(asked) = note.asked.filter(|&asked| asked as usize != scores.items.len()) {
+    // A reader that leaves items out on purpose says so.
+    if let Some(asked) =
+        note.asked.filter(|&asked| asked as usize != scores.items.len() && !scores.is_limited)
+    {
         return Err(Error::NoScore(format!("for only {} of {asked} items", scores.items.len())));
     }
     mark_outcomes(&mut scores, ledger)?;

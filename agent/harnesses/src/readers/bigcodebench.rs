@@ -52,11 +52,13 @@ pub(crate) fn read(output: &Path, _: &HarnessRun) -> Result<Scores, Error> {
     };
     let mut scores = Scores { items: answers.into_iter().filter_map(item).collect(), ..Scores::default() };
     // Its own `pass@1` would blame the model for a library or a network that the sandbox lacks.
-    for item in scores.items.iter_mut().filter(|item| totals.failed_tasks.contains(&item.id)) {
-        (item.score, item.detail) = (None, Some("its reference solution fails in this sandbox".into()));
+    let asked = scores.items.len();
+    if !totals.failed_tasks.is_empty() {
+        scores.items.retain(|item| !totals.failed_tasks.contains(&item.id));
         scores.is_limited = true;
+        scores.options.insert("ungradable".into(), totals.failed_tasks.join(","));
     }
     scores.reported.extend(mean_figure(&scores.items, "pass@1", |item| item.score));
-    scores.reported.push(figure(None, "gt_pass_rate", totals.gt_pass_rate, scores.items.len()));
+    scores.reported.push(figure(None, "gt_pass_rate", totals.gt_pass_rate, asked));
     Ok(scores)
 }

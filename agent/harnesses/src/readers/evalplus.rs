@@ -7,6 +7,8 @@ use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+const PLUS: &str = "pass_at_1,plus";
+
 #[derive(Deserialize)]
 struct Results {
     eval: BTreeMap<String, [Verdict; 1]>,
@@ -35,12 +37,12 @@ pub(crate) fn read(output: &Path, _: &HarnessRun) -> Result<Scores, Error> {
         Some(ItemScore {
             response: Some(answer.solution),
             detail: (!base).then(|| verdict.base_status.clone()),
-            metrics: [("plus".into(), u8::from(plus).into())].into(),
+            metrics: [(PLUS.into(), u8::from(plus).into())].into(),
             ..passed(&answer.task_id, base)
         })
     };
     let items: Vec<_> = answers.into_iter().filter_map(item).collect();
     let base = mean_figure(&items, "pass_at_1,base", |item| item.score);
-    let plus = mean_figure(&items, "pass_at_1,plus", |item| item.metrics.get("plus").copied());
+    let plus = mean_figure(&items, PLUS, |item| item.metrics.get(PLUS).copied());
     Ok(Scores { items, reported: base.into_iter().chain(plus).collect(), ..Scores::default() })
 }

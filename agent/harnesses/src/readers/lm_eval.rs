@@ -166,7 +166,8 @@ fn item_of(sample: Sample, subtask: &str, category: Option<&String>, headline: &
     };
     let mut item = item(&format!("{subtask}/{}", sample.doc_id), share(metric)?);
     let others = sample.metrics.iter().filter(|name| *name != metric);
-    item.metrics = others.filter_map(|name| Some((name.clone(), share(name)?))).collect();
+    item.metrics =
+        others.filter_map(|name| Some((format!("{name},{}", sample.filter), share(name)?))).collect();
     item.tags.category = category.cloned();
     // A text, or else the log-likelihood of each choice.
     let likelihoods =

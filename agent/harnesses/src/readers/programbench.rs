@@ -69,11 +69,11 @@ pub fn read_graded(graded: &Path, tasks: Option<&Path>, almost: Option<f64>) -> 
     if items.is_empty() {
         return Err(Error::NoScore(format!("{} holds no TASK{SUFFIX}", graded.display())));
     }
-    let metric = |name: &'static str| move |item: &ItemScore| item.metrics.get(name).copied();
+    let of_metric = |name: &str| mean_figure(&items, name, |item| item.metrics.get(name).copied());
     let reported = [
         mean_figure(&items, "resolved_rate", |item| item.score),
-        mean_figure(&items, "almost_resolved_rate", metric("almost_resolved")),
-        mean_figure(&items, "avg_test_pass_rate", metric("test_pass_rate")),
+        of_metric("almost_resolved_rate"),
+        of_metric("avg_test_pass_rate"),
     ];
     let total_items = llmfleet_registry::catalogue().task("programbench").and_then(|task| task.items);
     let ignored = if tasks.is_some() { "left out" } else { "counted" };
@@ -110,8 +110,11 @@ fn item_of(id: &str, mut graded: Graded, tests: &Tests, almost: f64) -> ItemScor
     let (is_resolved, is_almost) =
         (error.is_none() && all > 0 && passes == all, error.is_none() && rate >= almost);
     ItemScore {
-        metrics: [("test_pass_rate".into(), rate), ("almost_resolved".into(), u8::from(is_almost).into())]
-            .into(),
+        metrics: [
+            ("avg_test_pass_rate".into(), rate),
+            ("almost_resolved_rate".into(), u8::from(is_almost).into()),
+        ]
+        .into(),
         detail: error.or_else(|| Some(format!("{passes} of {all} tests pass"))).filter(|_| !is_resolved),
         ..passed(id, is_resolved)
     }

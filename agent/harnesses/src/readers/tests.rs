@@ -111,8 +111,8 @@ fn bigcodebench_leaves_out_what_its_own_solution_fails() {
         read_with(bigcodebench::read, "bigcodebench", &files)
     };
     let scores = read(2.0 / 3.0).unwrap();
-    check(&scores, &[Right, Wrong, Wrong], "pass@1", 0.5);
-    assert!(scores.is_limited && scores.items[2].score.is_none() && scores.reported[0].n == Some(2));
+    check(&scores, &[Right, Wrong], "pass@1", 0.5);
+    assert!(scores.is_limited && scores.options["ungradable"] == "2" && scores.reported[0].n == Some(2));
     assert!(read(0.1).unwrap_err().to_string().contains("only 10% of its own solutions"));
 }
 
