@@ -146,6 +146,9 @@ pub struct Reply {
     pub is_truncated: bool,
     /// Of all its turns.
     pub usage: Usage,
+    /// Of requests that only checked it. They are paid for too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overhead: Option<Usage>,
     pub ttft_ms: Option<f64>,
     pub total_ms: Option<f64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -156,6 +159,12 @@ pub struct Reply {
     /// One for each text that was asked about.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub embeddings: Vec<Vec<f32>>,
+}
+
+impl Reply {
+    pub fn billed(&self) -> Usage {
+        self.overhead.into_iter().chain([self.usage]).sum()
+    }
 }
 
 /// By the server's count.

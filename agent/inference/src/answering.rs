@@ -45,6 +45,11 @@ impl Client {
             reply = Reply {
                 earlier: reply.earlier.into_iter().chain([reply.text]).collect(),
                 usage: [reply.usage, next.usage].into_iter().sum(),
+                overhead: reply
+                    .overhead
+                    .into_iter()
+                    .chain(next.overhead)
+                    .reduce(|one, other| [one, other].into_iter().sum()),
                 ttft_ms: reply.ttft_ms,
                 total_ms: reply.total_ms.zip(next.total_ms).map(|(before, now)| before + now),
                 ..next
@@ -81,7 +86,7 @@ impl Client {
             Err(error) if error.beyond_context().is_some() => return Ok(()),
             other => other?.usage,
         };
-        reply.usage = [reply.usage, usage].into_iter().sum();
+        reply.overhead = Some(usage);
         let has_grown = usage.prompt_tokens > Some((counted + 2 * CUT_SLACK).into());
         if has_grown { Ok(()) } else { Err(Error::PromptCut(counted)) }
     }

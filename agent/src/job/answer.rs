@@ -67,7 +67,7 @@ impl Work<'_> {
                 let (question, reply) = done.map_err(failed)?;
                 let price = self.job.subject.variant.price;
                 let cost_usd =
-                    reply.as_ref().ok().zip(price).and_then(|(reply, price)| price.of(reply.usage));
+                    reply.as_ref().ok().zip(price).and_then(|(reply, price)| price.of(reply.billed()));
                 let error = reply.as_ref().err().cloned();
                 let (id, at, reply) =
                     (SampleId::generate(), Timestamp::now(), reply.map_err(|error| error.unanswered()));
