@@ -67,7 +67,9 @@ fn prospects(name: &str, memory_gb: Option<f64>, gbps: Option<f64>) -> Result<Ve
         )]);
     }
     if parts.is_empty() {
-        let unknown = Error::unknown("chip", name, listed_parts().map(|part| part.name));
+        let as_typed =
+            listed_parts().map(|part| part.name.trim_start_matches("GeForce ").trim_start_matches("Apple "));
+        let unknown = Error::unknown("chip", name, as_typed);
         return Err(bad_input(format!("{unknown} For another, give its --bandwidth")));
     }
     if parts.iter().any(|part| part.memory_gb.is_some() && part.memory_gb == memory_gb) {
@@ -165,7 +167,7 @@ mod tests {
         assert_eq!(names("m4-max", None), ["Apple M4 Max, 32 GPU cores", "Apple M4 Max, 40 GPU cores"]);
         assert_eq!(names("RTX 3060", Some(12.0)), ["GeForce RTX 3060, 12 GB"]);
         assert_eq!(names("H100", None).len(), 3);
-        assert!(prospects("RTX 4091", None, None).unwrap_err().to_string().contains("`GeForce RTX 4090`"));
+        assert!(prospects("RTX 4091", None, None).unwrap_err().to_string().contains("`RTX 4090`"));
     }
 
     #[test]
