@@ -42,13 +42,16 @@ impl Work<'_> {
                 guard.wait_until_cool(|doing| self.say(doing)).await;
                 guard.wait_until_clean(|doing| self.say(doing)).await;
             };
-            self.until_stopped(resting).await?;
+            // Someone is watching the arena, and their browser would keep it waiting. The marks still tell.
+            if test.arena().is_none() {
+                self.until_stopped(resting).await?;
+            }
             let doing = if test.search_up_to.is_some() {
                 format!("{label} at {}", pacing.load())
             } else {
                 label.clone()
             };
-            match self.measure_level(&mut driver, pacing, &doing, server, &guard).await? {
+            match self.measure_level(&mut driver, test, pacing, &doing, server, &guard).await? {
                 Ok(tally) => {
                     let conditions = guard.end().await;
                     let failure = failure_of(&tally, server).await?;
@@ -72,13 +75,15 @@ impl Work<'_> {
     async fn measure_level(
         &self,
         driver: &mut LoadDriver,
+        test: &LoadTest,
         pacing: Pacing,
         doing: &str,
         server: Option<&Server>,
         guard: &Guard,
     ) -> Flow<Result<LoadTally, LoadError>> {
         let step = Progress::step(format!("{}: {doing}", self.job.series));
-        let show = |live: LiveLoad| (self.progress)(Progress { load: Some(Box::new(live)), ..step.clone() });
+        let arena = if let Pacing::Batch { number, .. } = pacing { test.arena().zip(Some(number)) } else { None };
+        let show = |live| (self.progress)(Progress { load: Some(Box::new(LiveLoad { arena, ..live })), ..step.clone() });
         self.say(doing);
         guard.begin().await;
         let measured =

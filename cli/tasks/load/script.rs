@@ -43,7 +43,7 @@ pub(super) fn name_of(file: &Path) -> String {
 
 /// At least one line. `max_tokens` is 0 where the file has none.
 pub(super) fn read(file: &Path, reading: Reading) -> Result<Vec<ScriptLine>> {
-    let is_csv = file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
+    let is_csv = has_extension(file, &["csv"]);
     let (mut lines, mut empty) = (Vec::<ScriptLine>::new(), 0);
     for (number, row) in rows(file, is_csv)? {
         let at = |fault: String| bad_input(format!("{}:{number}: {fault}", file.display()));
@@ -75,10 +75,22 @@ pub(super) fn read(file: &Path, reading: Reading) -> Result<Vec<ScriptLine>> {
             count(empty, "request")
         ));
     }
+    let unsized_answers =
+        lines.iter().filter(|line| line.messages.is_empty() && line.max_tokens == 0).count();
+    if unsized_answers > 0 {
+        let (file, requests) = (file.display(), count(unsized_answers, "request"));
+        output::warn(format_args!(
+            "{file}: `output_length` is missing from {requests}; it is `gen`, or else {USUAL_MAX_TOKENS}"
+        ));
+    }
     lines.sort_by(|one, other| one.at_s.total_cmp(&other.at_s));
     let first_s = lines.first().ok_or_else(|| bad_input(format!("{} has no requests", file.display())))?.at_s;
     lines.iter_mut().for_each(|line| line.at_s = ((line.at_s - first_s) * 1e6).round() / 1e6);
     Ok(lines)
+}
+
+fn has_extension(file: &Path, any: &[&str]) -> bool {
+    file.extension().is_some_and(|extension| any.iter().any(|one| extension.eq_ignore_ascii_case(one)))
 }
 
 fn rows(file: &Path, is_csv: bool) -> Result<Rows> {
@@ -86,19 +98,26 @@ fn rows(file: &Path, is_csv: bool) -> Result<Rows> {
     let mut reader = BufReader::new(opened.take(MOST_BYTES));
     let start = reader.fill_buf().on_file("read", file).map_err(bad_input)?;
     let bom = if start.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
-    let is_text = file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("txt"));
-    let opening = start[bom..].trim_ascii_start().first().copied().filter(|_| !is_text);
+    let opening = start[bom..].trim_ascii_start().first().copied().filter(|_| !has_extension(file, &["txt"]));
+    let is_json = opening == Some(b'{') || has_extension(file, &["json", "jsonl", "ndjson"]);
     if start.iter().take(1024).any(|&byte| byte == 0) {
         return Err(bad_input(format!("{} is not UTF-8 text; save it as that", file.display())));
     }
     reader.consume(bom);
     if is_csv {
-        let records =
-            csv::Reader::from_reader(reader).into_deserialize::<std::collections::BTreeMap<String, String>>();
-        let row = |record: csv::Result<std::collections::BTreeMap<_, _>>| {
-            record.map(Value::from_iter).map_err(|error| format!("not valid CSV ({error})"))
+        let mut reader = csv::ReaderBuilder::new().flexible(true).from_reader(reader);
+        let names =
+            reader.headers().map_err(|error| bad_input(format!("{}: {error}", file.display())))?.clone();
+        let row = move |record: csv::Result<csv::StringRecord>| match record {
+            Ok(cells) if cells.iter().all(|cell| cell.trim().is_empty()) => None,
+            Ok(cells) if cells.len() == names.len() => Some(Ok(Value::from_iter(names.iter().zip(&cells)))),
+            Ok(cells) => {
+                Some(Err(format!("it has {}, and the header {}", count(cells.len(), "cell"), names.len())))
+            }
+            Err(error) => Some(Err(error.to_string())),
         };
-        return Ok(Box::new((2..).zip(records.map(row))));
+        let rows = (2..).zip(reader.into_records());
+        return Ok(Box::new(rows.filter_map(move |(number, record)| Some((number, row(record)?)))));
     }
     if opening == Some(b'[') {
         let all: Vec<Value> = serde_json::from_reader(reader)
@@ -108,10 +127,10 @@ fn rows(file: &Path, is_csv: bool) -> Result<Rows> {
     let lines =
         (1..).zip(reader.lines()).filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim().is_empty()));
     Ok(Box::new(lines.map(move |(number, line)| {
-        let row = line.map_err(|error| format!("cannot read it ({error})")).and_then(|line| match opening {
-            Some(b'{') => serde_json::from_str(&line)
+        let row = line.map_err(|error| format!("cannot read it ({error})")).and_then(|line| match is_json {
+            true => serde_json::from_str(&line)
                 .map_err(|error| format!("not valid JSON ({error}); write one request a line")),
-            _ => Ok(line.into()),
+            false => Ok(line.into()),
         });
         (number, row)
     })))
@@ -225,9 +244,15 @@ fn line_of(row: Value, is_timed: bool, is_csv: bool) -> Result<Option<ScriptLine
         return Ok(None);
     }
     if messages.is_empty() && prompt_tokens.is_none() {
-        return Err("it has no `prompt`, no `messages` with a user's, and no `input_length`".into());
+        let hint =
+            if is_csv { "; the first row must name the columns, with commas between them" } else { "" };
+        return Err(format!("it has no `prompt`, no `messages` with a user's, and no `input_length`{hint}"));
     }
-    let timed = || fields.seconds(is_csv).ok_or("it has no `timestamp` that is a number or a date");
+    let timed = || {
+        fields
+            .seconds(is_csv)
+            .ok_or("it has no `timestamp` that is a number, or a date like 2024-05-10 13:00:00")
+    };
     Ok(Some(ScriptLine {
         id: fields.text(&["id"]).unwrap_or_default(),
         at_s: if is_timed { timed()? } else { 0.0 },
@@ -282,6 +307,7 @@ pub(super) fn attach(
         seconds,
         pause_s,
         is_verbatim,
+        arena: None,
     };
     if !resolved.attachments.contains(&attachment) {
         resolved.attachments.push(attachment);

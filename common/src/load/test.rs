@@ -1,6 +1,6 @@
 //! A load test as it is asked for: a source of requests, a pacing and a stop rule.
 
-use crate::{Effort, Lengths, Message, Sha256, Thinking};
+use crate::{Effort, Lengths, Message, Sha256, SweepId, Thinking};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -65,6 +65,9 @@ pub struct LoadScript {
     pub pause_s: f64,
     /// Whether prompts go without the number that keeps them out of caches.
     pub is_verbatim: bool,
+    /// The arena's sweep that it is for, which then shares its cell with no other.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arena: Option<SweepId>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -192,6 +195,10 @@ impl LoadTest {
         };
         let concurrency = self.pacing.concurrency().map(|most| format!("_c{most:04}"));
         label + &pace + &concurrency.unwrap_or_default()
+    }
+
+    pub fn arena(&self) -> Option<SweepId> {
+        if let LoadSource::Script(script) = &self.source { script.arena } else { None }
     }
 
     /// The concurrency that a [`Self::label`] states.

@@ -20,7 +20,7 @@ fn the_public_traces_have_their_own_units() {
                     {\"timestamp\": 1000, \"input_length\": 300, \"output_length\": 5}\n";
     let azure = "\u{feff}TIMESTAMP,ContextTokens,GeneratedTokens\r\n2023-11-16 18:17:03.9799600,300,5\r\n\
                  2023-11-16 19:17:05.479960+01:00,700,9\r\n";
-    let burst = "Timestamp,Model,Request tokens,Response tokens\n5,A,300,5\n6,A,0,0\n6.5,B,700,9\n";
+    let burst = "Timestamp,Model,Request tokens,Response tokens\n5,A,300,5\n6,A,0,0\n,,,\n  \n6.5,B,700,9\n";
     for (name, text) in [("m.jsonl", mooncake), ("a.CSV", azure), ("b.csv", burst)] {
         assert_eq!(shapes(name, text, TRACE), [(0.0, 300, 5), (1.5, 700, 9)], "{name}");
     }
@@ -56,6 +56,7 @@ fn a_bad_line_is_named() {
         fault("{\"at_s\": 0, \"prompt\": \"a\"}\n\n{\"prompt\": \"b\"}")
             .contains("t.jsonl:3: it has no `timestamp`")
     );
+    assert!(fault("# notes\n{\"at_s\": 0, \"prompt\": \"a\"}").contains(":1: not valid JSON"));
     assert!(fault("{\"at_s\": 0, \"input_length\": -1}").contains(":1: a length is not"));
     assert!(fault("{\"at_s\": 0}").contains("no `prompt`") && fault("\n").ends_with("has no requests"));
 }

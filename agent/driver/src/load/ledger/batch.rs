@@ -3,31 +3,72 @@
 use crate::load::output::Flow;
 use llmfleet_common::{BatchRun, BatchSlot, LiveSlot, ScriptLine, SlotState, Timing};
 use llmfleet_inference::Chunk;
+use std::time::Instant;
 
 /// Of a batch's answers together. Its evidence travels as one message, in which JSON may double a text.
 const MOST_KEPT_BYTES: usize = 6 << 20;
+/// Of the ends of a slot's answer and reasoning that a live event carries: alone, and in a grid.
+const SHOWN_BYTES: (usize, usize) = (128 << 10, 256);
+/// A shorter stretch of output says nothing of its speed.
+const LEAST_FLOW_S: f64 = 0.2;
 
 pub(super) struct Batch {
     run: BatchRun,
     live: Vec<LiveSlot>,
+    flows: Vec<Option<AfterFirst>>,
     slot_bytes: usize,
+    shown_bytes: usize,
+}
+
+/// What a slot has sent after its first chunk.
+#[derive(Clone, Copy)]
+struct AfterFirst {
+    first: Instant,
+    last: Instant,
+    chunks: u64,
+    chars: u64,
 }
 
 impl Batch {
-    pub(super) fn new(script: &[ScriptLine]) -> Self {
+    pub(super) fn new(script: &[ScriptLine], shows_text: bool) -> Self {
         let live =
             script.iter().map(|line| LiveSlot { item: line.id.clone(), ..LiveSlot::default() }).collect();
         let run = BatchRun { slots: vec![BatchSlot::default(); script.len()], steps: Vec::new() };
-        Self { run, live, slot_bytes: MOST_KEPT_BYTES / script.len().max(1) }
+        let shown_bytes = match script {
+            _ if !shows_text => 0,
+            [_] => SHOWN_BYTES.0,
+            _ => SHOWN_BYTES.1,
+        };
+        let (flows, slot_bytes) = (vec![None; script.len()], MOST_KEPT_BYTES / script.len().max(1));
+        Self { run, live, flows, slot_bytes, shown_bytes }
     }
 
-    pub(super) fn live(&self) -> Vec<LiveSlot> {
-        self.live.clone()
+    pub(super) fn live(&self, tokens_per_chunk: f64) -> Vec<LiveSlot> {
+        let end = |text: &str| text[text.ceil_char_boundary(text.len().saturating_sub(self.shown_bytes))..].into();
+        let slots = self.live.iter().zip(&self.run.slots).zip(&self.flows).map(|((live, slot), flow)| {
+            let rate = |amount: &dyn Fn(AfterFirst) -> f64| {
+                let flow = (*flow)?;
+                let seconds = (flow.last - flow.first).as_secs_f64();
+                (seconds >= LEAST_FLOW_S).then(|| (amount(flow) / seconds).round() as u64)
+            };
+            LiveSlot {
+                tokens_per_s: rate(&|flow| flow.chunks as f64 * tokens_per_chunk),
+                chars_per_s: rate(&|flow| flow.chars as f64),
+                text: end(&slot.reply.text),
+                reasoning: end(&slot.reply.reasoning),
+                ..live.clone()
+            }
+        });
+        slots.collect()
     }
 
     pub(super) fn says(&mut self, slot: usize, chunk: Chunk<'_>, chars: u32) {
         let (live, reply) = (&mut self.live[slot], &mut self.run.slots[slot].reply);
         live.chars += u64::from(chars);
+        match &mut self.flows[slot] {
+            Some(flow) => (flow.last, flow.chunks, flow.chars) = (chunk.at, flow.chunks + 1, flow.chars + u64::from(chars)),
+            none => *none = Some(AfterFirst { first: chunk.at, last: chunk.at, chunks: 0, chars: 0 }),
+        }
         live.state = if chunk.reasoning.is_empty() { SlotState::Answering } else { SlotState::Reasoning };
         if reply.reasoning.len() < self.slot_bytes / 2 {
             reply.reasoning.push_str(chunk.reasoning);

@@ -87,7 +87,7 @@ impl Ledger {
             budget,
             now: LoadMoment::default(),
             streak: (0, 0.0),
-            batch: matches!(pacing, Pacing::Batch { .. }).then(|| Batch::new(&source.script)),
+            batch: matches!(pacing, Pacing::Batch { .. }).then(|| Batch::new(&source.script, test.arena().is_some())),
             halt,
         }
     }
@@ -270,7 +270,8 @@ impl Ledger {
             failed: now.failed,
             output_tps: (now.chunks_per_second_since(earlier) * tokens_per_chunk).round() as u64,
             ttft_ms: now.ttft_ms_since(earlier).map(|ms| ms.round() as u64),
-            slots: self.batch.as_ref().map(Batch::live).unwrap_or_default(),
+            slots: self.batch.as_ref().map(|batch| batch.live(tokens_per_chunk)).unwrap_or_default(),
+            arena: None,
         };
         (now, live)
     }

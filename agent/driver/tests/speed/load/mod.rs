@@ -58,6 +58,7 @@ impl Load {
             seconds: 0.0,
             pause_s: 0.0,
             is_verbatim: false,
+            arena: None,
         };
         let test =
             LoadTest { source: LoadSource::Script(script), pacing, timeout_s: Some(2.0), ..users(1, 6) };
