@@ -42,7 +42,7 @@ pub struct Changes {
     pub within_noise: Vec<Change>,
     /// Suspects whose second measurement was within noise.
     pub cleared: usize,
-    /// The least change of speed that the median cell would show half of the time, as a share.
+    /// The least loss of decode speed that the median cell would show half of the time, as a share.
     pub sensitivity: Option<f64>,
     pub notes: Vec<String>,
     pub missing: Vec<Missing>,

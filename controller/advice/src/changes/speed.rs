@@ -89,25 +89,25 @@ impl<'a> Inspection<'a> {
         if !focus.suites.is_empty() && focus.prompt.is_empty() && focus.generate.is_empty() {
             return;
         }
-        let (mut shifts, mut variances) = (Vec::new(), Vec::new());
+        let (mut shifts, mut variances, mut tests) = (Vec::new(), Vec::new(), 0);
         for history in self.scope.view.speed().filter(|history| self.scope.wants(history[0].test())) {
             let Some([before, after]) = self.open(&history, found) else { continue };
             let of_metric = |metric| Shift::of(self.past(&history, &before, &after, metric)?, &after, metric);
             let own = Metric::ALL.map(of_metric);
             found.cleared += usize::from(own.iter().flatten().any(|shift| shift.is_cleared));
-            variances.extend(own.iter().flatten().map(|shift| shift.variance));
+            tests += own.iter().flatten().count();
+            variances.extend(own[Metric::Decode as usize].as_ref().map(|shift| shift.variance));
             shifts.extend(
                 own.into_iter().flatten().filter(|shift| shift.p < 1.0 || found.cells <= MOST_STEADY_CELLS),
             );
         }
-        let tests = variances.len();
-        if tests == 0 {
-            return;
+        let middle = variances.len() / 2;
+        if !variances.is_empty() {
+            let usual =
+                *variances.select_nth_unstable_by(middle, |one, other| one.value.total_cmp(&other.value)).1;
+            let least = usual.margin((ALPHA / tests as f64).min(SUSPECT)).max(LEAST_CHANGE);
+            found.sensitivity = Some(tidy(1.0 - (-least).exp()));
         }
-        let usual =
-            *variances.select_nth_unstable_by(tests / 2, |one, other| one.value.total_cmp(&other.value)).1;
-        found.sensitivity =
-            Some(tidy(1.0 - (-usual.margin((ALPHA / tests as f64).min(SUSPECT)).max(LEAST_CHANGE)).exp()));
 
         let mut p_values: Vec<_> = shifts.iter().map(|shift| shift.p).collect();
         p_values.resize(tests, 1.0);

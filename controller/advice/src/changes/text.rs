@@ -44,7 +44,7 @@ pub(super) fn notes(found: &Changes) -> Vec<String> {
             format!("{} came out within noise when measured again.", count(found.cleared, "suspect"))
         }),
         found.sensitivity.map(|share| {
-            format!("With this history, a change of speed shows from about {}.", percent(share))
+            format!("With this history, the median cell shows a slower decode from about {}.", percent(share))
         }),
         (found.new_cells > 0 && found.cells > 0)
             .then(|| format!("{} had no earlier result.", count(found.new_cells, "more cell"))),

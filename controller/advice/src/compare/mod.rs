@@ -227,7 +227,14 @@ impl Judge<'_> {
         let usual = || match self.by {
             CompareBy::Quant => sides().max_by_key(|(_, (_, cell))| {
                 let setup = &cell.newest.visit.setup;
-                (setup.lineage.is_none(), setup.weight_bytes, std::cmp::Reverse(cell.tg_tps().to_bits()))
+                let bits =
+                    crate::scope::same_width(&setup.model.tier).trim_end_matches("bit").parse::<u8>().ok();
+                (
+                    setup.lineage.is_none(),
+                    setup.weight_bytes,
+                    bits,
+                    std::cmp::Reverse(cell.tg_tps().to_bits()),
+                )
             }),
             CompareBy::Speculation => sides()
                 .find(|(_, (_, cell))| cell.newest.visit.series.settings.without_speculation().is_none()),
