@@ -104,7 +104,7 @@ pub(crate) async fn start_own(home: &Home) -> Result<Option<Controller>> {
     if is_fleet_claimed(home) { Ok(None) } else { Ok(Controller::start(home, None).await?) }
 }
 
-fn is_fleet_claimed(home: &Home) -> bool {
+pub(crate) fn is_fleet_claimed(home: &Home) -> bool {
     let lock = std::fs::File::open(home.fleet_lock());
     lock.is_ok_and(|file| matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock)))
 }

@@ -38,6 +38,14 @@ pub struct Plan {
     /// Called when a sweep of it ends: a URL, or `env:NAME` for one in the controller's environment.
     #[serde(default)]
     pub webhook: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub publish: Option<crate::Publish>,
+}
+
+impl Plan {
+    pub fn is_arena(&self) -> bool {
+        self.tasks.iter().any(|task| matches!(task, Task::Load(test) if test.arena().is_some()))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -46,6 +46,7 @@ struct PlanFile {
     until: Option<Text>,
     webhook: Option<Text>,
     budget: Option<Text>,
+    publish: Option<Fields<PublishEntry>>,
     // Each of these is read where its files and names can be looked up.
     load: Option<IgnoredAny>,
     batches: Option<IgnoredAny>,
@@ -68,6 +69,12 @@ struct SpeedEntry {
     runs: Option<Text>,
     max_runs: Option<Text>,
     sustained: Option<Text>,
+}
+
+#[derive(Deserialize)]
+struct PublishEntry {
+    site: Option<String>,
+    html: Option<String>,
 }
 
 const PLAN_HINTS: Hints = &[
@@ -108,6 +115,12 @@ pub fn parse_plan(text: &str, file: &Path, registry: &Registry) -> Result<Plan, 
         schedule: read_schedule(&written.schedule, &written.timezone, &mut findings),
         until: findings.keep(optional(&written.until, time_of_day)).flatten(),
         webhook: findings.keep(optional(&written.webhook, webhook)).flatten(),
+        publish: written.publish.as_ref().map(|publish| {
+            findings.errors.extend(publish.refuse_unknown(&[]));
+            let beside_plan = |path: &String| file.with_file_name(path).to_string_lossy().into_owned();
+            let [site, html] = [&publish.site, &publish.html].map(|path| path.as_ref().map(beside_plan));
+            llmfleet_common::Publish { site, html }
+        }),
     };
     findings.finish(file)?;
     Ok(plan)

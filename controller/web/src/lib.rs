@@ -1,1 +1,7 @@
-//! The dashboard and the static site.
+//! The dashboard and the static site: HTML and SVG, as pure functions of what the store holds.
+
+mod language;
+mod layout;
+
+pub use language::Translate;
+pub use layout::{ASSETS, Frame, Section, notice};
