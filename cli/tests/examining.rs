@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-fn write_sums(sandbox: &Sandbox, items: u32, max_tokens: u32) {
+pub(crate) fn write_sums(sandbox: &Sandbox, items: u32, max_tokens: u32) {
     let item = |number: u32| {
         let prompt = format!("What is 1 plus {number}");
         json!({"id": format!("q{number}"), "prompt": prompt, "check": "number", "answer": number + 1, "max_tokens": max_tokens})
@@ -40,7 +40,7 @@ fn asked(endpoint: &MockEndpoint) -> Vec<u32> {
     endpoint.requests().into_iter().filter_map(prompt).collect()
 }
 
-fn stored_answers(home: &Sandbox) -> usize {
+pub(crate) fn stored_answers(home: &Sandbox) -> usize {
     let journal = std::fs::read(home.path("home/controller/journal")).unwrap_or_default();
     String::from_utf8_lossy(&journal).matches("\"question\":").count()
 }

@@ -2,12 +2,14 @@
 
 mod access;
 mod advice;
+mod arena;
 mod ask;
 mod divergence;
 mod doctor;
 mod evaluate;
 mod examining;
 mod exchange;
+mod faults;
 mod fleet;
 mod harnesses;
 mod load;
@@ -18,6 +20,7 @@ mod quality;
 mod real;
 mod rig;
 mod score;
+mod soak;
 mod speculation;
 mod suites;
 mod support;

@@ -1,6 +1,7 @@
 //! Three agents with no way to the internet, each in a network namespace of its own, through a night on
 //! which everything breaks. The runtime, the weights and the hub are real.
 
+use crate::faults::{Network, ip};
 use crate::real::online;
 use crate::rig::{Fleet, Running, column, wait_for, words};
 use crate::support::Sandbox;
@@ -13,67 +14,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 const MATRIX: &str = "--variant smollm2-135m-q8_0,smollm2-135m-q4_k_m --runtime llama.cpp --prompt 64 --gen 48 --runs 4 --each-machine";
-/// In the range that is set aside for benchmarks of networks.
-const SUBNET: &str = "198.18.77";
 const SAFETENSORS_BYTES: u64 = 269_060_552;
-
-fn ip(line: &str) -> String {
-    let output = Command::new("ip").args(words(line)).output().expect("iproute2 is installed");
-    assert!(
-        output.status.success(),
-        "ip {line} (this test needs root): {}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    String::from_utf8(output.stdout).unwrap()
-}
-
-/// A bridge here, and a namespace on it for each agent. Every name starts with the prefix.
-struct Network(String);
-
-impl Network {
-    fn new() -> Self {
-        let network = Self(format!("lf{}", std::process::id()));
-        let bridge = &network.0;
-        ip(&format!("link add {bridge} type bridge"));
-        ip(&format!("address add {SUBNET}.1/24 dev {bridge}"));
-        ip(&format!("link set {bridge} up"));
-        for host in 0..3 {
-            let name = network.name(host);
-            ip(&format!("netns add {name}"));
-            ip(&format!("link add {name} type veth peer name eth0 netns {name}"));
-            ip(&format!("link set {name} master {bridge} up"));
-            ip(&format!("-n {name} address add {SUBNET}.{}/24 dev eth0", 10 + host));
-            ["eth0", "lo"].iter().for_each(|link| _ = ip(&format!("-n {name} link set {link} up")));
-        }
-        network
-    }
-
-    fn name(&self, host: usize) -> String {
-        format!("{}h{host}", self.0)
-    }
-
-    fn datagrams_received(&self, host: usize) -> u64 {
-        let counters = ip(&format!("netns exec {} cat /proc/net/snmp", self.name(host)));
-        counters.lines().find_map(|line| line.strip_prefix("Udp: ")?.split(' ').next()?.parse().ok()).unwrap()
-    }
-
-    /// The pid and the program of each process in the namespace.
-    fn processes(&self, host: usize) -> Vec<(String, String)> {
-        let program = |pid: &str| {
-            Some((pid.into(), std::fs::read_to_string(format!("/proc/{pid}/comm")).ok()?.trim().into()))
-        };
-        ip(&format!("netns pids {}", self.name(host))).lines().filter_map(program).collect()
-    }
-}
-
-impl Drop for Network {
-    fn drop(&mut self) {
-        let removals = (0..3)
-            .map(|host| format!("netns delete {}", self.name(host)))
-            .chain([format!("link delete {}", self.0)]);
-        removals.for_each(|line| _ = Command::new("ip").args(words(&line)).status());
-    }
-}
 
 type Served = Arc<Mutex<BTreeMap<String, u64>>>;
 
@@ -107,10 +48,10 @@ fn counting_hub(runtime: &tokio::runtime::Runtime) -> (String, Served) {
 #[test]
 #[ignore = "needs root and iproute2, and downloads a model and two runtimes"]
 fn a_fleet_survives_kills_a_partition_and_blocked_udp() {
-    let (network, runtime) = (Network::new(), tokio::runtime::Runtime::new().unwrap());
+    let (network, runtime) = (Network::new(77), tokio::runtime::Runtime::new().unwrap());
     let (hub, served) = counting_hub(&runtime);
     let mut fleet = Fleet::stopped(Sandbox::new());
-    fleet.address = format!("{SUBNET}.1:0");
+    fleet.address = network.own_address();
     let on_controller = |home: &Sandbox, line: &str| {
         let mut command = online(home, &words(line));
         command.env("HF_ENDPOINT", &hub);
@@ -122,14 +63,7 @@ fn a_fleet_survives_kills_a_partition_and_blocked_udp() {
     let (token, host_lock) = (fleet.token("--uses 3"), fleet.home.path("host.lock"));
     let start_agent = |host: usize| {
         let inner = homes[host].command(&words(&format!("agent --join {token} --name host-{host}")));
-        let mut command = Command::new("ip");
-        command.args(["netns", "exec", &network.name(host)]).arg(inner.get_program()).args(inner.get_args());
-        command.envs(
-            inner
-                .get_envs()
-                .filter_map(|(name, value)| Some((name, value?)))
-                .filter(|(name, _)| *name != "PATH"),
-        );
+        let mut command = network.inside(host, &inner);
         command.env("LLMFLEET_HOST_LOCK", &host_lock);
         Running::start(command)
     };

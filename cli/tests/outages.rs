@@ -1,5 +1,6 @@
 //! A fleet on a bad night.
 
+use crate::faults::Disk;
 use crate::rig::{Fleet, Running, SMALL, column, wait_for, words};
 use crate::support::Sandbox;
 use std::process::Command;
@@ -173,34 +174,6 @@ fn a_download_that_fails_for_now_is_tried_again_later() {
     });
     is_up.store(true, Ordering::SeqCst);
     assert_eq!(column(&fleet.home.rows("sweep show --follow"), "runs"), ["1"]);
-}
-
-/// A small file system in memory, which is removed when this is dropped.
-struct Disk(std::path::PathBuf);
-
-impl Disk {
-    fn under(folder: std::path::PathBuf) -> Self {
-        std::fs::create_dir_all(&folder).unwrap();
-        let mounted = Command::new("mount").args(words("-t tmpfs -o size=100m tmpfs")).arg(&folder).status();
-        assert!(mounted.unwrap().success(), "this test needs root");
-        Self(folder)
-    }
-
-    fn fill(&self) {
-        let mut filler = std::fs::File::create(self.0.join("filler")).unwrap();
-        let error = std::io::copy(&mut std::io::repeat(1), &mut filler).unwrap_err();
-        assert_eq!(error.kind(), std::io::ErrorKind::StorageFull);
-    }
-
-    fn free(&self) {
-        std::fs::remove_file(self.0.join("filler")).unwrap();
-    }
-}
-
-impl Drop for Disk {
-    fn drop(&mut self) {
-        Command::new("umount").arg("--lazy").arg(&self.0).status().ok();
-    }
 }
 
 #[test]

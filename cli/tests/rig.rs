@@ -123,6 +123,10 @@ impl Running {
         Self { child: command.stdout(file("out")).stderr(file("err")).spawn().unwrap(), output }
     }
 
+    pub(crate) fn printed(&self) -> String {
+        fs::read_to_string(self.output.path().join("out")).unwrap()
+    }
+
     pub(crate) fn log(&self) -> String {
         fs::read_to_string(self.output.path().join("err")).unwrap()
     }
@@ -137,6 +141,10 @@ impl Running {
         });
     }
 
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub(crate) fn signal(&self, name: &str) {
         assert!(
             Command::new("sh")
@@ -149,8 +157,7 @@ impl Running {
 
     pub(crate) fn finish(mut self) -> Outcome {
         let status = wait_for("a command's end", || self.child.try_wait().unwrap());
-        let stdout = fs::read_to_string(self.output.path().join("out")).unwrap();
-        Outcome { code: status.code(), stdout, stderr: self.log() }
+        Outcome { code: status.code(), stdout: self.printed(), stderr: self.log() }
     }
 }
 
