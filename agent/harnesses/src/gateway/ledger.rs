@@ -23,7 +23,7 @@ impl Ledger {
     pub(crate) fn add(&mut self, reply: &Reply) {
         self.answered += 1;
         self.failures_in_a_row = 0;
-        self.usage = [self.usage, reply.usage].into_iter().sum();
+        self.usage = [self.usage, reply.billed()].into_iter().sum();
         self.truncated.extend(reply.is_truncated.then(|| Sha256::of(reply.text.trim())));
     }
 

@@ -190,7 +190,7 @@ impl Shared {
         }
         let reply = request.await;
         let mut ledger = locked(&self.ledger);
-        let cost = reply.as_ref().map_or(Some(0.0), |reply| price?.of(reply.usage));
+        let cost = reply.as_ref().map_or(Some(0.0), |reply| price?.of(reply.billed()));
         ledger.committed_usd += cost.unwrap_or(most_usd) - most_usd;
         match reply {
             Ok(reply) => {
