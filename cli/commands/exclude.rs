@@ -134,7 +134,7 @@ async fn restore(suspect: Suspect, connection: &mut Connection, context: &Contex
     | Suspect::Result(text)
     | Suspect::Machine { name: text, .. }) = &suspect;
     let text = text.trim().to_lowercase();
-    let of_kind = all.iter().filter(|one| {
+    let mut of_kind = all.iter().filter(|one| {
         matches!(
             (&suspect, &one.what),
             (Suspect::Any(_), _)
@@ -151,7 +151,7 @@ async fn restore(suspect: Suspect, connection: &mut Connection, context: &Contex
             .any(|name| *name == text || (text.len() == one.id.short().len() && name.ends_with(&text)))
     };
     let mut meant: Vec<_> = of_kind.clone().filter(is_meant).collect();
-    meant.extend(of_kind.last().filter(|_| text == "last" && meant.is_empty()));
+    meant.extend(of_kind.next_back().filter(|_| text == "last" && meant.is_empty()));
     if meant.is_empty() {
         return Err(bad_input(format!("`{text}` is not withdrawn; see `llmfleet results exclude --list`")));
     }

@@ -128,7 +128,7 @@ fn rows_of(coverage: &Coverage, by_test: bool) -> Vec<MatrixRow<'_>> {
                     .tests
                     .iter()
                     .for_each(|&test| row.cells.entry(Heading::Test(test)).or_default().add(status, 1));
-            } else if verdict.required {
+            } else if verdict.required || status == Status::Imported {
                 row.cells.entry(Heading::Place(&line.place)).or_default().add(status, verdict.tests.len());
             }
             if verdict.required {

@@ -153,6 +153,9 @@ fn lm_eval_brings_its_items_and_no_key() {
         json!([0.5, 2, true, 1])
     );
     assert!(!String::from_utf8_lossy(&sandbox.journal()).contains("sk-private"));
+    sandbox.ok("results exclude --import last --reason misnamed");
+    sandbox.ok("import out --variant other");
+    assert_eq!(column(&sandbox.rows("results --suite"), "variant_key"), ["other"]);
 }
 
 #[test]

@@ -55,7 +55,10 @@ impl Store {
                     continue;
                 }
                 held.extend(stored.counts.then_some(origin));
-                barred.extend((closed.withdrawals > 0).then_some(origin));
+                // What was withdrawn for its wrong key may come again under another.
+                let is_renamed = new.round.cell.variant_key != stored.round.cell.variant_key
+                    && !is_better_labelled(&stored.round, &new.round);
+                barred.extend((closed.withdrawals > 0 && !is_renamed).then_some(origin));
             }
         }
         barred.retain(|origin| !held.contains(origin));

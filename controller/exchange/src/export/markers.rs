@@ -64,7 +64,8 @@ fn fence(line: &str) -> Option<(char, usize, bool)> {
 fn splice(old: &[u8], section: impl Fn(&str) -> Option<String>) -> Result<Option<Spliced>, (usize, String)> {
     let (mut bytes, mut filled, mut has_markers) = (Vec::new(), Vec::new(), false);
     // A section that is open: its marker, that one's line, and where its text starts in `bytes`.
-    let (mut open, mut in_code): (Option<(Marker, usize, usize)>, Option<(char, usize)>) = (None, None);
+    let mut open: Option<(Marker, usize, usize)> = None;
+    let mut in_code = None;
     for (number, line) in (1..).zip(old.split_inclusive(|&byte| byte == b'\n')) {
         let text = String::from_utf8_lossy(line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line));
         let text = text.trim();

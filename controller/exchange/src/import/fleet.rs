@@ -56,7 +56,7 @@ pub(super) fn check(result: &WholeResult) -> Result<(), &'static str> {
         }
         (_, None) => *ending != Ending::Completed,
         (Test::Load(_), Some(Evidence::Load(_)))
-        | (Test::Suite(_) | Test::Harness(_), Some(Evidence::Scores(_)))
+        | (Test::Suite(_) | Test::Harness(_) | Test::Greedy(_), Some(Evidence::Scores(_)))
         | (Test::Divergence(_), Some(Evidence::Divergence(_))) => true,
         _ => false,
     };
