@@ -44,7 +44,7 @@ fn runtime(text: &str) -> Result<String, String> {
     runtime_name(text.trim()).map(str::to_lowercase).map_err(|error| error.to_string())
 }
 
-fn selector(text: &str) -> Result<String, String> {
+pub(crate) fn selector(text: &str) -> Result<String, String> {
     text.parse::<MachineSelector>().and_then(|_| trimmed(text))
 }
 
@@ -56,7 +56,7 @@ fn sustained(text: &str) -> Result<u32, String> {
         .ok_or_else(|| "give a time from 1s to 24h, such as 90s or 10m".into())
 }
 
-fn within(range: RangeInclusive<u32>) -> clap::builder::RangedI64ValueParser<u32> {
+pub(crate) fn within(range: RangeInclusive<u32>) -> clap::builder::RangedI64ValueParser<u32> {
     value_parser!(u32).range(i64::from(*range.start())..=i64::from(*range.end()))
 }
 
@@ -69,7 +69,7 @@ impl Filters {
 
 #[derive(Clone, Default, clap::Args)]
 pub(crate) struct Scope {
-    /// A plan file, or quick, speculative, smoke, full, long or preflight [default: your own variants, on the
+    /// A plan file, or quick, speculative, divergence, smoke, full, long or preflight [default: your own variants, on the
     /// default matrix]
     #[arg(value_name = "PLAN")]
     plan: Option<PathBuf>,
@@ -114,7 +114,7 @@ impl Scope {
         let written = text.as_deref().zip(self.plan.as_deref()).map(|(text, path)| PlanText { text, path });
         let wishes = Wishes { context, registry: &registry, plan: written, flags: &self.tasks, may_fetch };
         let Resolved { tasks, attachments } = wishes.resolve().await?;
-        plan.skips_speed |= !self.tasks.suites.names.is_empty();
+        plan.skips_speed |= self.tasks.name_tests();
         plan.tasks = tasks;
         let flags = self.filters.selection();
         let flagged = registry.select(&flags).map_err(bad_input)?;
@@ -161,7 +161,7 @@ impl Scope {
 
     /// Whether a plan or `--suite` says which tests it is about.
     pub(crate) fn names_tests(&self) -> bool {
-        self.plan.is_some() || !self.tasks.suites.names.is_empty()
+        self.plan.is_some() || self.tasks.name_tests()
     }
 
     /// The `sweep` command for the same cells, or for those of `variants` alone.
@@ -188,6 +188,7 @@ impl Scope {
                 .map(|(flag, value)| format!("{flag} {}", shell_word(value))),
         );
         words.extend(self.tasks.suites.words());
+        words.extend(self.tasks.divergence.words());
         words.extend(self.each_machine.then(|| "--each-machine".into()));
         words.join(" ")
     }
@@ -207,7 +208,8 @@ impl Chosen {
             self.is_named
                 || !self.registry.is_built_in(&variant.key)
                 || measured.contains(&variant.key)
-                || library.holds(variant)
+                // An embedder is held for its help, and generates nothing.
+                || (library.holds(variant) && !variant.model_id.contains("embedding"))
         };
         let own: Vec<_> = self.keys.iter().filter_map(|key| self.registry.get(key)).filter(is_own).collect();
         let drafts = self.plan.assistants.iter().filter(|_| !own.is_empty());

@@ -54,6 +54,22 @@ models:
           repo: HuggingFaceTB/SmolLM2-135M-Instruct
           revision: 12fd25f77366fa6b3b4b768ec3050bf629380bac
 
+  # It only embeds, in many languages: `--embedder embeddinggemma-300m-q8_0`.
+  - id: embeddinggemma-300m
+    family: gemma
+    architecture: dense
+    params_total_b: 0.3
+    variants:
+      - key: embeddinggemma-300m-q8_0
+        catalogue: true
+        fmt: gguf
+        quant: Q8_0
+        approx_size_gb: 0.33
+        download:
+          repo: ggml-org/embeddinggemma-300M-GGUF
+          pattern: embeddinggemma-300M-Q8_0.gguf
+          revision: 0f741b5a6585bd53aeb15cd1372c56f2a0f65e12
+
   - id: smollm2-360m
     family: smollm
     architecture: dense

@@ -1,6 +1,6 @@
 //! `answers`: what a model got wrong, and what looks like our fault.
 
-use super::results::{Wanted, scores, stored};
+use super::results::{Wanted, divergence, scores, stored};
 use crate::connection::Connection;
 use crate::context::Context;
 use crate::failure::bad_input;
@@ -111,6 +111,11 @@ async fn cases(
 pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let limit =
         args.limit.unwrap_or(if context.json || !args.ids.is_empty() { usize::MAX } else { DEFAULT_LIMIT });
+    if divergence::is_greedy(&args.suites) {
+        return divergence::show_texts(&args.wanted, &args.ids, limit, context)
+            .await
+            .map(|()| ExitCode::SUCCESS);
+    }
     let sheets = Connection::with(context, async |connection| {
         let results = args.wanted.newest(stored(&args.suites, &args.wanted, connection, context).await?);
         let (mut sheets, mut suites, mut ids) = (Vec::new(), Suites::default(), BTreeSet::new());

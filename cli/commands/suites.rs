@@ -135,6 +135,7 @@ fn checks_of(item: &Item) -> String {
     kinds.dedup();
     match &item.procedure {
         Some(Procedure::Likeliest { .. }) => "likeliest".into(),
+        Some(Procedure::Greedy) => "compared".into(),
         _ if kinds.is_empty() => "judges".into(),
         _ => kinds.join(", "),
     }
@@ -189,7 +190,7 @@ fn show_whole(item: &Item) -> Result<()> {
             parts.push(("likeliest".into(), continuations.iter().enumerate().map(mark).collect()));
         }
         Some(Procedure::Needle(needle)) => parts.push(("hidden in a long text".into(), needle.fact.clone())),
-        Some(Procedure::Memory { .. }) | None => {}
+        Some(Procedure::Memory { .. } | Procedure::Greedy) | None => {}
     }
     for check in &item.checks {
         let params = check.params.iter().map(|(key, value)| format!("{key}: {}\n", plain(value).trim_end()));

@@ -16,6 +16,15 @@ use std::path::Path;
 pub(crate) struct TaskFlags {
     #[command(flatten)]
     pub suites: suites::SuiteFlags,
+    #[command(flatten)]
+    pub divergence: divergence::DivergenceFlags,
+}
+
+impl TaskFlags {
+    /// Whether they take the place of speed, and of a plan's own tasks.
+    pub(crate) fn name_tests(&self) -> bool {
+        !self.suites.names.is_empty() || self.divergence.reference.is_some()
+    }
 }
 
 pub(crate) struct PlanText<'a> {
@@ -50,11 +59,12 @@ impl Wishes<'_> {
 
     async fn resolve_each(&self) -> Result<Resolved> {
         // `--suite` takes the place of the plan's tasks, and keeps only its judges and its thinking.
-        let plan = self.plan.as_ref().filter(|_| self.flags.suites.names.is_empty());
+        let plan = self.plan.as_ref().filter(|_| !self.flags.name_tests());
         let rest = Wishes { plan: plan.map(|&PlanText { text, path }| PlanText { text, path }), ..*self };
         let mut resolved = Resolved::default();
         Box::pin(load::resolve(&rest, &mut resolved)).await?;
-        Box::pin(suites::resolve(self, &mut resolved)).await?;
+        let for_suites = if self.flags.suites.names.is_empty() { &rest } else { self };
+        Box::pin(suites::resolve(for_suites, &mut resolved)).await?;
         harnesses::resolve(&rest, &mut resolved)?;
         divergence::resolve(&rest, &mut resolved)?;
         Ok(resolved)

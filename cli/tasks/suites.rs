@@ -36,7 +36,7 @@ pub(crate) struct SuiteFlags {
     /// Variants that judge the answers
     #[arg(long = "judge", value_name = "KEY", value_delimiter = ',')]
     pub judges: Vec<String>,
-    /// The variant that embeds texts, for answer relevancy
+    /// The variant that embeds texts, for answer relevancy and divergence
     #[arg(long, value_name = "KEY")]
     pub embedder: Option<String>,
     /// Judges also compare the variants' answers with each other
@@ -111,7 +111,7 @@ impl SuiteFlags {
     }
 }
 
-fn variant_key(registry: &Registry, name: &str) -> Result<String, String> {
+pub(crate) fn variant_key(registry: &Registry, name: &str) -> Result<String, String> {
     registry.get(name.trim()).map(|variant| variant.key.clone()).ok_or_else(|| {
         let near = nearest(name, registry.variants().iter().map(|variant| variant.key.as_str()));
         format!("the registry has no variant `{name}`; did you mean `{}`?", near.unwrap_or_default())
@@ -159,7 +159,7 @@ fn picked(loaded: Loaded, settings: Settings) -> Result<(SuiteRun, Option<Suite>
     Ok((run, suite))
 }
 
-fn fill_content(run: &mut SuiteRun, suite: &Suite) -> Result<Attachment> {
+pub(crate) fn fill_content(run: &mut SuiteRun, suite: &Suite) -> Result<Attachment> {
     let attachment = Attachment(serde_json::to_string(suite)?);
     let (candidate, judge) = llmfleet_grading::effort(run, suite);
     run.content = Some(SuiteContent { attachment: attachment.id(), candidate, judge });
@@ -232,6 +232,9 @@ async fn add(
         Settings { thinking: shared.thinking, ..Settings::default() }
     };
     let (mut run, suite) = picked(loaded, settings.over(shared)).map_err(located)?;
+    if run.is_greedy {
+        super::divergence::for_greedy(&mut run).map_err(|cause| located(Error::Refused(cause)))?;
+    }
     if let Some(suite) = suite {
         llmfleet_grading::check_panel(&run, &suite).map_err(|cause| located(Error::Refused(cause)))?;
         let attachment = fill_content(&mut run, &suite)?;

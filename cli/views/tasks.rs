@@ -32,7 +32,7 @@ const VIEWS: [View; 3] = [
         kind: TestKind::Divergence,
         rows: divergence::rows,
         show: divergence::show,
-        next_step: "`llmfleet results --divergence` shows these again.",
+        next_step: "`llmfleet results --divergence` shows these again, and with `--detail` any answers that differ.",
     },
 ];
 
@@ -54,8 +54,7 @@ impl Tasks {
 
     /// A score that lacks some of its items is a gap too.
     pub(crate) fn statuses(&self) -> impl Iterator<Item = Status> {
-        let unfinished =
-            self.results.iter().filter(|result| result.quality().is_some_and(|one| one.has_gaps()));
+        let unfinished = self.results.iter().filter(|result| result.has_gaps());
         let stored = self.results.iter().map(|result| result.standing().status);
         stored
             .chain(unfinished.map(|_| Status::Missing))

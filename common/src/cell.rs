@@ -90,8 +90,12 @@ pub enum Test {
     Suite(TaskId),
     Harness(TaskId),
     Divergence(TaskId),
+    /// A suite whose answers are compared with each other, and not scored.
+    Greedy(TaskId),
     /// One machine's share in answering a series' questions. It is leased like a test, and is no cell.
     Answering(u32),
+    /// A batch that the arena asked for. It is measured like a load, and only the arena shows it.
+    Arena(TaskId),
 }
 
 /// Names a [`crate::Task`].
@@ -120,13 +124,22 @@ impl Test {
         }
     }
 
+    pub fn is_arena(self) -> bool {
+        matches!(self, Self::Arena(_))
+    }
+
     pub fn kind(self) -> TestKind {
         match self {
             Self::Speed(_) | Self::Sustained { .. } => TestKind::Speed,
-            Self::Load(_) => TestKind::Load,
+            Self::Load(_) | Self::Arena(_) => TestKind::Load,
             Self::Suite(_) | Self::Harness(_) | Self::Answering(_) => TestKind::Quality,
-            Self::Divergence(_) => TestKind::Divergence,
+            Self::Divergence(_) | Self::Greedy(_) => TestKind::Divergence,
         }
+    }
+
+    /// Whether the controller makes its result from stored answers.
+    pub fn is_examined(self) -> bool {
+        matches!(self, Self::Suite(_) | Self::Greedy(_))
     }
 }
 
@@ -147,9 +160,12 @@ impl fmt::Display for Test {
                 write!(formatter, "{scenario}_{}m", seconds / 60)
             }
             Self::Sustained { scenario, seconds } => write!(formatter, "{scenario}_{seconds}s"),
-            Self::Load(id) | Self::Suite(id) | Self::Harness(id) | Self::Divergence(id) => {
-                id.label().fmt(formatter)
-            }
+            Self::Load(id)
+            | Self::Arena(id)
+            | Self::Suite(id)
+            | Self::Harness(id)
+            | Self::Divergence(id)
+            | Self::Greedy(id) => id.label().fmt(formatter),
             Self::Answering(_) => formatter.write_str("answers"),
         }
     }

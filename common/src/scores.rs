@@ -72,6 +72,8 @@ pub struct ItemScore {
     pub verdicts: Vec<Verdict>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub duels: Vec<Duel>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub comparisons: Vec<crate::Comparison>,
     /// Why it has no score, or one from only some of its checks. `None` with [`Outcome::Failed`] is a failure.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lack: Option<Lack>,

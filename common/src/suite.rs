@@ -74,6 +74,8 @@ pub enum Procedure {
     Needle(Needle),
     /// The model writes notes, which then stand in the item's prompt in place of [`Note::PLACE`].
     Memory { notes: Vec<Note> },
+    /// The greedy answer is compared with a second one and with the other candidates', and gets no score.
+    Greedy,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,6 +115,12 @@ pub struct SuiteRun {
     pub version: String,
     /// Whether its items ask how likely a text is, which few runtimes can say.
     pub needs_likelihoods: bool,
+    /// Whether its items are [`Procedure::Greedy`].
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_greedy: bool,
+    /// Stands for all who are compared, so that a newcomer makes another cell. The controller fills it in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub company: Option<crate::Digest>,
     /// Raised with any check or judge's prompt, which scores stored answers again.
     pub grader: u32,
     /// Of a generated suite, where it is not the default.

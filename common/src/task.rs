@@ -19,9 +19,13 @@ impl Task {
     /// Any change to what is asked makes another cell.
     pub fn test(&self) -> Test {
         match self {
+            Self::Load(load) if load.arena().is_some() => {
+                Test::Arena(TaskId::new(load.label(), Digest::of(load)))
+            }
             Self::Load(load) => Test::Load(TaskId::new(load.label(), Digest::of(load))),
             Self::Suite(run) => {
-                Test::Suite(TaskId::new(run.label(), Digest::of(&SuiteRun { content: None, ..run.clone() })))
+                let id = TaskId::new(run.label(), Digest::of(&SuiteRun { content: None, ..run.clone() }));
+                if run.is_greedy { Test::Greedy(id) } else { Test::Suite(id) }
             }
             Self::Harness(run) => Test::Harness(TaskId::new(run.label(), Digest::of(&run.identity()))),
             Self::Divergence(test) => {

@@ -21,13 +21,17 @@ type Hindrance = Option<(String, Remedy)>;
 impl Core {
     pub(crate) fn overview(&self) -> Overview {
         // An import must not make a sweep fetch the catalogue's variant of the same key.
-        let own = self
+        let own =
+            self.store.series().iter().filter(|(_, stored)| {
+                stored.cells().iter().any(|(test, cell)| cell.is_own && !test.is_arena())
+            });
+        let keys: BTreeSet<&String> = own.map(|(series, _)| &series.variant_key).collect();
+        let all = self
             .store
             .series()
             .iter()
-            .filter(|(_, stored)| stored.cells().iter().any(|(_, cell)| cell.is_own));
-        let keys: BTreeSet<&String> = own.map(|(series, _)| &series.variant_key).collect();
-        let all = self.store.series().keys().map(|series| &series.variant_key);
+            .filter(|(_, stored)| stored.cells().iter().any(|(test, _)| !test.is_arena()));
+        let all = all.map(|(series, _)| &series.variant_key);
         Overview {
             serves_fleet: self.fleet.is_some(),
             machines: self.store.members().len(),
@@ -57,10 +61,8 @@ impl Core {
                     wanted.push(test);
                     cost_usd += planned.cost_usd(line, test);
                     let variants = planned.bills(line, test).into_iter().map(|(subject, _)| &subject.variant);
-                    let is_hosted =
-                        |endpoint: &Endpoint| !endpoint.is_loopback() && endpoint.key_variable().is_some();
-                    let hosted =
-                        variants.filter(|one| one.price.is_none() && one.endpoint().is_some_and(is_hosted));
+                    let hosted = variants
+                        .filter(|one| one.price.is_none() && one.endpoint().is_some_and(Endpoint::is_hosted));
                     unpriced.extend(hosted.map(|variant| variant.key.clone()));
                     unfetched.extend(planned.tasks.get(&test).into_iter().flat_map(Task::assistants));
                 }
@@ -135,7 +137,7 @@ impl Core {
     fn explain(&self, line: &Line, test: Test, gap: Standing, hindrance: &Hindrance) -> Standing {
         let standing =
             |status, reason, remedy| Standing { status, reason: Some(reason), remedy: Some(remedy) };
-        let test = if matches!(test, Test::Suite(_)) { Test::Answering(0) } else { test };
+        let test = if test.is_examined() { Test::Answering(0) } else { test };
         if let Some(session) =
             self.scheduler.worker_on(&line.series, test).and_then(|worker| self.sessions.get(&worker))
         {
@@ -215,7 +217,7 @@ impl Core {
             .iter()
             .filter(|(series, _)| is_picked(series))
             .flat_map(|(_, stored)| stored.cells())
-            .filter(|(test, _)| test.kind() == kind)
+            .filter(|(test, _)| test.kind() == kind && !test.is_arena())
         {
             let rounds =
                 if history { self.store.history(cell).map_err(store_failure)? } else { newest(cell) };

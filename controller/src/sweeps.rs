@@ -292,7 +292,7 @@ impl Core {
             let (setup_seconds, mut tasks) = planned.estimate(line, &wanted, &self.store);
             // The examiner sees to suites, and agents to their questions.
             let of_suites: f64 =
-                tasks.extract_if(.., |task| matches!(task.id, Test::Suite(_))).map(|task| task.seconds).sum();
+                tasks.extract_if(.., |task| task.id.is_examined()).map(|task| task.seconds).sum();
             let learned = lasting.desk.question_seconds(&line.series);
             let each = learned.unwrap_or_else(|| planned.question_seconds(line, &self.store));
             let of_questions = if open_questions > 0 { open_questions as f64 * each } else { of_suites };
@@ -304,7 +304,10 @@ impl Core {
                 setup_seconds: setup_seconds + self.transfer_seconds(planned, line),
                 workers: line.pool.workers.clone(),
                 files: line.model.clone(),
-                claim: planned.subject(line).variant.endpoint().map(|endpoint| endpoint.host()),
+                // A provider's models do not slow each other, so the arena may stream two at once.
+                claim: (planned.subject(line).variant.endpoint())
+                    .filter(|endpoint| !(endpoint.is_hosted() && planned.request.plan.is_arena()))
+                    .map(|endpoint| endpoint.host()),
                 position,
             }
         });

@@ -5,7 +5,9 @@ use crate::fault::checked;
 use crate::files::scratch_folder;
 use crate::load_report::{LoadReport, listed_gpus, llama_cpp_version};
 use crate::offload::expert_bytes_in_ram;
+use crate::predictions::{Predictor, TOOL};
 use crate::probe::{PROBE_LIMIT, Probe};
+use crate::program::tool_beside;
 use crate::server::{Launch, Loaded, MODEL_NAME, percent};
 use crate::service::Service;
 use crate::{Error, Fault};
@@ -26,8 +28,8 @@ pub(crate) async fn start(launch: &Launch<'_>, model: &Path) -> Result<Loaded, E
         return Err(Error::Settings("cpu_experts needs a model that has experts in those layers".into()));
     }
     let devices = devices(launch)?;
-    let spec = |address| {
-        let mut spec = spec(launch.program, model, choices, probe.terse_log, address);
+    let on_devices = |flag| devices.iter().flat_map(move |devices| [flag, devices.as_str()]);
+    let placed = |mut spec: Spec| {
         if choices.gpus.is_some() {
             spec = spec.env(PCI_ORDER.0, PCI_ORDER.1);
         }
@@ -36,8 +38,10 @@ pub(crate) async fn start(launch: &Launch<'_>, model: &Path) -> Result<Loaded, E
             Some(GpuLayers::Count(layers)) => spec.args(["--n-cpu-moe".into(), layers.to_string()]),
             None => spec,
         };
-        let on_devices = |flag| devices.iter().flat_map(move |devices| [flag, devices.as_str()]);
-        spec = spec.args(on_devices("--device"));
+        spec.args(on_devices("--device"))
+    };
+    let spec = |address| {
+        let spec = placed(spec(launch.program, model, choices, probe.terse_log, address));
         let Some(draft) = launch.draft.and_then(|draft| draft.files.first()) else { return spec };
         spec.arg("--model-draft")
             .arg(draft)
@@ -57,6 +61,8 @@ pub(crate) async fn start(launch: &Launch<'_>, model: &Path) -> Result<Loaded, E
     }
     loaded.settings.insert("logical_batch".into(), logical_batch(choices).to_string());
     loaded.settings.insert("cache_ram".into(), "0".into());
+    let predictor = |tool| Predictor { spec: placed(loading(tool, model, choices)), batch: choices.batch };
+    loaded.predictor = tool_beside(launch.program, TOOL).as_deref().map(predictor);
     Ok(loaded)
 }
 
@@ -105,6 +111,21 @@ fn logical_batch(choices: &Choices) -> u32 {
     LOGICAL_BATCH_TOKENS.max(choices.batch)
 }
 
+/// What the server and the other tools of its build are all told.
+fn loading(program: &Path, model: &Path, choices: &Choices) -> Spec {
+    let options = [
+        ("--threads", choices.threads.to_string()),
+        ("--threads-batch", choices.threads.to_string()),
+        ("--n-gpu-layers", choices.gpu_layer_count().to_string()),
+        ("--flash-attn", if choices.flash_attention { "on" } else { "off" }.into()),
+        ("--cache-type-k", choices.kv_type.clone()),
+        ("--cache-type-v", choices.kv_type.clone()),
+        ("--fit", "off".into()),
+    ];
+    let options = options.into_iter().flat_map(|(name, value)| [name.to_owned(), value]);
+    Spec::new(program).arg("--model").arg(model).args(options)
+}
+
 fn spec(program: &Path, model: &Path, choices: &Choices, terse_log: bool, address: SocketAddr) -> Spec {
     let options = [
         ("--alias", MODEL_NAME.to_owned()),
@@ -112,23 +133,14 @@ fn spec(program: &Path, model: &Path, choices: &Choices, terse_log: bool, addres
         ("--port", address.port().to_string()),
         ("--parallel", choices.slots.to_string()),
         ("--ctx-size", choices.whole_context().to_string()),
-        ("--threads", choices.threads.to_string()),
-        ("--threads-batch", choices.threads.to_string()),
         ("--batch-size", logical_batch(choices).to_string()),
         ("--ubatch-size", choices.batch.to_string()),
-        ("--n-gpu-layers", choices.gpu_layer_count().to_string()),
-        ("--flash-attn", if choices.flash_attention { "on" } else { "off" }.into()),
-        ("--cache-type-k", choices.kv_type.clone()),
-        ("--cache-type-v", choices.kv_type.clone()),
         ("--cache-ram", "0".into()),
         ("--ctx-checkpoints", "0".into()),
-        ("--fit", "off".into()),
         ("--timeout", REQUEST_SECONDS.to_string()),
         ("--log-verbosity", if terse_log { "4" } else { "3" }.into()),
     ];
-    Spec::new(program)
-        .arg("--model")
-        .arg(model)
+    loading(program, model, choices)
         .args(options.into_iter().flat_map(|(name, value)| [name.to_owned(), value]))
         .args(["--no-context-shift", "--jinja", "--offline"])
         .args(choices.embeds.then_some("--embeddings"))

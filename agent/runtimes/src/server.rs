@@ -7,7 +7,7 @@ use crate::probe::Probe;
 use crate::service::Service;
 use crate::shortfalls::{GpuShare, shortfalls};
 use crate::traffic::Traffic;
-use crate::{Error, Fault};
+use crate::{Error, Fault, Predictor};
 use llmfleet_artifacts::{LocalWeights, gguf::Header};
 use llmfleet_common::{EngineStamp, GpuLayers, Hardware, ModelFacts, PeakMemory, Settings, Sha256};
 use llmfleet_inference::{Dialect, Target};
@@ -69,6 +69,7 @@ pub(crate) struct Loaded {
     /// The group of a container's processes, which are not the service's.
     pub container_group: Option<u32>,
     pub store: Option<tempfile::TempDir>,
+    pub predictor: Option<Predictor>,
 }
 
 impl Loaded {
@@ -96,6 +97,7 @@ impl Loaded {
             traffic: launch.header.and_then(Traffic::of_gguf),
             container_group: None,
             store: None,
+            predictor: None,
         }
     }
 }
@@ -111,6 +113,7 @@ pub struct Server {
     traffic: Option<Traffic>,
     container_group: Option<u32>,
     _store: Option<tempfile::TempDir>,
+    predictor: Option<Predictor>,
 }
 
 impl Server {
@@ -138,7 +141,13 @@ impl Server {
             traffic: loaded.traffic.filter(|_| !speculates),
             container_group: loaded.container_group,
             _store: loaded.store,
+            predictor: loaded.predictor,
         })
+    }
+
+    /// `None` unless this is llama.cpp, with `llama-perplexity` beside it.
+    pub fn predictor(&self) -> Option<Predictor> {
+        self.predictor.clone()
     }
 
     pub fn target(&self) -> Target {

@@ -37,11 +37,29 @@ impl Vocabulary {
     /// The text of a special token, such as `bos`.
     pub(crate) fn special_token(&self, role: &str) -> Option<&str> {
         let id = self.header.integer(&format!("tokenizer.ggml.{role}_token_id"))?;
+        str::from_utf8(self.tokens()?.get(usize::try_from(id).ok()?)?).ok()
+    }
+
+    /// In the order of their ids.
+    pub(crate) fn tokens(&self) -> Option<Vec<&[u8]>> {
         let (_, array) = self.split_after(TOKENS_KEY, &[ARRAY_TYPE, TEXT_TYPE].concat())?;
-        let (count, tokens) = array.split_first_chunk()?;
-        let tokens = Some(tokens).filter(|_| id < u64::from_le_bytes(*count))?;
-        let from_ours = (0..id).try_fold(tokens, |rest, _| Some(split_text(rest)?.1))?;
-        str::from_utf8(split_text(from_ours)?.0).ok()
+        let (count, mut rest) = array.split_first_chunk()?;
+        let next = |_| {
+            let (token, after) = split_text(rest)?;
+            rest = after;
+            Some(token)
+        };
+        (0..u64::from_le_bytes(*count)).map(next).collect()
+    }
+
+    /// How its tokens differ from those of `other`, if they do.
+    pub(crate) fn mismatch(&self, other: &Self) -> Option<String> {
+        let (own, other) = (self.tokens().unwrap_or_default(), other.tokens().unwrap_or_default());
+        if own.len() != other.len() {
+            return Some(format!("{} tokens against {}", own.len(), other.len()));
+        }
+        let differing = own.iter().zip(&other).filter(|(own, other)| own != other).count();
+        (differing > 0).then(|| format!("they differ in {differing} of {} tokens", own.len()))
     }
 
     /// A GGUF file with no tensors and another rule.

@@ -16,7 +16,7 @@ use llmfleet_artifacts::LocalWeights;
 use llmfleet_blobs::{PrepareError, Supplier};
 use llmfleet_common::{
     Ending, Endpoint, Failure, Job, JobOutcome, LeaseId, News, Order, Placement, Progress, ProgressSink,
-    Report, RoundNews, Shortfall, Stamp, Subject, Worker,
+    Report, RoundNews, Settings, Shortfall, Stamp, Subject, Worker,
 };
 use llmfleet_conditions::{Watcher, Workload, check_room};
 use llmfleet_inference::Client;
@@ -157,14 +157,22 @@ impl Work<'_> {
         draft: Option<&LocalWeights>,
         capacity: Capacity,
     ) -> Flow<Result<Server, Failure>> {
-        let (runtime, settings) = (&self.job.series.runtime, &self.job.series.settings);
+        self.start_as(&self.job.subject, &self.job.series.settings, files, draft, capacity).await
+    }
+
+    async fn start_as(
+        &self,
+        subject: &Subject,
+        settings: &Settings,
+        files: &LocalWeights,
+        draft: Option<&LocalWeights>,
+        capacity: Capacity,
+    ) -> Flow<Result<Server, Failure>> {
+        let runtime = &self.job.series.runtime;
         let watcher = Watcher::start(Workload::default());
         let (now, hardware) = (watcher.now().await, &self.station.machine.hardware);
-        let room = self
-            .job
-            .subject
-            .weights()
-            .map(|weights| check_room(weights, capacity.tokens(), settings, hardware, &now));
+        let room =
+            subject.weights().map(|weights| check_room(weights, capacity.tokens(), settings, hardware, &now));
         if let Some(Err(shortage)) = room {
             return Ok(Err(Failure::new(shortage)));
         }

@@ -1,5 +1,6 @@
 //! `results`: what is stored.
 
+pub(super) mod divergence;
 mod quality;
 
 pub(super) use quality::{scores, stored};
@@ -39,7 +40,7 @@ pub(crate) struct Args {
     #[arg(long, group = "kind")]
     load: bool,
 
-    /// KL divergence in place of speed
+    /// KL divergence and compared greedy answers in place of speed
     #[arg(long, group = "kind")]
     divergence: bool,
 
@@ -143,19 +144,48 @@ fn check_in_registry(selection: Selection, context: &Context) -> Result<()> {
     context.registry()?.with_built_in().select(&selection).map(drop).map_err(bad_input)
 }
 
+impl Args {
+    fn task_kind(&self) -> Option<TestKind> {
+        self.load.then_some(TestKind::Load).or(self.divergence.then_some(TestKind::Divergence))
+    }
+
+    async fn speeds(&self, context: &Context) -> Result<Vec<Row>> {
+        Connection::with(context, async |connection| self.wanted.rows(connection, context).await).await
+    }
+
+    async fn tasks(&self, kind: TestKind, context: &Context) -> Result<views::tasks::Tasks> {
+        let Wanted { filters, history } = &self.wanted;
+        let call = Call::TaskResults { kind, selection: filters.selection(), history: *history };
+        let results = Connection::with(context, async |connection| connection.ask(&call).await).await?;
+        Ok(views::tasks::Tasks::new(results, &Default::default()))
+    }
+}
+
+/// What `--json` prints.
+pub(super) async fn rows(args: &Args, context: &Context) -> Result<Vec<serde_json::Value>> {
+    if args.suites.is_some() {
+        return views::quality::rows(&quality::gather(args, context).await?.0.iter().collect::<Vec<_>>());
+    }
+    match args.task_kind() {
+        Some(kind) => args.tasks(kind, context).await?.rows(),
+        None => args.speeds(context).await?.iter().map(|row| Ok(serde_json::to_value(row)?)).collect(),
+    }
+}
+
 pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     if let Some(action) = args.action {
         return super::exclude::run(action, context).await;
     }
+    if args.suites.as_deref().is_some_and(divergence::is_greedy) {
+        return show_tasks(TestKind::Divergence, &args, context).await;
+    }
     if args.suites.is_some() || args.judging.judges || args.judging.judge_weight.is_some() {
         return quality::show(&args, context).await.map(|()| ExitCode::SUCCESS);
     }
-    let kinds = [(args.load, TestKind::Load), (args.divergence, TestKind::Divergence)];
-    if let Some((_, kind)) = kinds.into_iter().find(|(is_asked, _)| *is_asked) {
+    if let Some(kind) = args.task_kind() {
         return show_tasks(kind, &args, context).await;
     }
-    let rows =
-        Connection::with(context, async |connection| args.wanted.rows(connection, context).await).await?;
+    let rows = args.speeds(context).await?;
     if context.json {
         output::json(&rows)?;
     } else if rows.is_empty() {
@@ -180,10 +210,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
 }
 
 async fn show_tasks(kind: TestKind, args: &Args, context: &Context) -> Result<ExitCode> {
-    let call =
-        Call::TaskResults { kind, selection: args.wanted.filters.selection(), history: args.wanted.history };
-    let results = Connection::with(context, async |connection| connection.ask(&call).await).await?;
-    let tasks = views::tasks::Tasks::new(results, &Default::default());
+    let tasks = args.tasks(kind, context).await?;
     if context.json {
         output::json(&tasks.rows()?)?;
     } else if tasks.statuses().next().is_none() {
@@ -194,6 +221,9 @@ async fn show_tasks(kind: TestKind, args: &Args, context: &Context) -> Result<Ex
         })?;
     } else {
         tasks.show()?;
+        if kind == TestKind::Divergence && args.detail {
+            divergence::show_texts(&args.wanted, &[], usize::MAX, context).await?;
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

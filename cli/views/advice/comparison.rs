@@ -7,6 +7,7 @@ use crate::views::{figure, grouped, some_of};
 use anyhow::Result;
 use llmfleet_advice::compare::{Bytes, Comparison, Group, Quality, Side};
 use llmfleet_advice::{Difference, Gap, Ratio, Speed};
+use llmfleet_analysis::divergence::DivergenceSummary;
 use llmfleet_common::CompareBy;
 use std::collections::BTreeSet;
 
@@ -73,6 +74,7 @@ fn group(group: &Group, by: CompareBy) -> Result<()> {
             ],
         )?;
     }
+    divergence(sides)?;
     quality(sides)?;
     let remarks = |side: &Side| {
         let said = |why: &&String| !side.speed.reason.as_ref().is_some_and(|reason| reason.contains(*why));
@@ -104,6 +106,29 @@ fn group(group: &Group, by: CompareBy) -> Result<()> {
         };
         let values: Vec<_> = holders.iter().map(held).collect();
         output::note(&format!("Differs in {what}:"), &some_of(values.iter().map(String::as_str), MOST_NAMES))
+    })
+}
+
+/// The same weights have one figure, wherever they ran.
+fn divergence(sides: &[Side]) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    let rows = sides.iter().filter_map(|side| Some((&side.speed.variant_key, side.divergence.as_ref()?)));
+    let rows: Vec<_> = rows.filter(|(key, one)| seen.insert((*key, one.kl.map(f64::to_bits)))).collect();
+    let basis = |one: &DivergenceSummary| (one.reference.clone(), one.text.clone(), one.context, one.chunks);
+    grouped(rows, |(_, one)| basis(one)).iter().try_for_each(|((reference, text, ..), rows)| {
+        let text = text.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
+        output::print("")?;
+        table(
+            rows,
+            vec![
+                (Column::text(format!("against {reference}{text}")), &|(key, _): &(
+                    &String,
+                    &DivergenceSummary,
+                )| { (*key).clone() }),
+                (Column::number("KL nats\n95% interval"), &|(_, one)| crate::views::divergence::kl(one)),
+                (Column::number("same top\ntoken"), &|(_, one)| or_dash(one.top_agreement.map(percent))),
+            ],
+        )
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod address;
 mod catalogue;
+mod divergence_plan;
 mod edit;
 mod endpoint;
 mod entry;
@@ -23,6 +24,7 @@ mod yaml;
 
 pub use address::{check_key_env, check_repo, check_revision, download_url, endpoint_url, ollama_tag};
 pub use catalogue::{Catalogue, CatalogueHarness, CatalogueTask, Lane, OwnData, catalogue};
+pub use divergence_plan::{PlannedDivergence, parse_divergence};
 pub use edit::add_variants;
 pub use endpoint::{USUAL_AWS_REGION, check_endpoint};
 pub use entry::check_key;

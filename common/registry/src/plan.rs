@@ -14,6 +14,7 @@ use std::{fmt::Display, path::Path};
 const BUILT_IN_PLANS: &[(&str, &str)] = &[
     ("quick", include_str!("../../../models/plans/quick.yaml")),
     ("speculative", include_str!("../../../models/plans/speculative.yaml")),
+    ("divergence", include_str!("../../../models/plans/divergence.yaml")),
     ("smoke", include_str!("../../../models/plans/smoke.yaml")),
     ("full", include_str!("../../../models/plans/full.yaml")),
     ("long", include_str!("../../../models/plans/long.yaml")),

@@ -1,11 +1,11 @@
 //! The results of tests beyond the speed matrix.
 
 use crate::coverage::Standing;
-use crate::divergence::DivergenceSummary;
+use crate::divergence::{DivergenceSummary, GreedySummary};
 use crate::load::LoadSummary;
 use crate::quality::QualitySummary;
 use jiff::Timestamp;
-use llmfleet_common::{Ending, Evidence, Round};
+use llmfleet_common::{Ending, Evidence, Round, Test};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -23,12 +23,16 @@ pub enum TaskSummary {
     Load(Box<LoadSummary>),
     Quality(Box<QualitySummary>),
     Divergence(Box<DivergenceSummary>),
+    Greedy(Box<GreedySummary>),
 }
 
 impl TaskSummary {
     pub fn of(round: &Round, evidence: &Evidence) -> Option<Self> {
         match evidence {
             Evidence::Load(run) => Some(Self::Load(Box::new(LoadSummary::of(round, run)))),
+            Evidence::Scores(scores) if matches!(round.cell.test, Test::Greedy(_)) => {
+                Some(Self::Greedy(Box::new(scores.into())))
+            }
             Evidence::Scores(scores) => Some(Self::Quality(Box::new(QualitySummary::of(round, scores)))),
             Evidence::Divergence(run) => Some(Self::Divergence(Box::new(DivergenceSummary::of(round, run)))),
             Evidence::ReportedSpeed(_) => None,
@@ -40,6 +44,7 @@ impl TaskSummary {
             Self::Load(summary) => summary.marks(),
             Self::Quality(summary) => summary.marks(),
             Self::Divergence(summary) => summary.marks(),
+            Self::Greedy(summary) => summary.marks(),
         }
     }
 }
@@ -56,6 +61,16 @@ impl TaskResult {
 
     pub fn quality(&self) -> Option<&QualitySummary> {
         if let Some(TaskSummary::Quality(summary)) = &self.summary { Some(summary) } else { None }
+    }
+
+    /// Whether another sweep has answers left to ask for.
+    pub fn has_gaps(&self) -> bool {
+        self.quality().is_some_and(QualitySummary::has_gaps)
+            || self.greedy().is_some_and(|one| one.pending > 0)
+    }
+
+    pub fn greedy(&self) -> Option<&GreedySummary> {
+        if let Some(TaskSummary::Greedy(summary)) = &self.summary { Some(summary) } else { None }
     }
 
     pub fn divergence(&self) -> Option<&DivergenceSummary> {

@@ -1,6 +1,7 @@
 //! From an item to its score: the questions to ask, the checks and the judges.
 
 mod asking;
+mod divergence;
 mod judges;
 mod planning;
 mod procedures;
@@ -63,7 +64,9 @@ pub async fn grade(exam: &Exam, item: &Item, oracle: &impl Oracle, checker: &Che
     }
     let answers = asking::answers(&exam.run, item, &exam.candidate, oracle).await;
     let scores = scoring::score_answers(exam, item, &answers, oracle, checker);
-    let Some(first) = answers[0].reply.as_ref().ok().filter(|_| exam.run.pairwise) else { return scores.await };
+    let Some(first) = answers[0].reply.as_ref().ok().filter(|_| exam.run.pairwise) else {
+        return scores.await;
+    };
     let (mut scores, duels) = join(scores, Box::pin(judges::duels(exam, item, first, oracle))).await;
     scores[0].duels = duels;
     scores

@@ -37,7 +37,8 @@ fn model_of(subject: &Subject) -> Option<String> {
 /// Speed and load, which belong to a profile.
 fn timed_lines(request: &SweepRequest, tasks: &BTreeMap<Test, Task>, pools: &mut Pools) -> Vec<Line> {
     let plan = &request.plan;
-    let loads: Vec<_> = tasks.keys().copied().filter(|test| matches!(test, Test::Load(_))).collect();
+    let loads: Vec<_> =
+        tasks.keys().copied().filter(|test| matches!(test, Test::Load(_) | Test::Arena(_))).collect();
     let mut lines = Vec::new();
     for (position, subject) in request.subjects.iter().enumerate() {
         if plan.assistants.contains(&subject.variant.key) || (plan.skips_speed && loads.is_empty()) {
@@ -105,9 +106,6 @@ fn pooled_lines(
     let asked = &plan.selection.runtimes;
     let mut groups: BTreeMap<(String, Vec<String>), Vec<Test>> = BTreeMap::new();
     for (&test, task) in tasks.iter().filter(|(_, task)| is_candidate && !matches!(task, Task::Load(_))) {
-        if matches!(task, Task::Divergence(divergence) if divergence.reference == *key) {
-            continue;
-        }
         let best = match task {
             Task::Harness(run) if run.may_need_likelihoods => vec![LLAMA_CPP.to_owned()],
             _ => task.runtimes(),

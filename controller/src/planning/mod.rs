@@ -74,6 +74,7 @@ impl Planned {
         machines
             .retain(|one| MachineSelector::any_matches(&selectors, &one.name, &one.labels, &one.hardware));
 
+        tasks::name_counterparts(&mut request.plan, &request.subjects, &machines);
         let mut pools = Pools::new(&request, &machines, own_host);
         let tasks = request.plan.tasks.iter().map(|task| (task.test(), task.clone())).collect();
         let lines = lines::lines(&request, &tasks, &mut pools, store);

@@ -1,12 +1,34 @@
 //! What the tests beyond the speed matrix need, take and cost.
 
 use super::{Line, Planned};
-use llmfleet_common::{ENDPOINT, Effort, Subject, Task, Test};
+use llmfleet_common::{Digest, ENDPOINT, Effort, Machine, Plan, Subject, Task, Test};
+use std::collections::BTreeSet;
 
 /// Of a request that sizes a model's context, where the questions are not known yet.
 pub(crate) const LEAST_CONTEXT: u32 = 512;
 /// An endpoint's warm-up and baselines, in runs of the scenario.
 const EXTRA_RUNS: u64 = 1;
+
+/// A comparison holds only for those who were compared, so they become part of what its cell is.
+pub(super) fn name_counterparts(plan: &mut Plan, subjects: &[Subject], machines: &[&Machine]) {
+    let keys = subjects.iter().map(|subject| &subject.variant.key);
+    let candidates: BTreeSet<_> = keys.filter(|key| !plan.assistants.contains(key)).collect();
+    let runtimes: BTreeSet<_> = plan.selection.runtimes.iter().collect();
+    let apart: BTreeSet<_> =
+        machines.iter().filter(|_| plan.each_machine).map(|machine| machine.id).collect();
+    let company = Digest::of(&(candidates, runtimes, &plan.settings, apart));
+    for task in &mut plan.tasks {
+        match task {
+            Task::Suite(run) if run.is_greedy => run.company = Some(company),
+            Task::Divergence(test) => {
+                let reference = subjects.iter().find(|subject| subject.variant.key == test.reference);
+                test.reference_weights =
+                    reference.and_then(Subject::weights).map(|weights| weights.id.clone());
+            }
+            _ => {}
+        }
+    }
+}
 
 impl Planned {
     /// The tokens of context that the test needs of each request, and of all that run at once.

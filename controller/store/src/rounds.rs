@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use llmfleet_analysis::results::SpeedResult;
 use llmfleet_analysis::speed::{summarize, summarize_reported};
 use llmfleet_analysis::tasks::{TaskResult, TaskSummary};
-use llmfleet_common::{Ending, Evidence, Record, Round, RoundId, Sample, Test};
+use llmfleet_common::{Ending, Evidence, Record, Round, RoundId, Sample};
 use llmfleet_journal::Journal;
 
 /// Up to this many samples, deriving a summary costs less than keeping it in the index.
@@ -52,7 +52,7 @@ impl Found {
                 (result.closed_at, result.standing(), result.summary.runs, pace(result), false)
             }
             Self::Task(result) => {
-                let has_gaps = result.quality().is_some_and(|quality| quality.has_gaps());
+                let has_gaps = result.has_gaps();
                 (result.closed_at, result.standing(), 0, None, has_gaps)
             }
         };
@@ -104,7 +104,7 @@ impl State {
         };
         let evidence = self.evidence.take().filter(|(round, _)| *round == id).map(|(_, evidence)| *evidence);
         // A suite's answers were paid for one by one.
-        let unpaid = evidence.as_ref().filter(|_| !matches!(round.cell.test, Test::Suite(_)));
+        let unpaid = evidence.as_ref().filter(|_| !round.cell.test.is_examined());
         if let Some(cost) = unpaid.zip(round.price).and_then(|(evidence, price)| price.of(evidence.usage())) {
             self.sweeps.change(&round.sweep, |entry| entry.spent_usd += cost);
         }
@@ -144,6 +144,7 @@ impl State {
     pub(crate) fn enter(&mut self, found: &Found) {
         match found {
             Found::Speed(result) => self.book.add_speed(&mut self.index, result),
+            Found::Task(result) if result.round.cell.test.is_arena() => {}
             Found::Task(result) => self.book.add_task(&mut self.index, result),
         }
     }

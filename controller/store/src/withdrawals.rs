@@ -66,7 +66,7 @@ impl Store {
         let (mut rounds, mut read, mut tainted) = (Vec::new(), HashSet::new(), HashSet::new());
         self.visit(|test, id, closed| {
             let mut is_taken = is_of(&closed);
-            if !is_taken && matches!(test, Test::Suite(_)) {
+            if !is_taken && test.is_examined() {
                 for answer in self.answers_of(id)? {
                     let frame = self.state.index.get::<u64>(&answer_key(answer))?;
                     if let Some(frame) = frame.filter(|&frame| read.insert(frame)) {

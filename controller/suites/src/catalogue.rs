@@ -1,7 +1,7 @@
 //! The suites that ship in the program.
 
 use crate::public::{self, PublicSet};
-use crate::{Loaded, causal, formats, memory, needles};
+use crate::{Loaded, causal, divergence, formats, memory, needles};
 use llmfleet_common::{Item, Suite};
 use serde::Serialize;
 
@@ -103,6 +103,13 @@ static BUILT_INS: &[BuiltIn] = &[
         64,
         "Whether a model's own notes keep what it learnt",
         Source::Generated(memory::items),
+    ),
+    entry(
+        "divergence",
+        Kind::Own,
+        20,
+        "How far greedy answers differ; it gives no score",
+        Source::Generated(|_| divergence::items()),
     ),
     public("gsm8k", "Grade-school word problems", &public::GSM8K),
     public("humaneval", "Python functions from docstrings", &public::HUMANEVAL),

@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod causal;
+mod divergence;
 mod draft;
 mod error;
 mod formats;
@@ -11,6 +12,7 @@ mod node;
 mod pick;
 mod plan;
 mod public;
+mod request;
 mod settings;
 mod source_qa;
 
@@ -18,6 +20,7 @@ pub use catalogue::{BuiltIn, Kind, built_in, built_ins};
 pub use error::Error;
 pub use pick::pick;
 pub use plan::{PlanSuites, Planned, read_plan};
+pub use request::{Nominee, Request, Scorers, read_request};
 pub use settings::{Settings, parse};
 
 use catalogue::Source;

@@ -57,6 +57,12 @@ impl Settings {
             name: loaded.name.clone(),
             version: loaded.version.clone(),
             needs_likelihoods: loaded.needs_likelihoods,
+            is_greedy: loaded
+                .suite
+                .iter()
+                .flat_map(|suite| &suite.items)
+                .any(|item| item.procedure == Some(llmfleet_common::Procedure::Greedy)),
+            company: None,
             grader: llmfleet_grading::VERSION,
             seed: self.seed.filter(|seed| *seed != 0 && loaded.kind == Kind::Generated),
             pick: Pick {

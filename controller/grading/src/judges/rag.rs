@@ -4,7 +4,7 @@ use super::bench::{Bench, Finding, Miss, ask};
 use super::prompts::{self, Prompt};
 use super::{Case, reading};
 use crate::{Model, Oracle};
-use llmfleet_common::{Ask, Question, Reply, Role};
+use llmfleet_common::{Ask, Question, Reply, Role, cosine};
 
 /// The share of the claims of `text` that the passages support. A text that claims nothing makes nothing up.
 pub(super) async fn supported_share(
@@ -84,10 +84,4 @@ fn passages(what: &str, verdicts: &[bool]) -> Option<String> {
     let numbers: Vec<_> =
         (1..).zip(verdicts).filter(|(_, is)| **is).map(|(n, _): (u32, _)| n.to_string()).collect();
     (!numbers.is_empty()).then(|| format!("{what} passages: {}", numbers.join(", ")))
-}
-
-fn cosine(one: &[f32], other: &[f32]) -> Option<f64> {
-    let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum::<f64>();
-    let cosine = dot(one, other) / (dot(one, one) * dot(other, other)).sqrt();
-    (one.len() == other.len() && cosine.is_finite()).then_some(cosine)
 }

@@ -7,7 +7,7 @@ mod needle;
 #[cfg(test)]
 mod tests;
 
-use crate::{Exam, Oracle, asking, scoring};
+use crate::{Exam, Oracle, asking, divergence, scoring};
 use futures::future::join_all;
 use llmfleet_checks::Checker;
 use llmfleet_common::{Effort, Item, ItemScore, Procedure, SuiteRun, rough_tokens};
@@ -30,6 +30,7 @@ pub(crate) async fn run(
             let score = likeliest::score(exam, item, context, continuations, *right, oracle).await;
             repeats.map(|repeat| ItemScore { repeat, ..score.clone() }).collect()
         }
+        Procedure::Greedy => divergence::compare(exam, item, oracle).await,
         Procedure::Needle(needle) => needle::scores(exam, item, needle, oracle, checker).await,
         Procedure::Memory { notes } => {
             let answers =
@@ -51,6 +52,11 @@ pub(crate) fn effort(run: &SuiteRun, item: &Item, procedure: &Procedure) -> Effo
                 prompt_tokens: tokens.into(),
                 output_tokens: continuations.len() as u64,
             };
+        }
+        Procedure::Greedy => {
+            let requests = u64::from(divergence::ASKINGS);
+            let output_tokens = requests * u64::from(asking::max_tokens(run, item));
+            return Effort { requests, prompt_tokens: requests * u64::from(own_tokens), output_tokens };
         }
         Procedure::Needle(needle) => needle.context.unwrap_or(TYPICAL_CONTEXT) / 100 * needle.fill_percent,
         // Many items share their lessons, which are asked once.
