@@ -14,13 +14,17 @@ pub(crate) fn bad_input(cause: impl ToString) -> anyhow::Error {
     BadInput(cause.to_string()).into()
 }
 
+pub(crate) fn is_bad_input(error: &anyhow::Error) -> bool {
+    error.is::<BadInput>()
+}
+
 pub(crate) fn agent_error(error: llmfleet_agent::Error) -> anyhow::Error {
     if error.is_bad_input() { bad_input(error) } else { error.into() }
 }
 
 pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
     output::error(error);
-    ExitCode::from(if error.is::<BadInput>() { exit::BAD_INPUT } else { exit::INCOMPLETE })
+    ExitCode::from(if is_bad_input(error) { exit::BAD_INPUT } else { exit::INCOMPLETE })
 }
 
 pub(crate) fn exit_code(complete: bool) -> ExitCode {

@@ -1,5 +1,6 @@
 //! A plan's `load` and `batches`, and the flags of `load`, which have the same names.
 
+pub(crate) mod arena;
 mod batches;
 mod script;
 mod spec;

@@ -13,6 +13,7 @@ mod faults;
 mod fleet;
 mod harnesses;
 mod load;
+mod mcp;
 mod models;
 mod namespaces;
 mod outages;

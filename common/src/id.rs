@@ -51,4 +51,4 @@ macro_rules! ids {
     )*};
 }
 
-ids!(ImportId, LeaseId, MachineId, RoundId, SampleId, SweepId, WithdrawalId);
+ids!(BoutId, ImportId, LeaseId, MachineId, RoundId, SampleId, SweepId, WithdrawalId);

@@ -1,5 +1,6 @@
 //! What a slow step is doing right now. Progress may be dropped; nothing depends on it.
 
+use crate::SweepId;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -26,13 +27,24 @@ pub struct LiveLoad {
     pub ttft_ms: Option<u64>,
     /// Of a batch.
     pub slots: Vec<LiveSlot>,
+    /// The arena's sweep and the batch's number.
+    pub arena: Option<(SweepId, u32)>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct LiveSlot {
     pub item: String,
     pub state: SlotState,
     pub chars: u64,
+    /// Since its first chunk. Tokens are chunks, scaled by what the server has counted so far.
+    pub tokens_per_s: Option<u64>,
+    pub chars_per_s: Option<u64>,
+    /// For the arena, what it has said so far, or the end of that.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub text: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reasoning: String,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,9 +1,9 @@
 //! What the journal holds.
 
 use crate::{
-    Answer, Attachment, Cell, Digest, Evidence, Import, ImportId, Imported, Invitation, JobOutcome, Lease,
-    LeaseId, Machine, MachineId, Pass, Price, RoundId, Sample, Stamp, SweepEnd, SweepId, SweepOutcome,
-    SweepRequest, Tally, Variant, Withdrawal, WithdrawalId,
+    Answer, ArenaChange, Attachment, Cell, Digest, Evidence, Import, ImportId, Imported, Invitation,
+    JobOutcome, Lease, LeaseId, Machine, MachineId, Pass, Price, RoundId, Sample, Stamp, SweepEnd, SweepId,
+    SweepOutcome, SweepRequest, Tally, Variant, Withdrawal, WithdrawalId,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -102,6 +102,7 @@ pub enum Record {
         withdrawal: WithdrawalId,
         at: Timestamp,
     },
+    Arena(ArenaChange),
 }
 
 /// A model as it answers: its weights, and all else that can change what it says.

@@ -138,6 +138,11 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
+    /// Whether it is a provider's service, which charges, and not a server of the user's.
+    pub fn is_hosted(&self) -> bool {
+        !self.is_loopback() && self.key_variable().is_some()
+    }
+
     pub const OPENAI_HOST: &str = "api.openai.com";
     pub const OPENAI_KEY_VARIABLE: &str = "OPENAI_API_KEY";
 

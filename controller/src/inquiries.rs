@@ -26,7 +26,7 @@ impl Core {
             Ok(Some(Evidence::Scores(scores))) => Some(scores),
             _ => None,
         };
-        let sweeps = self.store.sweeps().iter();
+        let sweeps = self.store.sweeps().iter().filter(|(_, entry)| !entry.is_arena);
         let sweeps = sweeps.map(|(&id, entry)| SweepNote {
             id,
             name: entry.name.clone(),

@@ -5,6 +5,7 @@
 mod access;
 mod addresses;
 mod amendments;
+mod arena;
 pub mod backup;
 mod core;
 mod desk;

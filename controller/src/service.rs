@@ -97,6 +97,7 @@ fn answer(core: &mut Core, call: Call) -> Result<Answer, Status> {
         }
         Call::Inquire(inquiry) => core.inquire(*inquiry)?,
         Call::Amend(amendment) => core.amend(*amendment)?,
+        Call::Arena(call) => core.arena(call)?,
         Call::Evidence(round) => later(core.store.evidence(round).map_err(store_failure)?),
         Call::Answers(ids) => later(
             ids.into_iter()
@@ -110,8 +111,9 @@ fn answer(core: &mut Core, call: Call) -> Result<Answer, Status> {
         Call::Sweeps => later(
             core.store
                 .sweeps()
-                .keys()
-                .map(|sweep| core.sweep_status(*sweep))
+                .iter()
+                .filter(|(_, entry)| !entry.is_arena)
+                .map(|(sweep, _)| core.sweep_status(*sweep))
                 .collect::<Result<Vec<_>, _>>()?,
         ),
         Call::SweepReport(sweep) => later(core.sweep_report(sweep)?),

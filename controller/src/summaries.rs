@@ -27,8 +27,11 @@ impl Core {
     }
 
     pub(crate) fn tell(&mut self, sweep: SweepId) {
-        let is_due =
-            self.store.sweeps().get(&sweep).is_some_and(|entry| entry.here.is_none() || entry.is_untold);
+        let is_due = self
+            .store
+            .sweeps()
+            .get(&sweep)
+            .is_some_and(|entry| (entry.here.is_none() && !entry.is_arena) || entry.is_untold);
         if is_due && let Err(status) = self.try_to_tell(sweep) {
             tracing::warn!("sweep {} has no summary: {}", sweep.short(), status.message());
         }

@@ -3,7 +3,7 @@
 use crate::wire::{self, control_client::ControlClient};
 use crate::{PROTOCOL, from_json, to_json};
 use llmfleet_common::{
-    Amendment, Attachment, Inquiry, PassKind, RoundId, SampleId, Selection, Sha256, SweepId, SweepRequest,
+    Amendment, ArenaCall, Attachment, Inquiry, PassKind, RoundId, SampleId, Selection, Sha256, SweepId, SweepRequest,
     TestKind,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -27,6 +27,8 @@ pub enum Call {
     Inquire(Box<Inquiry>),
     /// Each kind names its answer.
     Amend(Box<Amendment>),
+    /// Each kind names its answer.
+    Arena(ArenaCall),
     /// `Option<Evidence>`.
     Evidence(RoundId),
     /// `Vec<Option<Answer>>`.

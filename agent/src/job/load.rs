@@ -38,12 +38,12 @@ impl Work<'_> {
         guard.take_note().await;
 
         while let Some(pacing) = driver.upcoming() {
-            let resting = async {
-                guard.wait_until_cool(|doing| self.say(doing)).await;
-                guard.wait_until_clean(|doing| self.say(doing)).await;
-            };
             // Someone is watching the arena, and their browser would keep it waiting. The marks still tell.
             if test.arena().is_none() {
+                let resting = async {
+                    guard.wait_until_cool(|doing| self.say(doing)).await;
+                    guard.wait_until_clean(|doing| self.say(doing)).await;
+                };
                 self.until_stopped(resting).await?;
             }
             let doing = if test.search_up_to.is_some() {
@@ -82,8 +82,11 @@ impl Work<'_> {
         guard: &Guard,
     ) -> Flow<Result<LoadTally, LoadError>> {
         let step = Progress::step(format!("{}: {doing}", self.job.series));
-        let arena = if let Pacing::Batch { number, .. } = pacing { test.arena().zip(Some(number)) } else { None };
-        let show = |live| (self.progress)(Progress { load: Some(Box::new(LiveLoad { arena, ..live })), ..step.clone() });
+        let arena =
+            if let Pacing::Batch { number, .. } = pacing { test.arena().zip(Some(number)) } else { None };
+        let show = |live| {
+            (self.progress)(Progress { load: Some(Box::new(LiveLoad { arena, ..live })), ..step.clone() })
+        };
         self.say(doing);
         guard.begin().await;
         let measured =

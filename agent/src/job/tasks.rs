@@ -3,7 +3,7 @@
 use super::{Flow, Work, failed};
 use crate::rounds::{Load, new_round};
 use llmfleet_artifacts::LocalWeights;
-use llmfleet_common::{Ending, Evidence, Failure, JobOutcome, RoundNews, Shortfall, Task};
+use llmfleet_common::{Ending, Evidence, Failure, JobOutcome, Placement, RoundNews, Shortfall, Task};
 use llmfleet_inference::Target;
 use llmfleet_process::HostLock;
 use llmfleet_runtimes::{Capacity, Server};
@@ -66,10 +66,19 @@ impl Work<'_> {
 
     async fn do_task(&self, task: &Task, source: &Source<'_>, budget_usd: Option<f64>) -> Flow<(Load, Done)> {
         let say_waiting = || self.say_waiting();
+        let is_elsewhere = self.job.series.placement == Placement::Once
+            && self.job.subject.variant.endpoint().is_some_and(|endpoint| !endpoint.is_loopback());
         let _lock = match task {
-            Task::Load(_) => self.until_stopped(HostLock::exclusive(say_waiting)).await?,
-            _ => self.until_stopped(HostLock::shared(say_waiting)).await?,
+            // One stream from another host takes nothing from this one, so a round's sides can run together.
+            Task::Load(test)
+                if is_elsewhere && test.arena().is_some() && test.pacing.concurrency() == Some(1) =>
+            {
+                None
+            }
+            Task::Load(_) => Some(self.until_stopped(HostLock::exclusive(say_waiting)).await?),
+            _ => Some(self.until_stopped(HostLock::shared(say_waiting)).await?),
         }
+        .transpose()
         .map_err(failed)?;
         let served = match task {
             Task::Load(test) => {

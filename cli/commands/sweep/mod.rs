@@ -18,13 +18,15 @@ use jiff::Timestamp;
 use llmfleet_agent::Station;
 use llmfleet_analysis::coverage::{Coverage, Remedy};
 use llmfleet_analysis::status::{Overview, SweepStatus};
-use llmfleet_common::{Attachment, Pinned, SweepRequest, exit};
+use llmfleet_common::{Attachment, Pinned, SweepRequest};
 use llmfleet_proto::Call;
+pub(crate) use preview::download_bytes;
 pub(crate) use report::retry_command;
-use report::{detach, follow_and_report, report, schedule};
+use report::{detach, follow_fleet, schedule};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
-use subjects::{hand_over_local_files, pin};
+use subjects::hand_over_local_files;
+pub(crate) use subjects::pin;
 
 const JOINING_TIME: Duration = Duration::from_secs(5);
 
@@ -121,6 +123,15 @@ pub(crate) async fn await_machines(connection: &mut Connection, needs_one: bool)
     }
 }
 
+/// What became of a sweep.
+pub(crate) enum Launched {
+    /// It was only previewed, or goes on without this command, and the user knows.
+    Told(ExitCode),
+    Ended {
+        was_interrupted: bool,
+    },
+}
+
 impl Launch {
     pub(crate) fn detaches(&self) -> bool {
         self.detach
@@ -147,13 +158,28 @@ impl Launch {
     /// `again` is the command that measures what this sweep leaves.
     pub(crate) async fn start(
         &self,
-        mut request: SweepRequest,
+        request: SweepRequest,
         here: bool,
         overview: &Overview,
         again: &str,
         connection: &mut Connection,
         context: &Context,
     ) -> Result<ExitCode> {
+        let id = request.id;
+        let launched = self.measure(request, here, overview, again, connection, context).await?;
+        launched.report(id, again, connection, context).await
+    }
+
+    /// [`Self::start`], without the report at its end.
+    pub(crate) async fn measure(
+        &self,
+        mut request: SweepRequest,
+        here: bool,
+        overview: &Overview,
+        again: &str,
+        connection: &mut Connection,
+        context: &Context,
+    ) -> Result<Launched> {
         if self.detach && !overview.serves_fleet {
             return Err(bad_input(
                 "--detach needs a controller that stays; start `llmfleet controller --agent` first",
@@ -194,12 +220,12 @@ impl Launch {
             }
         }
 
-        let download = preview::download_bytes(&request, &coverage, station.as_ref(), context).await;
+        let download = download_bytes(&request, &coverage, station.as_ref(), context).await;
         if self.dry_run {
             preview::show(&coverage, download, again, context.json)?;
-            return Ok(exit_code(
+            return Ok(Launched::Told(exit_code(
                 request.subjects.iter().all(|subject| !matches!(subject.pinned, Pinned::Failed(_))),
-            ));
+            )));
         }
         output::confirm_download(download, self.yes)?;
         preview::confirm_cost(&coverage, request.plan.budget_usd, self.yes)?;
@@ -208,10 +234,11 @@ impl Launch {
         }
         request.started_at = Timestamp::now();
         if recurs {
-            return schedule(request, connection, context.json).await;
+            return schedule(request, connection, context.json).await.map(Launched::Told);
         }
         if self.detach {
-            return detach(&connection.ask(&Call::Submit(Box::new(request))).await?, context.json);
+            return detach(&connection.ask(&Call::Submit(Box::new(request))).await?, context.json)
+                .map(Launched::Told);
         }
         preview::announce(&coverage, download);
         let id = request.id;
@@ -219,11 +246,10 @@ impl Launch {
             Some(station) => Box::pin(follow::measure_here(request, station, connection)).await?,
             None => {
                 connection.ask::<SweepStatus>(&Call::Submit(Box::new(request))).await?;
-                return follow_and_report(id, again, connection, context).await;
+                return follow_fleet(id, connection).await;
             }
         };
-        let code = report(id, again, connection, context).await?;
-        Ok(if was_interrupted { ExitCode::from(exit::INTERRUPTED) } else { code })
+        Ok(Launched::Ended { was_interrupted })
     }
 }
 

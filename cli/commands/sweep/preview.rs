@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 const UNASKED_USD: f64 = 1.0;
 
 /// Files and programs that several variants share count once.
-pub(super) async fn download_bytes(
+pub(crate) async fn download_bytes(
     request: &SweepRequest,
     coverage: &Coverage,
     here: Option<&Station>,

@@ -14,7 +14,7 @@ use std::collections::HashSet;
 const PINS_AT_ONCE: usize = 8;
 
 /// A variant that cannot be pinned goes on with its cause, to be stored as a failure.
-pub(super) async fn pin(subjects: &mut [Subject], context: &Context) -> Result<()> {
+pub(crate) async fn pin(subjects: &mut [Subject], context: &Context) -> Result<()> {
     let (library, progress) = (context.library(), ProgressLine::new());
     let sink = progress.sink();
     let unpinned: Vec<_> =

@@ -8,7 +8,7 @@ use crate::output::ProgressLine;
 use crate::tasks::Resolved;
 use anyhow::Result;
 use llmfleet_common::text::nearest;
-use llmfleet_common::{Item, LatencyTarget, LoadTest, Pacing, ScriptLine, StopRule, Tags};
+use llmfleet_common::{Item, LatencyTarget, LoadTest, Pacing, PageBatch, ScriptLine, StopRule, Tags};
 use llmfleet_registry::parse_yaml;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, value::MapAccessDeserializer};
@@ -212,6 +212,21 @@ impl Batch {
             _ => Ok(picked),
         }
     }
+}
+
+/// The slots of each batch of the `pages` suite.
+pub(super) fn of_pages(entries: &[PageBatch]) -> Result<Vec<Vec<ScriptLine>>, String> {
+    let batch = |entry: &PageBatch| Batch {
+        concurrency: Some(Few(entry.concurrency)),
+        difficulty: entry.difficulty.clone(),
+        category: None,
+        items: entry.items.clone(),
+        repeat: Some(Few(entry.repeat)),
+    };
+    let batches = entries.iter().map(batch).collect();
+    let items = llmfleet_suites::built_in("pages").into_iter().flat_map(|suite| suite.items);
+    Schedule { name: None, suite: None, prompts: None, generate: None, batches }
+        .slots(&items.filter_map(prompt_of).collect())
 }
 
 /// An item that is no conversation has none.

@@ -1,5 +1,6 @@
 //! Everything that is derived from samples, and the answers that the controller gives. No I/O happens here.
 
+pub mod arena;
 pub mod coverage;
 pub mod divergence;
 pub mod ledger;

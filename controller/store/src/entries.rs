@@ -28,6 +28,9 @@ pub struct SweepEntry {
     /// Whether it has a webhook that is still to be called.
     pub is_untold: bool,
     pub spent_usd: f64,
+    /// Only the arena lists it.
+    #[serde(default)]
+    pub is_arena: bool,
     pub(crate) frame: u64,
     pub(crate) end_frame: Option<u64>,
 }

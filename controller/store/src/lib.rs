@@ -1,6 +1,7 @@
 //! The controller's memory: a journal that is the truth, and an index that is rebuilt from it.
 
 mod answers;
+mod arena;
 mod book;
 mod entries;
 mod fence;

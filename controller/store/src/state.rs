@@ -9,8 +9,9 @@ use crate::rounds::SHORT_ROUND;
 use jiff::Timestamp;
 use llmfleet_analysis::status::JobEntry;
 use llmfleet_common::{
-    Digest, Evidence, Import, ImportId, Invitation, JobOutcome, Lease, LeaseId, MachineId, Pass, Record,
-    RoundId, Sample, Series, Sha256, Speaker, Subject, SweepId, SweepRequest, Test, WithdrawalId,
+    Bout, BoutId, Digest, Evidence, Import, ImportId, Invitation, JobOutcome, Lease, LeaseId, MachineId,
+    PageSchedule, Pass, Record, RoundId, Sample, Series, Sha256, Speaker, Subject, SweepId, SweepRequest,
+    Test, WithdrawalId,
 };
 use llmfleet_journal::Journal;
 use std::collections::HashMap;
@@ -44,6 +45,8 @@ pub(crate) struct State {
     pub imports: Table<ImportId, Import>,
     /// Those in force.
     pub withdrawals: Table<WithdrawalId, WithdrawalEntry>,
+    pub bouts: Table<BoutId, Bout>,
+    pub page_schedules: Table<String, PageSchedule>,
     pub latest_close: Option<Timestamp>,
 }
 
@@ -78,6 +81,8 @@ impl State {
             staged: index.load(b'S')?,
             imports: index.load(b'I')?,
             withdrawals: index.load(b'W')?,
+            bouts: index.load(b'A')?,
+            page_schedules: index.load(b'B')?,
             latest_close: None,
             book: Book::load(&index)?,
             index,
@@ -102,6 +107,8 @@ impl State {
         self.index.save(&mut self.staged);
         self.index.save(&mut self.imports);
         self.index.save(&mut self.withdrawals);
+        self.index.save(&mut self.bouts);
+        self.index.save(&mut self.page_schedules);
     }
 
     /// `frame` is the position in `journal` of the frame that holds the records.
@@ -170,6 +177,7 @@ impl State {
             Record::Imported { upload, import } => self.commit(journal, upload, import)?,
             Record::Withdrawn { withdrawal, rounds } => self.exclude(journal, *withdrawal, &rounds, frame)?,
             Record::Restored { withdrawal, .. } => self.restore(journal, withdrawal)?,
+            Record::Arena(change) => self.change_arena(change),
         }
         Ok(())
     }
@@ -180,6 +188,7 @@ impl State {
         self.sweeps.insert(
             id,
             SweepEntry {
+                is_arena: plan.is_arena(),
                 name: plan.name,
                 started_at,
                 here,

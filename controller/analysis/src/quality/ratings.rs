@@ -46,10 +46,15 @@ impl Ratings {
                 duels.entry((prompt, &answer.id, &duel.judge, pair)).or_insert(share);
             }
         }
-        let pairs: BTreeSet<[&str; 2]> = duels.keys().map(|&(.., pair)| pair).collect();
+        Self::of_games(duels.into_iter().map(|((prompt, .., pair), share)| (prompt, pair, share)).collect())
+    }
+
+    /// Of each game's prompt, its players, and the first one's share.
+    pub fn of_games<Prompt: Ord>(games: Vec<(Prompt, [&str; 2], f64)>) -> Option<Self> {
+        let pairs: BTreeSet<[&str; 2]> = games.iter().map(|&(_, pair, _)| pair).collect();
         let names = Vec::from_iter(pairs.iter().flatten().copied().collect::<BTreeSet<_>>());
         let mut prompts = BTreeMap::<_, Vec<Game>>::new();
-        for ((prompt, .., pair), share) in duels {
+        for (prompt, pair, share) in games {
             let [first, second] = pair.map(|name| names.partition_point(|&other| other < name));
             prompts.entry(prompt).or_default().push(Game { first, second, share });
         }

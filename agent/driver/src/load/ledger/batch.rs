@@ -44,7 +44,8 @@ impl Batch {
     }
 
     pub(super) fn live(&self, tokens_per_chunk: f64) -> Vec<LiveSlot> {
-        let end = |text: &str| text[text.ceil_char_boundary(text.len().saturating_sub(self.shown_bytes))..].into();
+        let end =
+            |text: &str| text[text.ceil_char_boundary(text.len().saturating_sub(self.shown_bytes))..].into();
         let slots = self.live.iter().zip(&self.run.slots).zip(&self.flows).map(|((live, slot), flow)| {
             let rate = |amount: &dyn Fn(AfterFirst) -> f64| {
                 let flow = (*flow)?;
@@ -66,7 +67,10 @@ impl Batch {
         let (live, reply) = (&mut self.live[slot], &mut self.run.slots[slot].reply);
         live.chars += u64::from(chars);
         match &mut self.flows[slot] {
-            Some(flow) => (flow.last, flow.chunks, flow.chars) = (chunk.at, flow.chunks + 1, flow.chars + u64::from(chars)),
+            Some(flow) => {
+                (flow.last, flow.chunks, flow.chars) =
+                    (chunk.at, flow.chunks + 1, flow.chars + u64::from(chars))
+            }
             none => *none = Some(AfterFirst { first: chunk.at, last: chunk.at, chunks: 0, chars: 0 }),
         }
         live.state = if chunk.reasoning.is_empty() { SlotState::Answering } else { SlotState::Reasoning };

@@ -87,7 +87,8 @@ impl Ledger {
             budget,
             now: LoadMoment::default(),
             streak: (0, 0.0),
-            batch: matches!(pacing, Pacing::Batch { .. }).then(|| Batch::new(&source.script, test.arena().is_some())),
+            batch: matches!(pacing, Pacing::Batch { .. })
+                .then(|| Batch::new(&source.script, test.arena().is_some())),
             halt,
         }
     }
