@@ -44,8 +44,12 @@ fn moment(text: &str) -> Result<Timestamp, &'static str> {
         .ok_or("give a date or a time such as 2027-03-01, or 12h or 7d")
 }
 
-pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+pub(super) fn question(args: Args, context: &Context) -> Result<Inquiry> {
     let focus = args.focus.focus(args.names, context)?;
-    let inquiry = Inquiry::Changes(ChangesInquiry { focus, sweep: args.sweep, since: args.since });
-    Ok(exit_code(inquire(inquiry, |found| views::advice::changes(found, args.all), context).await?.passes()))
+    Ok(Inquiry::Changes(ChangesInquiry { focus, sweep: args.sweep, since: args.since }))
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let (all, inquiry) = (args.all, question(args, context)?);
+    Ok(exit_code(inquire(inquiry, |found| views::advice::changes(found, all), context).await?.passes()))
 }

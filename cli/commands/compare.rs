@@ -46,7 +46,7 @@ enum By {
     Speculation,
 }
 
-pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+pub(super) fn question(args: Args, context: &Context) -> Result<Inquiry> {
     let by = args.by.map(|by| match by {
         By::Machine => CompareBy::Machine,
         By::Quant => CompareBy::Quant,
@@ -55,7 +55,10 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         By::Speculation => CompareBy::Speculation,
     });
     let focus = args.focus.focus(args.names, context)?;
-    let inquiry =
-        Inquiry::Compare(CompareInquiry { focus, by, baseline: args.baseline, sweeps: args.sweeps });
+    Ok(Inquiry::Compare(CompareInquiry { focus, by, baseline: args.baseline, sweeps: args.sweeps }))
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let inquiry = question(args, context)?;
     Ok(exit_code(inquire(inquiry, views::advice::comparison, context).await?.is_answered()))
 }

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 const MOST_NAMES_SHOWN: usize = 12;
 
 // Values are checked here and not by clap, whose errors repeat the value, which may be a secret.
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub(crate) struct EndpointFlags {
     /// The root of an API, such as http://localhost:8000/v1 [default: the provider's]
     #[arg(long)]

@@ -47,14 +47,18 @@ pub(crate) fn catalogue(context: &Context) -> Result<Vec<Subject>> {
         .collect())
 }
 
+pub(super) async fn ask<Answer: DeserializeOwned>(inquiry: Inquiry, context: &Context) -> Result<Answer> {
+    let call = Call::Inquire(Box::new(inquiry));
+    Connection::with(context, async |connection| connection.ask(&call).await).await
+}
+
 /// Prints the answer, as JSON or by `show`.
 pub(super) async fn inquire<Answer: Serialize + DeserializeOwned>(
     inquiry: Inquiry,
     show: impl FnOnce(&Answer) -> Result<()>,
     context: &Context,
 ) -> Result<Answer> {
-    let call = Call::Inquire(Box::new(inquiry));
-    let answer = Connection::with(context, async |connection| connection.ask(&call).await).await?;
+    let answer = ask(inquiry, context).await?;
     if context.json { output::json(&answer) } else { show(&answer) }.map(|()| answer)
 }
 

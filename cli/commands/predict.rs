@@ -118,7 +118,7 @@ fn prospect(part: &str, name: String, memory_gb: Option<f64>, gbps: f64) -> Pros
     Prospect { name, hardware: Hardware { accelerators: vec![gpu], ..Hardware::default() } }
 }
 
-pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+pub(super) fn question(args: Args, context: &Context) -> Result<Inquiry> {
     let chips = args.chips.iter().map(|name| prospects(name, args.memory, args.bandwidth));
     let prospects = chips.collect::<Result<Vec<_>>>()?.concat();
     let mut focus = args.focus.focus(args.names, context)?;
@@ -148,7 +148,11 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let here = prospects
         .is_empty()
         .then(|| Prospect { name: "this machine".into(), hardware: llmfleet_hardware::detect() });
-    let inquiry = Inquiry::Predict(PredictInquiry { focus, prospects, here });
+    Ok(Inquiry::Predict(PredictInquiry { focus, prospects, here }))
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let inquiry = question(args, context)?;
     Ok(exit_code(inquire(inquiry, views::advice::prediction, context).await?.is_answered()))
 }
 

@@ -180,7 +180,7 @@ fn api_price(text: &str, catalogue: &[Subject]) -> Result<(String, Price)> {
     Ok((variant.key.clone(), variant.price.ok_or_else(unpriced)?))
 }
 
-pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+pub(super) fn question(args: Args, context: &Context) -> Result<Inquiry> {
     let Args { names, goal, profile, limits, costs, focus } = args;
     let focus = focus.focus(names, context)?;
     let inquiry = RecommendInquiry {
@@ -209,7 +209,10 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         },
         focus,
     };
-    Ok(exit_code(
-        inquire(Inquiry::Recommend(inquiry), views::advice::recommendation, context).await?.is_answered(),
-    ))
+    Ok(Inquiry::Recommend(inquiry))
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
+    let inquiry = question(args, context)?;
+    Ok(exit_code(inquire(inquiry, views::advice::recommendation, context).await?.is_answered()))
 }

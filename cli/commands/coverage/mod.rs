@@ -59,6 +59,27 @@ fn status() -> impl TypedValueParser<Value = Status> {
     PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.to_lowercase().into()))
 }
 
+impl Args {
+    fn narrow(&self, coverage: &mut Coverage) {
+        if !self.statuses.is_empty() {
+            coverage.lines.iter_mut().for_each(|line| {
+                line.verdicts.retain(|verdict| self.statuses.contains(&verdict.standing.status))
+            });
+            coverage.lines.retain(|line| !line.verdicts.is_empty());
+        }
+    }
+}
+
+/// What `--json` prints.
+pub(super) async fn rows(args: &Args, context: &Context) -> Result<Vec<serde_json::Value>> {
+    let chosen = args.scope.choose(context, false).await?;
+    let look = async |connection: &mut Connection| Box::pin(look(args, &chosen, connection, context)).await;
+    let (mut coverage, _) = Connection::with(context, look).await?;
+    args.narrow(&mut coverage);
+    let command = |variants: &[&str]| args.scope.sweep_command(variants);
+    views::coverage::rows(&coverage, &command).map(|row| Ok(serde_json::to_value(row)?)).collect()
+}
+
 pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let chosen = args.scope.choose(context, false).await?;
     let command = |variants: &[&str]| args.scope.sweep_command(variants);
@@ -72,12 +93,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
             return catch_up::write(file, &coverage, &chosen.plan, context.json).map(|()| ExitCode::SUCCESS);
         }
         let is_complete = coverage.required_gaps().next().is_none();
-        if !args.statuses.is_empty() {
-            coverage.lines.iter_mut().for_each(|line| {
-                line.verdicts.retain(|verdict| args.statuses.contains(&verdict.standing.status))
-            });
-            coverage.lines.retain(|line| !line.verdicts.is_empty());
-        }
+        args.narrow(&mut coverage);
         if context.json {
             output::json(&views::coverage::rows(&coverage, &command).collect::<Vec<_>>())?;
         } else if shown.as_ref() != Some(&coverage.lines) {

@@ -11,7 +11,7 @@ use anyhow::Result;
 use llmfleet_analysis::quality::{Facet, Judged, breakdown};
 use llmfleet_analysis::tasks::{TaskResult, TaskSummary};
 use llmfleet_common::text::{name_matches, nearest, shell_word};
-use llmfleet_common::{Evidence, Scores, Selection, TestKind};
+use llmfleet_common::{Evidence, RoundId, Scores, Selection, TestKind};
 use llmfleet_proto::Call;
 use std::collections::HashMap;
 use std::path::Path;
@@ -90,9 +90,13 @@ pub(crate) async fn scores(result: &TaskResult, connection: &mut Connection) -> 
     Ok(if let Some(Evidence::Scores(scores)) = evidence { Some(scores) } else { None })
 }
 
-pub(super) async fn show(args: &super::Args, context: &Context) -> Result<()> {
+/// With the items of each, where its judges are wanted.
+pub(super) async fn gather(
+    args: &super::Args,
+    context: &Context,
+) -> Result<(Vec<TaskResult>, HashMap<RoundId, Scores>)> {
     let (Flags { judges, judge_weight }, names) = (&args.judging, args.suites.as_deref().unwrap_or_default());
-    let (results, evidence) = Connection::with(context, async |connection| {
+    Connection::with(context, async |connection| {
         let mut results = stored(names, &args.wanted, connection, context).await?;
         results.retain(|result| !judges || result.quality().is_some_and(|summary| summary.judged.is_some()));
         let mut results = args.wanted.newest(results);
@@ -109,7 +113,12 @@ pub(super) async fn show(args: &super::Args, context: &Context) -> Result<()> {
         }
         Ok((results, evidence))
     })
-    .await?;
+    .await
+}
+
+pub(super) async fn show(args: &super::Args, context: &Context) -> Result<()> {
+    let (judges, names) = (args.judging.judges, args.suites.as_deref().unwrap_or_default());
+    let (results, evidence) = gather(args, context).await?;
     let results: Vec<&TaskResult> = results.iter().collect();
     let reports = || quality::boards(&results).into_iter().map(|board| Report::new(board, &evidence));
     match (context.json, judges) {

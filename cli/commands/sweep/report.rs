@@ -1,6 +1,6 @@
 //! What `sweep` says once it has handed its sweep over, or seen it end.
 
-use super::follow;
+use super::{Launched, follow};
 use crate::connection::Connection;
 use crate::context::Context;
 use crate::failure::exit_code;
@@ -69,11 +69,33 @@ pub(super) async fn follow_and_report(
     connection: &mut Connection,
     context: &Context,
 ) -> Result<ExitCode> {
+    follow_fleet(id, connection).await?.report(id, again, connection, context).await
+}
+
+pub(super) async fn follow_fleet(id: SweepId, connection: &mut Connection) -> Result<Launched> {
     if follow::watch_fleet(id, connection).await? {
-        return report(id, again, connection, context).await;
+        return Ok(Launched::Ended { was_interrupted: false });
     }
     output::say(format_args!("The sweep goes on. `llmfleet sweep cancel {}` stops it.", id.short()));
-    Ok(ExitCode::from(exit::INTERRUPTED))
+    Ok(Launched::Told(ExitCode::from(exit::INTERRUPTED)))
+}
+
+impl Launched {
+    pub(super) async fn report(
+        self,
+        id: SweepId,
+        again: &str,
+        connection: &mut Connection,
+        context: &Context,
+    ) -> Result<ExitCode> {
+        match self {
+            Self::Told(code) => Ok(code),
+            Self::Ended { was_interrupted } => {
+                let code = report(id, again, connection, context).await?;
+                Ok(if was_interrupted { ExitCode::from(exit::INTERRUPTED) } else { code })
+            }
+        }
+    }
 }
 
 pub(super) async fn report(

@@ -6,6 +6,7 @@
 pub mod changes;
 pub mod compare;
 mod differences;
+pub mod evaluate;
 mod noise;
 pub mod predict;
 pub mod recommend;

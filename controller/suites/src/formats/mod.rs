@@ -9,7 +9,7 @@ mod markdown;
 mod table;
 pub(crate) mod yaml;
 
-pub(crate) use table::Table;
+pub(crate) use table::{Table, read_text};
 
 use crate::error::{Fault, all};
 use crate::node::Fields;

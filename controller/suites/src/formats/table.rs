@@ -88,7 +88,7 @@ fn read_bytes(path: &Path, is_packed: bool) -> Result<Vec<u8>, Error> {
     Ok(bytes)
 }
 
-pub(super) fn read_text(path: &Path) -> Result<String, Error> {
+pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
     Ok(decode(&read_bytes(path, false)?, path)?)
 }
 
