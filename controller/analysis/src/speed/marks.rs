@@ -1,6 +1,5 @@
 //! Why a result is usable but not clean.
 
-use super::decode;
 use llmfleet_common::stats::{Spread, drift};
 use llmfleet_common::{Round, Sample, Scenario, Shortfall, SpeedRun, Spoiler, Test, Timing};
 use serde::{Deserialize, Serialize};
@@ -142,7 +141,7 @@ pub(super) fn of(round: &Round, samples: &[&Sample]) -> Vec<Mark> {
         timings()
             .any(|timing| timing.prompt_tokens.and(timing.output_tokens).is_none())
             .then_some(Mark::NoTokenCounts),
-        several_tokens.any(|timing| decode::ms_per_token(timing).is_none()).then_some(Mark::NotStreamed),
+        several_tokens.any(|timing| timing.ms_per_token().is_none()).then_some(Mark::NotStreamed),
         timings().any(|timing| timing.hides_reasoning()).then_some(Mark::HiddenReasoning),
         samples.iter().any(|sample| sample.conditions.on_battery == Some(true)).then_some(Mark::OnBattery),
         samples.iter().any(|sample| sample.conditions.low_power == Some(true)).then_some(Mark::LowPower),
@@ -185,7 +184,7 @@ fn spoilers(test: Test, samples: &[&Sample]) -> BTreeSet<Spoiler> {
 
 fn unsteadiness(runs: &[&SpeedRun]) -> Option<Mark> {
     let judged = runs.iter().filter(|run| run.timing.decode_us() >= Some(LEAST_JUDGED_US));
-    let speeds: Vec<_> = judged.filter_map(|run| decode::tokens_per_second(&run.timing)).collect();
+    let speeds: Vec<_> = judged.filter_map(|run| run.timing.tokens_per_second()).collect();
     if let Some(change) = drift(&speeds).filter(|change| change.abs() > MOST_DRIFT) {
         return Some(Mark::Drift { percent: (change * 100.0).round() as i32 });
     }

@@ -1,6 +1,5 @@
 //! The figures of one speed round. `docs/speed.md` defines each.
 
-mod decode;
 mod marks;
 mod pair;
 mod prefill;
@@ -85,7 +84,7 @@ pub fn summarize(round: &Round, stored: &[Sample]) -> SpeedSummary {
     let watts = |sample: &Sample| {
         Some(sample.conditions.decode_power.as_ref().filter(|power| Some(&power.covers) == covers)?.watts)
     };
-    let speed = |sample: &Sample| decode::tokens_per_second(&sample.run.timing);
+    let speed = |sample: &Sample| sample.run.timing.tokens_per_second();
     let mbu = |sample: &Sample| {
         Some(speed(sample)? * sample.traffic?.bytes_per_token as f64 / (traffic?.limit.gbps * 1e9))
     };
@@ -99,15 +98,15 @@ pub fn summarize(round: &Round, stored: &[Sample]) -> SpeedSummary {
         discarded_runs: discarded.len() as u32,
         discarded_for: discarded.iter().flat_map(|sample| &sample.conditions.spoilers).copied().collect(),
         pp_tps: by_engine.or_else(|| prefill::against_baseline(&runs)),
-        tg_tps: spread(decode::tokens_per_second),
+        tg_tps: spread(Timing::tokens_per_second),
         ttft_ms: spread(ttft_ms),
         first_answer_ms: spread(|timing| timing.first_answer_us.map(ms)),
-        tpot_ms: spread(decode::ms_per_token),
+        tpot_ms: spread(Timing::ms_per_token),
         wall_ms: spread(|timing| Some(ms(timing.total_us))),
         prompt_tokens: spread(|timing| timing.prompt_tokens.map(f64::from)),
         output_tokens: spread(|timing| timing.output_tokens.map(f64::from)),
-        itl_ms: Percentiles::of(timings().filter_map(decode::token_gaps_ms).flatten()),
-        chunk_gap_ms: Percentiles::of(timings().flat_map(|timing| decode::gaps_ms(&timing.chunk_us))),
+        itl_ms: Percentiles::of(timings().filter_map(Timing::token_gaps_ms).flatten()),
+        chunk_gap_ms: Percentiles::of(timings().flat_map(Timing::chunk_gaps_ms)),
         cached_tokens: timings().filter_map(|timing| timing.cached_tokens).max(),
         peak_memory: PeakMemory {
             host_bytes: peak(|memory| memory.host_bytes),

@@ -1,6 +1,5 @@
 //! How decode speed holds up under unbroken load.
 
-use super::decode::tokens_per_second;
 use llmfleet_common::{Sample, Test, stats::Spread};
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +23,7 @@ impl Sustained {
         for timing in samples.iter().map(|sample| &sample.run.timing) {
             elapsed_us += timing.total_us as f64;
             let part = (elapsed_us / whole_us * PARTS as f64) as usize;
-            parts[part.min(PARTS - 1)].extend(tokens_per_second(timing));
+            parts[part.min(PARTS - 1)].extend(timing.tokens_per_second());
         }
         let course_tps: Vec<_> = parts.into_iter().filter_map(Spread::of).map(|part| part.median).collect();
         let &[start_tps, .., end_tps] = course_tps.as_slice() else { return None };
