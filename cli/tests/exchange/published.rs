@@ -131,7 +131,7 @@ fn benchpress_has_the_same_ranking_and_mostly_ties() {
 }
 
 #[test]
-#[ignore = "needs the shared data, and a python3 with pandas"]
+#[ignore = "needs the shared data, and pandas in python3 or LLMFLEET_TEST_PYTHON"]
 fn pandas_reads_every_export() {
     let sandbox = Sandbox::new();
     import(&sandbox, "llm-bench/upstream");
@@ -152,7 +152,7 @@ fn pandas_reads_every_export() {
         let code = format!(
             "import pandas; read = pandas.read_{reader}('{file}'); print(len(read), read['{figure}'].dtype)"
         );
-        let python = Command::new("python3")
+        let python = Command::new(std::env::var_os("LLMFLEET_TEST_PYTHON").unwrap_or("python3".into()))
             .args(["-c", &code])
             .current_dir(sandbox.path("results"))
             .output()
