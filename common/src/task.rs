@@ -1,8 +1,8 @@
 //! The tests beyond the speed matrix. Each is one cell, whose result arrives whole.
 
 use crate::{
-    Digest, DivergenceRun, DivergenceTest, Effort, HarnessRun, LoadRun, LoadTest, ReportedSpeed, Scores,
-    Sha256, SuiteRun, TaskId, Test, Usage,
+    Digest, DivergenceRun, DivergenceTest, Effort, HarnessRun, LoadRun, LoadSource, LoadTest, ReportedSpeed,
+    Scores, Sha256, SuiteRun, TaskId, Test, Usage,
 };
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,12 @@ impl Task {
                 Test::Divergence(TaskId::new(format!("kl:{}", test.reference), Digest::of(test)))
             }
         }
+    }
+
+    /// A side of a round. The arena's schedules, unlike its rounds, never send a prompt verbatim.
+    pub fn is_arena_round(&self) -> bool {
+        matches!(self, Self::Load(LoadTest { source: LoadSource::Script(script), .. })
+            if script.arena.is_some() && script.is_verbatim)
     }
 
     pub fn effort(&self) -> Effort {

@@ -10,7 +10,7 @@ use llmfleet_analysis::coverage::Status as CellStatus;
 use llmfleet_analysis::status::SweepStatus;
 use llmfleet_common::{
     Attachment, JobOutcome, Record, RoundId, Series, SweepEnd, SweepId, SweepOutcome, SweepRequest, Tally,
-    Test, Worker,
+    Task, Test, Worker,
 };
 use llmfleet_scheduler::{PATIENCE, Terms, Want};
 use std::cell::OnceCell;
@@ -287,6 +287,7 @@ impl Core {
                 position = planned.request.subjects.len();
             }
         }
+        let is_round = || planned.tasks.values().any(Task::is_arena_round);
         let open_questions = lasting.desk.open_questions(&line.series);
         let want = (!wanted.is_empty() || open_questions > 0).then(|| {
             let (setup_seconds, mut tasks) = planned.estimate(line, &wanted, &self.store);
@@ -304,9 +305,9 @@ impl Core {
                 setup_seconds: setup_seconds + self.transfer_seconds(planned, line),
                 workers: line.pool.workers.clone(),
                 files: line.model.clone(),
-                // A provider's models do not slow each other, so the arena may stream two at once.
+                // A provider's models do not slow each other, so a round may stream two at once.
                 claim: (planned.subject(line).variant.endpoint())
-                    .filter(|endpoint| !(endpoint.is_hosted() && planned.request.plan.is_arena()))
+                    .filter(|endpoint| !(endpoint.is_hosted() && is_round()))
                     .map(|endpoint| endpoint.host()),
                 position,
             }
@@ -388,6 +389,11 @@ impl ActiveSweep {
         *last_cause = cause.into();
         *times += 1;
         *times - 1
+    }
+
+    /// The next outage gets all the waits again.
+    pub(crate) fn note_recovery(&mut self, series: &Series) {
+        self.lasting.postponed.remove(series);
     }
 
     pub(crate) fn why_postponed(&self, series: &Series) -> Option<String> {

@@ -70,11 +70,7 @@ impl Work<'_> {
             && self.job.subject.variant.endpoint().is_some_and(|endpoint| !endpoint.is_loopback());
         let _lock = match task {
             // One stream from another host takes nothing from this one, so a round's sides can run together.
-            Task::Load(test)
-                if is_elsewhere && test.arena().is_some() && test.pacing.concurrency() == Some(1) =>
-            {
-                None
-            }
+            Task::Load(_) if is_elsewhere && task.is_arena_round() => None,
             Task::Load(_) => Some(self.until_stopped(HostLock::exclusive(say_waiting)).await?),
             _ => Some(self.until_stopped(HostLock::shared(say_waiting)).await?),
         }

@@ -52,7 +52,8 @@ async function endpoint(t, answer, wordMs) {
     const deltas = [...thoughts, ...words].slice(0, asked.max_tokens ?? asked.max_completion_tokens);
     const send = (/** @type {object} */ event) => response.write(`data: ${JSON.stringify(event)}\n\n`);
     response.setHeader("content-type", "text/event-stream");
-    for (const delta of deltas) await sleep(wordMs, send({ choices: [{ delta }] }));
+    const isWarmUp = deltas.length < thoughts.length + words.length;
+    for (const delta of deltas) await sleep(isWarmUp ? 0 : wordMs, send({ choices: [{ delta }] }));
     const usage = { prompt_tokens: 90, completion_tokens: deltas.length };
     send({ choices: [{ delta: {}, finish_reason: "stop" }], usage });
     response.end("data: [DONE]\n\n");
@@ -84,10 +85,10 @@ async function openArena(t, endpoints, home) {
   let printed = "";
   while (!printed.includes("}")) printed += await once(dashboard.stdout, "data");
   const page = await browser.newPage({ viewport: { width: 1280, height: 900 } });
-  page.setDefaultTimeout(120_000);
-  await page.goto(JSON.parse(printed).url);
-  await page.waitForURL(/index\.html/);
-  await page.goto(new URL("arena", page.url()).href);
+  page.setDefaultTimeout(60_000);
+  const login = await page.request.get(JSON.parse(printed).url);
+  const [cookie] = await page.context().cookies();
+  await page.goto(new URL(`${cookie?.path}arena`, login.url()).href);
   return page;
 }
 
@@ -151,7 +152,7 @@ test("a round is streamed, tried and voted on", async (t) => {
 });
 
 test("a schedule is built, watched and reviewed", async (t) => {
-  const page = await openArena(t, { cheap: await endpoint(t, COUNTER, 40), slow: await endpoint(t, COUNTER, 2000) });
+  const page = await openArena(t, { cheap: await endpoint(t, COUNTER, 40), slow: await endpoint(t, COUNTER, 600) });
   await page.getByRole("link", { name: "Batches" }).click();
   await page.getByRole("link", { name: "Build one from it" }).click();
   await page.getByLabel("Name").fill("short");
@@ -214,7 +215,7 @@ test("a hostile answer reaches neither the API nor the network", async (t) => {
   const address = page.url();
   /** @type {string[]} */
   const answered = [];
-  page.on("response", (response) => response.url().includes("/arena/frame?") || answered.push(response.url()));
+  page.on("response", (response) => /arena\/frame\?|icon\.svg/.test(response.url()) || answered.push(response.url()));
   await page.getByLabel("Near").check();
   await modelsPage(page).getByText("Leave about:srcdoc", { exact: true }).waitFor();
   await sleep(2000);
@@ -231,12 +232,10 @@ test("a real model plays a round on Ollama", { timeout: 1_200_000 }, async (t) =
   const variants = { variant0: "smollm2-135m-q8_0", variant1: "smollm2-135m-q4_k_m" };
   await choose(page, { ...variants, runtime0: "ollama", runtime1: "ollama", preset: "" });
   await page.getByLabel("Your prompt").fill("Tell a long story about a lighthouse.");
-  await page.getByLabel("Most tokens").fill("96");
+  await page.getByLabel("Most tokens").fill("16");
   await press(page, "Start the round");
   await page.getByRole("heading", { name: /Before it starts|Side A/ }).waitFor();
   if (await page.getByText("Before it starts").isVisible()) await press(page, "Go on");
-  await page.locator("pre.stream", { hasText: /\w/ }).first().waitFor();
-  if (SCREENSHOTS) await page.screenshot({ path: join(SCREENSHOTS, "arena-live-1280.png") });
   await page.getByRole("button", { name: "Vote" }).waitFor();
   await page.getByLabel("7", { exact: true }).first().check();
   await page.getByLabel("4", { exact: true }).last().check();

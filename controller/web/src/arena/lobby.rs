@@ -175,8 +175,7 @@ fn rating_card(ratings: &Ratings) -> Markup {
 }
 
 fn history(rounds: &[&Bout], number: usize) -> Markup {
-    let head =
-        html! { th { "Prompt" } th { "Started" } th { "A" } th.n { "Score" } th { "B" } th.n { "Score" } };
+    let head = html! { th { "Prompt" } th { "Started" } th.n { "Score" } th { "Side A" } th.n { "Score" } th { "Side B" } };
     let body = html! {
         @for round in rounds.chunks(ROUNDS_A_PAGE).nth(number).unwrap_or_default() {
             tr {
@@ -186,13 +185,13 @@ fn history(rounds: &[&Bout], number: usize) -> Markup {
                     td colspan="4" { span.badge.warn { "no vote yet" } }
                 } @else {
                     @for (place, side) in round.sides.iter().enumerate().take(2) {
+                        td.n { (percent(round.scores().map(|scores| scores[place]))) }
                         td {
                             (side.variant_key)
                             @if round.scores().is_some_and(|scores| scores[place] > scores[1 - place]) {
                                 " " span.badge.good { "won" }
                             }
                         }
-                        td.n { (percent(round.scores().map(|scores| scores[place]))) }
                     }
                 }
             }

@@ -168,7 +168,7 @@ pub(super) fn answer(bout: &Bout, run: Run, name: &str, speeds: [Option<f64>; 2]
             @let count = |count: Option<u64>| count.map_or(NONE.into(), |count| count.to_string());
             dl.figures {
                 div { dt { "Speed, " (speed_unit()) } dd { (speed(speeds)) } }
-                div { dt { "First token, s" } dd { (figure(reply.ttft_ms.map(|ms| ms / 1e3))) } }
+                div { dt { "First token, ms" } dd { (figure(reply.ttft_ms)) } }
                 div { dt { "Time, s" } dd { (figure(run.seconds())) } }
                 div {
                     dt { (either("Tokens", "Characters")) }
