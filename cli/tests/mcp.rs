@@ -59,7 +59,11 @@ fn calls() -> Vec<(&'static str, Value, &'static str)> {
         ("compare", json!({"names": ["tiny"], "by": "quant"}), "compare tiny --by quant"),
         ("results", json!({"variant": ["slow"], "gen": [48]}), "results --variant slow --gen 48"),
         ("results", json!({"kind": "quality"}), "results --suite"),
-        ("coverage", json!({"prompt": [64], "status": ["missing"]}), "coverage --prompt 64 --status missing"),
+        (
+            "coverage",
+            json!({"prompt": [64], "status": ["missing"], "max_rows": 500}),
+            "coverage --prompt 64 --status missing",
+        ),
         ("changes", json!({}), "changes"),
         (
             "predict",

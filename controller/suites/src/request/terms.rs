@@ -26,7 +26,9 @@ const OTHER_METRICS: [(&str, Metric); 4] = [
 fn one_of<T: Copy>(kind: &str, word: &str, known: &[(&str, T)]) -> Result<T, String> {
     known.iter().find(|(name, _)| *name == plain_name(word)).map(|(_, value)| *value).ok_or_else(|| {
         let names: Vec<&str> = known.iter().map(|(name, _)| *name).collect();
-        let near = nearest(word, names.iter().copied()).unwrap_or_default();
+        // As `=<` is of `<=`.
+        let mirrored = names.iter().copied().find(|name| name.chars().rev().eq(word.chars()));
+        let near = mirrored.or_else(|| nearest(word, names.iter().copied())).unwrap_or_default();
         format!("unknown {kind} `{word}`; did you mean `{near}`? The {kind}s are {}", names.join(", "))
     })
 }
