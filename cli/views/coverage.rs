@@ -80,7 +80,7 @@ pub(crate) fn rows<'a>(
     })
 }
 
-fn fix(standing: &Standing, variants: &[&str], command: SweepCommand) -> Option<String> {
+pub(crate) fn fix(standing: &Standing, variants: &[&str], command: SweepCommand) -> Option<String> {
     Some(match standing.remedy.as_ref()? {
         Remedy::Wait => return None,
         Remedy::Sweep => command(variants),
@@ -202,8 +202,8 @@ fn show_reasons<'a>(
     }
     if groups.len() > most {
         output::paragraph(&format!(
-            "{} more are in `llmfleet coverage --all`.",
-            count(groups.len() - most, "reason")
+            "`llmfleet coverage --all` has {}.",
+            count(groups.len() - most, "more reason")
         ))?;
     }
     Ok(())

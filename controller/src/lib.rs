@@ -17,6 +17,7 @@ mod joining;
 mod metrics;
 mod network;
 mod outcomes;
+mod pages;
 mod planning;
 mod queries;
 mod relay;

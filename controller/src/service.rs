@@ -95,6 +95,7 @@ fn answer(core: &mut Core, call: Call) -> Result<Answer, Status> {
         Call::TaskResults { kind, selection, history } => {
             later(core.task_results(kind, &selection, history)?)
         }
+        Call::Page(request) => later(core.page(&request)?),
         Call::Inquire(inquiry) => core.inquire(*inquiry)?,
         Call::Amend(amendment) => core.amend(*amendment)?,
         Call::Arena(call) => core.arena(call)?,

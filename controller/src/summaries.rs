@@ -59,6 +59,9 @@ impl Core {
         let written =
             std::fs::create_dir_all(self.home.summaries()).and_then(|()| std::fs::write(&path, &text));
         written.on_file("write", path).unwrap_or_else(|error| tracing::warn!("{error}"));
+        if let Some(wanted) = request.plan.publish.filter(|_| request.here.is_none()) {
+            self.publish(request.plan.name.as_deref(), wanted);
+        }
         if let Some(webhook) = request.plan.webhook {
             // Chat services read these three as markup, such as a mention of everyone.
             let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");

@@ -29,6 +29,8 @@ pub enum Call {
     Amend(Box<Amendment>),
     /// Each kind names its answer.
     Arena(ArenaCall),
+    /// `llmfleet_web::Rendered`.
+    Page(Box<llmfleet_common::PageRequest>),
     /// `Option<Evidence>`.
     Evidence(RoundId),
     /// `Vec<Option<Answer>>`.

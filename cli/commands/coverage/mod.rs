@@ -21,7 +21,7 @@ use std::time::Duration;
 
 const WATCH_PERIOD: Duration = Duration::from_secs(2);
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(after_help = "Examples:
   llmfleet coverage
   llmfleet coverage full --strict
@@ -68,6 +68,13 @@ impl Args {
             coverage.lines.retain(|line| !line.verdicts.is_empty());
         }
     }
+}
+
+/// What the command shows with no arguments.
+pub(super) async fn of_all(connection: &mut Connection, context: &Context) -> Result<Coverage> {
+    let args = Args::default();
+    let chosen = args.scope.choose(context, false).await?;
+    Ok(look(&args, &chosen, connection, context).await?.0)
 }
 
 /// What `--json` prints.

@@ -2,7 +2,9 @@
 
 mod arena;
 mod desk;
+mod launches;
 mod login;
+mod pages;
 
 use crate::context::Context;
 use crate::failure::bad_input;
@@ -14,7 +16,9 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use desk::Desk;
-use llmfleet_web::ASSETS;
+use launches::Launches;
+use llmfleet_proto::Call;
+use llmfleet_web::{ASSETS, Rendered};
 use login::Gate;
 use std::net::Ipv4Addr;
 use std::process::ExitCode;
@@ -39,6 +43,7 @@ pub(crate) struct Args {
 struct Dashboard {
     context: Arc<Context>,
     desk: Desk,
+    launches: Launches,
 }
 
 /// A request that was not carried out. The sentence goes back as plain text.
@@ -65,16 +70,18 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let (desk, clerk) = Desk::new();
     let Context { home, registry_path, json } = context;
     let shared = Context { home: home.clone(), registry_path: registry_path.clone(), json: *json };
-    let dashboard = Dashboard { context: Arc::new(shared), desk };
+    let dashboard = Dashboard { context: Arc::new(shared), desk, launches: Launches::new(stop.clone()) };
 
     let assets = ASSETS.into_iter().fold(Router::new(), |routes, (path, kind, content)| {
         routes.route(&format!("/{path}"), get(async move || ([(header::CONTENT_TYPE, kind)], content)))
     });
-    let routes = gate.around(assets.merge(arena::routes()).with_state(dashboard.clone()));
+    let routes =
+        gate.around(assets.merge(pages::routes()).merge(arena::routes()).with_state(dashboard.clone()));
 
     let serve = async {
-        // A home that cannot be opened is said here, and not in the browser.
-        dashboard.desk.ask::<serde::de::IgnoredAny>(llmfleet_proto::Call::Overview).await?;
+        // This reads the ledger, and a home that cannot be opened is said here and not in the browser.
+        let first = pages::request("method.html".into(), Default::default());
+        dashboard.desk.ask::<Rendered>(Call::Page(Box::new(first))).await?;
         let link = gate.link();
         if context.json {
             output::json(&serde_json::json!({"url": link}))?;
@@ -91,5 +98,6 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         outcome.transpose()
     };
     let (served, worked) = tokio::join!(serve, clerk.work(context, &stop));
+    dashboard.launches.ended().await;
     worked.and(served).map(|_| ExitCode::SUCCESS)
 }

@@ -1,6 +1,7 @@
 //! `export`: stored results as files.
 
 mod gather;
+pub(crate) mod pages;
 
 use super::results::Wanted;
 use crate::connection::Connection;
@@ -10,7 +11,7 @@ use crate::output;
 use anyhow::Result;
 use gather::Gatherer;
 use llmfleet_common::text::count;
-use llmfleet_common::{Parcel, TestKind};
+use llmfleet_common::{Language, Parcel, Publication, TestKind};
 use llmfleet_exchange::export::{
     Error, Listing, Tables, check_own, fill_markers, flat_csv, to_csv, to_fleet, to_json, to_llm_bench,
     write_own,
@@ -25,18 +26,20 @@ use std::process::ExitCode;
   llmfleet export --format csv --suite gsm8k
   llmfleet export --format json --model smollm2-135m --samples --out -
   llmfleet export --format markdown --out README.md
+  llmfleet export --format site --out public/
   llmfleet export --format fleet --out lab.jsonl")]
 pub(crate) struct Args {
-    #[arg(long, value_enum, ignore_case = true)]
+    /// csv, json, markdown, llm-bench (its CSVs and index.json), or fleet (all, for another fleet's `import`)
+    #[arg(long, value_enum, ignore_case = true, hide_possible_values = true)]
     format: Format,
     /// A file, a folder, or `-` for stdout. Only an earlier export is ever replaced, or the lines between a
-    /// Markdown file's markers [default: results/]
+    /// Markdown file's markers [default: results/, or results/site/]
     #[arg(long, value_name = "PATH")]
     out: Option<PathBuf>,
     /// With each run's raw timings; JSON only
     #[arg(long, conflicts_with = "kind")]
     samples: bool,
-    /// Quality alone: of these suites and tasks, or of all
+    /// Quality alone: of these suites and tasks, or of all if none is named
     #[arg(long = "suite", value_name = "NAME", value_delimiter = ',', num_args = 0.., group = "kind")]
     suites: Option<Vec<String>>,
     /// Load tests and batches alone
@@ -45,6 +48,12 @@ pub(crate) struct Args {
     /// KL divergence alone
     #[arg(long, group = "kind")]
     divergence: bool,
+    /// In a site, also the prompts and answers of suites that are private or gated
+    #[arg(long)]
+    private_answers: bool,
+    /// Write the report in Korean; a site has both languages
+    #[arg(long)]
+    korean: bool,
     #[command(flatten)]
     wanted: Wanted,
 }
@@ -62,6 +71,10 @@ enum Format {
     LlmBench,
     /// Every result with its samples and answers, for another fleet's `import`
     Fleet,
+    /// The dashboard's pages as a static site, in English and Korean
+    Site,
+    /// A report in one file
+    Html,
 }
 
 /// What a format comes to.
@@ -95,8 +108,17 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         return Err(bad_input("--samples needs --format json"));
     }
     let to_stdout = args.out.as_deref() == Some(Path::new("-"));
-    if to_stdout && args.format == Format::LlmBench {
-        return Err(bad_input("llm-bench's format is several files; name a folder with --out"));
+    if to_stdout && matches!(args.format, Format::LlmBench | Format::Site) {
+        return Err(bad_input("this format is several files; name a folder with --out"));
+    }
+    let is_pages = matches!(args.format, Format::Site | Format::Html);
+    if !is_pages && (args.private_answers || args.korean) {
+        return Err(bad_input("--private-answers and --korean need --format site or html"));
+    }
+    if is_pages && (args.load || args.divergence || args.wanted.history) {
+        return Err(bad_input(
+            "pages have every kind of result and its history; narrow them with --variant, --machine or --suite",
+        ));
     }
     if to_stdout && context.json && args.format != Format::Json {
         return Err(bad_input(
@@ -115,6 +137,25 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         export.rows > 0,
         "no stored result matches, so nothing was written; see `llmfleet results`"
     );
+    if args.format == Format::Site {
+        let folder = args.out.unwrap_or_else(|| "results/site".into());
+        pages::write_site(&export.files, &folder, &context.home)?;
+        if context.json {
+            let files: Vec<_> = export
+                .files
+                .iter()
+                .map(|(name, _)| folder.join(name).to_string_lossy().into_owned())
+                .collect();
+            output::json(&json!({"path": folder.to_string_lossy(), "files": files}))?;
+        } else {
+            output::paragraph(&format!(
+                "Wrote {}. Open {}.",
+                count(export.files.len(), "file"),
+                folder.join("index.html").display()
+            ))?;
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
     write(&export, &args.out.unwrap_or_else(|| "results/".into()), context)?;
     Ok(ExitCode::SUCCESS)
 }
@@ -133,6 +174,23 @@ async fn build(from: &mut Gatherer<'_>) -> Result<Export> {
             let (ending, content) =
                 if format == Format::Csv { ("csv", flat_csv(&rows)) } else { ("json", to_json(&rows)) };
             Export::one(format!("{}.{ending}", name.as_str().unwrap_or_default()), content, rows.len())
+        }
+        (Format::Site | Format::Html, _) => {
+            let Args { wanted: Wanted { filters, .. }, suites, private_answers, korean, .. } = from.args;
+            let publication = Publication {
+                selection: filters.selection(),
+                prompt: filters.prompt.clone(),
+                generate: filters.generate.clone(),
+                suites: suites.clone().unwrap_or_default(),
+                has_private_answers: *private_answers,
+            };
+            let report = (format == Format::Html).then_some(if *korean {
+                Language::Korean
+            } else {
+                Language::English
+            });
+            let files = pages::files(report, &publication, from.connection).await?;
+            Export { rows: files.len(), files, tables: None }
         }
         (Format::Markdown, _) => {
             let tables = from.tables().await?;
@@ -200,7 +258,9 @@ fn write(export: &Export, out: &Path, context: &Context) -> Result<()> {
                 .iter()
                 .try_for_each(|(path, content)| write_own(path, content, &context.home))
                 .map_err(refusal)?;
-            format!("Wrote {} to {}.", count(export.rows, "row"), path.display())
+            let is_report = export.files[0].0 == llmfleet_web::publish::REPORT_FILE;
+            let what = if is_report { "the report".into() } else { count(export.rows, "row") };
+            format!("Wrote {what} to {}.", path.display())
         }
     };
     if !context.json {

@@ -34,6 +34,8 @@ const JOINING_TIME: Duration = Duration::from_secs(5);
 #[command(after_help = "Examples:
   llmfleet sweep quick
   llmfleet sweep --variant 'qwen3.5-4b-*' --prompt 256,4096 --gen 128 --dry-run
+  llmfleet sweep --model smollm2-135m --suite gsm8k --limit 200
+  llmfleet sweep --model smollm2-135m --divergence smollm2-135m-f16
   llmfleet sweep night.yaml --detach --until 07:00")]
 pub(crate) struct Args {
     #[command(subcommand)]
@@ -91,7 +93,10 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     if args.launch.detach || (chosen.plan.schedule.is_some() && !args.launch.dry_run) {
         await_fleet(context).await;
     }
-    Connection::with(context, async |connection| {
+    let left_out = std::mem::take(&mut chosen.left_out);
+    left_out.iter().for_each(output::warn);
+    let is_watched = !(args.launch.detach || args.launch.dry_run || chosen.plan.schedule.is_some());
+    let code = Connection::with(context, async |connection| {
         let overview = await_machines(connection, !args.here && !args.launch.detach).await?;
         let variants = chosen.variants(context, &overview.variants_with_results);
         if variants.is_empty() {
@@ -108,7 +113,11 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         args.launch.attach(chosen.attachments, connection).await?;
         Box::pin(args.launch.start(request, args.here, &overview, &again, connection, context)).await
     })
-    .await
+    .await?;
+    if left_out.is_empty() || !is_watched || code != ExitCode::SUCCESS {
+        return Ok(code);
+    }
+    anyhow::bail!("{}; then run this again", left_out.join("\n"))
 }
 
 /// Gives the first agent, which a script may have just put in the background, the time to connect.
@@ -165,9 +174,14 @@ impl Launch {
         connection: &mut Connection,
         context: &Context,
     ) -> Result<ExitCode> {
-        let id = request.id;
+        let (id, publish) = (request.id, request.plan.publish.clone());
         let launched = self.measure(request, here, overview, again, connection, context).await?;
-        launched.report(id, again, connection, context).await
+        let publish = publish.filter(|_| matches!(launched, Launched::Ended { was_interrupted: false }));
+        let code = launched.report(id, again, connection, context).await?;
+        if let Some(wanted) = publish {
+            super::export::pages::publish(&wanted, connection, context).await?;
+        }
+        Ok(code)
     }
 
     /// [`Self::start`], without the report at its end.

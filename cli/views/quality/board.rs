@@ -2,7 +2,7 @@
 
 use crate::output::local_time;
 use crate::views::grouped;
-use llmfleet_analysis::quality::{Estimate, Judged, Place, QualitySummary, Scale, rank};
+use llmfleet_analysis::quality::{Contestant, Estimate, Judged, Place, QualitySummary, Standings, places};
 use llmfleet_analysis::tasks::TaskResult;
 use llmfleet_common::{Digest, Imported, Placement};
 use std::collections::HashSet;
@@ -41,6 +41,10 @@ pub(super) fn lineage(result: &TaskResult) -> Option<Digest> {
     result.round.imported.as_ref().filter(|imported| !imported.is_like_ours()).map(Imported::lineage)
 }
 
+fn contestant(result: &TaskResult) -> Contestant<'_> {
+    Contestant { summary: result.quality(), lineage: lineage(result) }
+}
+
 /// Each variant's newest result under each label. A failure shows only while there is nothing else.
 pub(crate) fn newest(results: Vec<TaskResult>) -> Vec<TaskResult> {
     let mut kept = Vec::new();
@@ -72,44 +76,24 @@ pub(crate) fn boards<'a>(results: &[&'a TaskResult]) -> Vec<Board<'a>> {
 
 impl<'a> Board<'a> {
     fn new(label: String, results: &[&'a TaskResult]) -> Self {
-        let scale = Scale::fit(results.iter().filter_map(|result| result.quality()?.judged.as_ref()));
-        let entry = |&result: &&'a TaskResult| {
+        let contestants: Vec<_> = results.iter().map(|result| contestant(result)).collect();
+        let Standings { scale, scores, places } = Standings::of(&contestants);
+        let entry = |((&result, levelled_score), place): ((&&'a TaskResult, _), _)| {
             let summary = result.quality();
-            let judged = summary.and_then(|summary| summary.judged.as_ref());
-            let estimate = summary.and_then(QualitySummary::estimate);
-            Entry {
-                result,
-                name: name(result, results),
-                summary,
-                levelled_score: estimate
-                    .map(|own| judged.map_or(own, |judged| scale.level_score(own, judged))),
-                levelled: judged.map(|judged| scale.level(judged)),
-                place: None,
-            }
+            let levelled = summary.and_then(|summary| Some(scale.level(summary.judged.as_ref()?)));
+            Entry { result, name: name(result, results), summary, levelled_score, levelled, place }
         };
-        let mut entries: Vec<Entry> = results.iter().map(entry).collect();
+        let mut entries: Vec<Entry> = results.iter().zip(scores).zip(places).map(entry).collect();
         let order =
             |entry: &Entry| entry.levelled_score.map(|one| one.score).or_else(|| entry.summary?.score);
         entries.sort_by(|one, other| order(other).unwrap_or(-1.0).total_cmp(&order(one).unwrap_or(-1.0)));
-        let mut board = Self { label, entries, is_linked: scale.is_linked };
-        let rests_on_judges = |judged: &Judged| judged.judges.iter().any(|one| one.share_of_score != 0.0);
-        if board.is_linked
-            || !board.entries.iter().filter_map(|one| one.levelled.as_ref()).any(rests_on_judges)
-        {
-            let places = board.places(|entry| entry.levelled_score);
-            board.entries.iter_mut().zip(places).for_each(|(entry, place)| entry.place = place);
-        }
-        board
+        Self { label, entries, is_linked: scale.is_linked }
     }
 
-    /// Only clean results are ranked, and only among others that were measured alike.
     pub(super) fn places(&self, figure: impl Fn(&Entry) -> Option<Estimate>) -> Vec<Option<Place>> {
-        let ranked = |entry: &Entry| figure(entry).filter(|_| entry.marks().is_empty());
-        let clean = self.entries.iter().filter_map(|entry| Some((entry, ranked(entry)?)));
-        let (lineages, scores): (HashSet<_>, Vec<_>) =
-            clean.map(|(entry, one)| (lineage(entry.result), (one.score, one.ci95))).unzip();
-        let mut places = rank(&scores).into_iter().filter(|_| scores.len() > 1 && lineages.len() == 1);
-        self.entries.iter().map(|entry| ranked(entry).and_then(|_| places.next())).collect()
+        let entries = self.entries.iter().map(|entry| (contestant(entry.result), figure(entry)));
+        let (contestants, figures): (Vec<_>, Vec<_>) = entries.unzip();
+        places(&contestants, &figures)
     }
 
     pub(super) fn scored(&self) -> impl Iterator<Item = (&Entry<'a>, &'a QualitySummary)> + Clone {

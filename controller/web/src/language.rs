@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::sync::LazyLock;
 
-pub(crate) static KOREAN: LazyLock<HashMap<&str, &str>> =
+static KOREAN: LazyLock<HashMap<&str, &str>> =
     LazyLock::new(|| include_str!("korean.tsv").lines().filter_map(|line| line.split_once('\t')).collect());
 
 pub trait Translate {
@@ -41,5 +41,42 @@ pub(crate) fn code(language: Language) -> &'static str {
     match language {
         Language::English => "en",
         Language::Korean => "ko",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::path::Path;
+
+    /// The methods that translate their first argument.
+    const SPEAKERS: [&str; 10] =
+        ["t", "tf", "text", "number", "prose", "card", "fact", "stored", "choice", "empty"];
+
+    fn source(folder: &Path) -> String {
+        let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+        let read = |path: std::path::PathBuf| {
+            if path.is_dir() { source(&path) } else { std::fs::read_to_string(path).unwrap() }
+        };
+        paths.filter(|path| !path.ends_with("arena")).map(read).collect()
+    }
+
+    #[test]
+    fn korean_has_every_phrase_with_its_blanks() {
+        let source = source(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
+        for method in SPEAKERS {
+            let arguments = source.split(&format!(".{method}(")).skip(1).collect::<Vec<_>>();
+            for (phrase, _) in
+                arguments.iter().filter_map(|rest| rest.trim_start().strip_prefix('"')?.split_once('"'))
+            {
+                let korean = KOREAN.get(phrase).unwrap_or_else(|| panic!("korean.tsv lacks `{phrase}`"));
+                assert_eq!(korean.matches('{').count(), phrase.matches('{').count(), "{phrase}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_value_is_never_read_as_a_blank() {
+        assert_eq!(Language::Korean.tf("{0} against {1}", &[&"{1}", &"x"]), "x에 따른 {1}");
     }
 }

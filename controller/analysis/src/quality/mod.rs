@@ -8,6 +8,7 @@ mod paired;
 mod ratings;
 mod review;
 mod scale;
+mod standings;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +20,7 @@ pub use paired::{Paired, PairedTest, Place, rank, rank_paired};
 pub use ratings::{Rating, Ratings};
 pub use review::{expected, suspicion};
 pub use scale::Scale;
+pub use standings::{Contestant, Standings, places};
 
 use crate::statistics::{Z_95, bounded_interval, pass_at_k, weighted_mean};
 use llmfleet_common::text::count;
