@@ -3,6 +3,7 @@
 //!
 //! `cargo bench --bench fleet -- [NIGHTS]`
 
+mod pages;
 #[path = "../program.rs"]
 mod program;
 mod simulated;
@@ -135,6 +136,7 @@ fn main() -> Result<()> {
         "predict model-7 --chip 4090",
     ];
     inquiries.into_iter().try_for_each(|line| time(&llmfleet, line))?;
+    runtime.block_on(pages::time(&llmfleet))?;
 
     runtime.shutdown_background();
     for _ in 0..2 {

@@ -75,13 +75,13 @@ pub(crate) fn boards<'a>(page: &Page, data: &Data<'a>) -> Vec<Board<'a>> {
             results.sort_by_key(|(entry, _)| Reverse(entry.at));
             results.retain(|(entry, _)| seen.insert((&entry.visit.series, entry.visit.setup.lineage)));
             let (label, is_limited, scorer, version) = &kind;
-            let mut name = page.shown(label).into_owned();
+            let mut name = page.task_name(label);
             if labels[label] > 1 {
                 let version = version.as_ref().map(|version| format!("{version:.8}"));
                 let facts: Vec<_> = is_limited
                     .then(|| "limited".to_owned())
                     .into_iter()
-                    .chain(version.or((*scorer).clone()))
+                    .chain(version.or((*scorer).clone().filter(|scorer| !label.starts_with(scorer))))
                     .collect();
                 name.extend((!facts.is_empty()).then(|| format!(" ({})", page.shown(&facts.join(", ")))));
             }

@@ -191,7 +191,7 @@ fn matrix(
     });
     for column @ (place, test, label) in columns.iter().take(MOST_COLUMNS) {
         let title = test.map_or_else(|| format!("{place}{label}"), |test| test.to_string());
-        table = table.number(&page.shown(&title), "", move |(_, cells)| {
+        table = table.number(&page.task_name(&title), "", move |(_, cells)| {
             let Tally { worst, covered, total } = *cells.get(column)?;
             let (class, sign) = look(worst);
             let shown =

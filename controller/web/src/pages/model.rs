@@ -8,7 +8,7 @@ use crate::layout::Section;
 use crate::page::{Content, Page};
 use crate::parts::figures::{Measure, Trust, figure};
 use crate::parts::table::{Cell, Table};
-use crate::source::Data;
+use crate::source::{Data, place_of};
 use llmfleet_advice::predict::predict;
 use llmfleet_analysis::ledger::Setup;
 use llmfleet_common::text::{dollars, file_size};
@@ -83,7 +83,7 @@ pub(super) fn show<'a>(page: &Page<'a>, data: &Data<'a>) -> Option<Content> {
             (lineup.table(page))
             div.grid { (lineup.against_prompt(page)) (history::chart(page, data, &lineup, Metric::Decode)) }
         }
-        (predictions(page, data))
+        (predictions(page, &own))
         (page.card("Quality", "", scores.show()))
         (divergence::table(page, &own.tasks(TestKind::Divergence)))
         (load::table(page, &levels))
@@ -95,7 +95,10 @@ pub(super) fn show<'a>(page: &Page<'a>, data: &Data<'a>) -> Option<Content> {
 fn predictions(page: &Page, data: &Data) -> Markup {
     let inquiry = PredictInquiry { focus: data.focus(page), ..PredictInquiry::default() };
     let prediction = predict(data.records, &inquiry).unwrap_or_default();
-    let unmeasured = prediction.estimates.iter().filter(|one| one.measured_tg_tps.is_none());
+    let timed = data.speeds().into_iter().filter(|entry| entry.figures.tg_tps.is_some());
+    let timed: BTreeSet<_> = timed.map(|entry| page.places.number(place_of(&entry.visit))).collect();
+    let unmeasured =
+        prediction.estimates.iter().filter(|one| !timed.contains(&page.places.number(&one.machine)));
     let rows: Vec<_> = unmeasured
         .filter_map(|one| Some((one, Measure { value: one.estimated_tg_tps?, range: one.range80 })))
         .collect();

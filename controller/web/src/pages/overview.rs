@@ -45,6 +45,7 @@ fn body<'a>(page: &Page<'a>, data: &Data<'a>) -> Markup {
             Some((board, board.rows.iter().min_by_key(|row| (row.score.is_none(), row.trust))?))
         })
         .collect();
+    let leaders: Vec<_> = leaders.into_iter().filter(|(_, row)| !row.trust.is_partial).collect();
     let leaders = Table::new(page, "leaders", &leaders)
         .text("Task", |(board, _)| Some(super::quality::link(page, &boards, board)))
         .text("Variant", |(_, row)| Some(row.cell(page)))

@@ -55,7 +55,7 @@ pub(super) fn show<'a>(page: &Page<'a>, data: &Data<'a>) -> Markup {
     let shown: Vec<_> = shown.collect();
     html! {
         (filters)
-        @if page.is_live() { p.lead lang="en" { (comparison.headline) } }
+        @if page.is_live() { p lang="en" { (comparison.headline) } }
         @for (number, group) in shown.iter().enumerate() { (card(page, &format!("group{number}"), group, ways[picked].1, by)) }
         (crate::parts::chart::some_of(page, shown.len(), groups.len()))
         (page.advice(&comparison.notes, &comparison.missing))

@@ -100,7 +100,7 @@ impl Axis {
         let most = measures.iter().map(|one| one.top()).fold(f64::MIN_POSITIVE, f64::max);
         let (ends, is_log, mut ticks): (_, _, Vec<f64>) = match scale {
             Scale::Time => {
-                let margin = ((most - least) * 0.08).max(600.0);
+                let margin = ((most - least) * 0.08).max(30.0);
                 ([least - margin, most + margin], false, vec![least, least.midpoint(most), most])
             }
             Scale::Steps => {

@@ -20,6 +20,12 @@ impl Page<'_> {
         Cell::text(&name).showing(self.link(Route::to("model.html").with("variant", key), &name))
     }
 
+    /// The task comes before its tool, since a narrow column shows only the start.
+    pub(crate) fn task_name(&self, label: &str) -> String {
+        let label = self.shown(label);
+        label.split_once('/').map_or(label.to_string(), |(tool, task)| format!("{task} · {tool}"))
+    }
+
     /// Of a profile or a machine. The owner knows a profile that has one machine by that one's name.
     pub(crate) fn place_name(&self, place: &str) -> String {
         match self.places.profile(place) {
