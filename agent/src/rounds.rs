@@ -125,7 +125,7 @@ impl<'a> Rounds<'a> {
         let first_token_seconds = timing.chunk_us.first().map_or(0.0, |&us| us as f64 / 1e6);
         let prompt_token_seconds =
             first_token_seconds / f64::from(pace.test.scenario().map_or(1, |scenario| scenario.n_prompt));
-        let token_seconds = rough_speed(timing).map_or(0.0, f64::recip);
+        let token_seconds = timing.tokens_per_second().map_or(0.0, f64::recip);
         let mut longest = BTreeMap::<u32, f64>::new();
         for order in &self.job.orders {
             let Test::Speed(scenario) = order.test else { continue };
@@ -204,7 +204,7 @@ impl Tally {
         if conditions.counts() {
             self.counted += 1;
             self.seconds += timing.total_us as f64 / 1e6;
-            self.speeds.extend(rough_speed(timing));
+            self.speeds.extend(timing.tokens_per_second());
         }
     }
 
@@ -218,12 +218,6 @@ impl Tally {
             .is_some_and(|spread| spread.relative_margin().is_none_or(|margin| margin > TIGHT_MARGIN));
         is_loose && self.counted < self.most() && (has_time || self.max_runs.is_some())
     }
-}
-
-/// Near enough to decode speed to judge how runs scatter. The controller derives the figure itself.
-fn rough_speed(timing: &Timing) -> Option<f64> {
-    let (tokens, microseconds) = (timing.output_tokens?.checked_sub(1)?, timing.decode_us()?);
-    (tokens > 0 && microseconds > 0).then(|| f64::from(tokens) * 1e6 / microseconds as f64)
 }
 
 #[cfg(test)]
@@ -241,7 +235,7 @@ mod tests {
             let total_us = (1e8 / speed.abs()) as u64;
             let timing = Timing {
                 output_tokens: Some(101),
-                chunk_us: vec![0, total_us],
+                chunk_us: (0..=100).map(|token| total_us * token / 100).collect(),
                 total_us,
                 ..Timing::default()
             };

@@ -6,16 +6,17 @@ use std::path::PathBuf;
 use std::process::Command;
 
 pub(crate) struct Llmfleet {
+    pub program: PathBuf,
     pub home: PathBuf,
 }
 
 impl Llmfleet {
     pub(crate) fn at(home: PathBuf) -> Self {
-        Self { home }
+        Self { program: env!("CARGO_BIN_EXE_llmfleet").into(), home }
     }
 
     pub(crate) fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_llmfleet"));
+        let mut command = Command::new(&self.program);
         command
             .args(line.split_whitespace())
             .env("LLMFLEET_HOME", &self.home)

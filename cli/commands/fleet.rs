@@ -7,7 +7,6 @@ use crate::failure::bad_input;
 use crate::output::{self, local_time};
 use crate::views::machines;
 use anyhow::Result;
-use jiff::{Span, SpanRelativeTo, Unit};
 use llmfleet_analysis::status::{Invited, MachineStatus, Overview};
 use llmfleet_common::text::{count, nearest};
 use llmfleet_common::{MachineSelector, PassKind};
@@ -85,13 +84,8 @@ struct Invite {
     revoke: bool,
 }
 
-fn seconds(text: &str) -> Result<u64, &'static str> {
-    let span = text.trim().to_lowercase().parse::<Span>().ok();
-    let seconds = span.and_then(|span| span.total((Unit::Second, SpanRelativeTo::days_are_24_hours())).ok());
-    seconds
-        .filter(|seconds| *seconds >= 1.0)
-        .map(|seconds| seconds as u64)
-        .ok_or("write a duration such as 30min, 24h or 7d")
+fn seconds(text: &str) -> Result<u64, String> {
+    llmfleet_registry::seconds("it", text.trim())
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {

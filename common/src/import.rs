@@ -48,13 +48,6 @@ impl Imported {
         })
     }
 
-    /// Whether its prefill speed is that of an uncached prompt alone, from an empty context.
-    pub fn has_true_prefill(&self) -> bool {
-        let spoils =
-            |limit: &Caveat| matches!(limit, Caveat::WholeRequestRates | Caveat::PrefillAtDepth { .. });
-        !self.limits.iter().any(spoils)
-    }
-
     /// Two results of one cell were measured alike if this is equal.
     pub fn lineage(&self) -> Digest {
         Digest::of(&(self.tool, self.method, &self.options))

@@ -1,4 +1,4 @@
-//! Wording shared by every message.
+//! Wording shared by every message, and reading what people write.
 
 /// The candidate that `wrong` was most likely meant to be.
 pub fn nearest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
@@ -23,6 +23,27 @@ pub fn name_matches(pattern: &str, name: &str) -> bool {
         rest = after;
     }
     rest.ends_with(last)
+}
+
+/// Between the cells of the CSV that starts so. A spreadsheet may save with another than the comma.
+pub fn csv_delimiter(start: &[u8]) -> u8 {
+    let mut header = start.trim_ascii_start().iter().copied().take_while(|&byte| byte != b'\n');
+    header.find(|byte| b",;\t".contains(byte)).unwrap_or(b',')
+}
+
+/// Three significant digits, and every digit before the point.
+pub fn figure(value: f64) -> String {
+    let decimals = match value.abs() {
+        99.95.. => 0,
+        9.995.. => 1,
+        _ => 2,
+    };
+    format!("{value:.decimals$}")
+}
+
+/// A share, to a tenth of a percent.
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", share * 100.0)
 }
 
 /// A file size in the decimal units that model hubs show.
@@ -53,7 +74,7 @@ pub fn count(number: usize, noun: &str) -> String {
 /// Safe to paste into a shell.
 pub fn shell_word(text: &str) -> String {
     let is_plain = text.chars().all(|letter| letter.is_alphanumeric() || ",._-/=+:@".contains(letter));
-    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    if is_plain && !text.is_empty() { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
 #[cfg(test)]

@@ -6,8 +6,8 @@
 use crate::{AUTHORITY_FILE, Error, make_private};
 use jiff::Timestamp;
 use llmfleet_common::{FileContext, FileError, Home};
+use llmfleet_files::write_secret;
 use llmfleet_journal::Journal;
-use llmfleet_proto::identity::write_secret;
 use llmfleet_proto::to_json;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};

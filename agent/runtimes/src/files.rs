@@ -1,8 +1,8 @@
-//! Small files that other processes may read at any moment.
+//! Files that may be absent, and scratch folders.
 
 use llmfleet_common::{FileContext, FileError};
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::Path;
 
 pub(crate) fn read_if_present(path: &Path) -> Result<Option<String>, FileError> {
@@ -10,15 +10,6 @@ pub(crate) fn read_if_present(path: &Path) -> Result<Option<String>, FileError> 
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
         read => read.map(Some).on_file("read", path),
     }
-}
-
-/// Creates the folder too. A reader sees the old content or the new, never a part.
-pub(crate) fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<(), FileError> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder).on_file("create", folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder).on_file("write", path)?;
-    draft.write_all(content.as_ref()).on_file("write", path)?;
-    draft.persist(path).map(drop).map_err(|failed| failed.error).on_file("write", path)
 }
 
 /// Removed when dropped.

@@ -1,8 +1,9 @@
 //! The builds of `models/runtimes.yaml`, and the versions that a home has moved them to.
 
 use crate::Error;
-use crate::files::{read_if_present, replace};
+use crate::files::read_if_present;
 use llmfleet_common::{Hardware, Vendor};
+use llmfleet_files::replace;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::env::consts::{ARCH, OS};

@@ -1,15 +1,15 @@
 //! What a program is and what it can use, found by running it once.
 
 use crate::described::{self, Container};
-use crate::files::replace;
 use crate::load_report::Gpu;
 use crate::program::conda_package;
 use crate::python::packages_beside;
 use crate::{Error, Kind, llama_cpp, ollama};
-use llmfleet_common::{FileContext, Hardware, Sha256, Sha256Hasher};
+use llmfleet_common::{FileContext, Hardware, Sha256};
+use llmfleet_files::{hash_of, replace};
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -152,12 +152,4 @@ fn parts_of(program: &Path) -> Vec<PathBuf> {
 fn is_script(program: &Path) -> bool {
     let mut start = [0; 2];
     File::open(program).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!"
-}
-
-fn hash_of(files: &[PathBuf]) -> io::Result<Sha256> {
-    let mut hasher = Sha256Hasher::default();
-    for file in files {
-        io::copy(&mut File::open(file)?, &mut hasher)?;
-    }
-    Ok(hasher.finish())
 }

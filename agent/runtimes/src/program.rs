@@ -61,7 +61,7 @@ pub(crate) fn conda_package(kind: &Kind, program: &Path) -> Option<(String, Stri
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::files::replace;
+    use llmfleet_files::replace;
 
     #[test]
     fn a_link_into_a_conda_prefix_gives_its_package() {

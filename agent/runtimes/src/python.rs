@@ -1,10 +1,10 @@
 //! Python packages, each in an environment of its own that uv makes from a conda-forge Python.
 
 use crate::Error;
-use crate::files::replace;
 use crate::pins::PythonPackage;
 use llmfleet_common::{Progress, ProgressSink, Sha256};
 use llmfleet_conda::Conda;
+use llmfleet_files::replace;
 use llmfleet_process::{FileLock, Spec, run};
 use std::path::{Path, PathBuf};
 use std::time::Duration;

@@ -5,7 +5,7 @@ use crate::output;
 use crate::tasks::Resolved;
 use anyhow::Result;
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
-use llmfleet_common::text::count;
+use llmfleet_common::text::{count, csv_delimiter};
 use llmfleet_common::{
     Ask, Attachment, Chat, Effort, FileContext, LoadScript, LoadSource, Message, Question, Role, ScriptLine,
     SpeedMatrix, Thinking,
@@ -21,6 +21,7 @@ const MOST_BYTES: u64 = 1 << 30;
 const USUAL_MAX_TOKENS: u32 = 512;
 const LONGEST_TRACE_S: f64 = 366.0 * 24.0 * 3600.0;
 const TEXTS: &[&str] = &["prompt", "text", "textinput", "input", "question", "instruction"];
+const TIMES: [&str; 3] = ["ats", "timestampms", "timestamp"];
 const PROMPT_LENGTHS: &[&str] =
     &["inputlength", "prompttokens", "inputtokens", "contexttokens", "requesttokens"];
 const ANSWER_LENGTHS: &[&str] =
@@ -43,7 +44,7 @@ pub(super) fn name_of(file: &Path) -> String {
 
 /// At least one line. `max_tokens` is 0 where the file has none.
 pub(super) fn read(file: &Path, reading: Reading) -> Result<Vec<ScriptLine>> {
-    let is_csv = has_extension(file, &["csv"]);
+    let is_csv = has_extension(file, &["csv", "tsv"]);
     let (mut lines, mut empty) = (Vec::<ScriptLine>::new(), 0);
     for (number, row) in rows(file, is_csv)? {
         let at = |fault: String| bad_input(format!("{}:{number}: {fault}", file.display()));
@@ -100,17 +101,25 @@ fn rows(file: &Path, is_csv: bool) -> Result<Rows> {
     let bom = if start.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
     let opening = start[bom..].trim_ascii_start().first().copied().filter(|_| !has_extension(file, &["txt"]));
     let is_json = opening == Some(b'{') || has_extension(file, &["json", "jsonl", "ndjson"]);
+    let delimiter = csv_delimiter(&start[bom..]);
     if start.iter().take(1024).any(|&byte| byte == 0) {
         return Err(bad_input(format!("{} is not UTF-8 text; save it as that", file.display())));
     }
     reader.consume(bom);
     if is_csv {
-        let mut reader = csv::ReaderBuilder::new().flexible(true).from_reader(reader);
+        let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).from_reader(reader);
         let names =
             reader.headers().map_err(|error| bad_input(format!("{}: {error}", file.display())))?.clone();
+        // A spreadsheet that saves with semicolons writes a decimal comma.
+        let field = move |(name, cell): (&str, &str)| {
+            let is_time = delimiter == b';' && TIMES.iter().any(|time| *time == letters(name));
+            (name.to_owned(), if is_time { cell.replace(',', ".") } else { cell.to_owned() })
+        };
         let row = move |record: csv::Result<csv::StringRecord>| match record {
             Ok(cells) if cells.iter().all(|cell| cell.trim().is_empty()) => None,
-            Ok(cells) if cells.len() == names.len() => Some(Ok(Value::from_iter(names.iter().zip(&cells)))),
+            Ok(cells) if cells.len() == names.len() => {
+                Some(Ok(names.iter().zip(&cells).map(field).collect()))
+            }
             Ok(cells) => {
                 Some(Err(format!("it has {}, and the header {}", count(cells.len(), "cell"), names.len())))
             }
@@ -136,13 +145,15 @@ fn rows(file: &Path, is_csv: bool) -> Result<Rows> {
     })))
 }
 
+fn letters(name: &str) -> String {
+    name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "")
+}
+
 /// Found by their letters alone, so `Request tokens` is `requesttokens`. An empty one is absent.
 struct Fields(Map<String, Value>);
 
 impl Fields {
     fn of(row: Value) -> Result<Self, String> {
-        let letters =
-            |name: String| name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
         let is_filled =
             |value: &Value| !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty());
         match row {
@@ -150,7 +161,7 @@ impl Fields {
                 fields
                     .into_iter()
                     .filter(|(_, value)| is_filled(value))
-                    .map(|(name, value)| (letters(name), value))
+                    .map(|(name, value)| (letters(&name), value))
                     .collect(),
             )),
             Value::String(_) => Self::of(serde_json::json!({ "prompt": row })),
@@ -185,9 +196,9 @@ impl Fields {
 
     /// A bare `timestamp` is milliseconds in JSON, as Mooncake's, and seconds in CSV, as BurstGPT's.
     fn seconds(&self, is_csv: bool) -> Option<f64> {
-        let units = [("ats", 1.0), ("timestampms", 1e3), ("timestamp", if is_csv { 1.0 } else { 1e3 })];
+        let units = [1.0, 1e3, if is_csv { 1.0 } else { 1e3 }];
         let (value, per_second) =
-            units.into_iter().find_map(|(name, unit)| Some((self.get(&[name])?, unit)))?;
+            TIMES.into_iter().zip(units).find_map(|(name, unit)| Some((self.get(&[name])?, unit)))?;
         number(value).map(|number| number / per_second).or_else(|| {
             let text = value.as_str()?.trim();
             let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();

@@ -14,6 +14,7 @@ use anyhow::Result;
 use llmfleet_advice::Missing;
 use llmfleet_advice::predict::{Estimate, Prediction};
 use llmfleet_analysis::coverage::Status;
+use llmfleet_common::text::percent;
 
 fn or_dash(text: Option<String>) -> String {
     text.unwrap_or_else(|| "-".into())
@@ -21,10 +22,6 @@ fn or_dash(text: Option<String>) -> String {
 
 fn number(value: Option<f64>) -> String {
     or_dash(value.map(figure))
-}
-
-fn percent(share: f64) -> String {
-    format!("{:.1}%", share * 100.0)
 }
 
 /// Of a difference of shares, in points.

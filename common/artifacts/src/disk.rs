@@ -5,7 +5,6 @@ use llmfleet_common::{FileContext, FileError, Home, Sha256};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -116,15 +115,8 @@ pub(crate) fn read_note<T: DeserializeOwned>(path: &Path) -> Option<T> {
 }
 
 pub(crate) fn write_note(path: &Path, note: &impl Serialize) -> Result<(), FileError> {
-    let folder = create_parent(path)?;
-    let write = || {
-        let mut file =
-            tempfile::Builder::new().make_in(folder, |temporary| fs::File::create_new(temporary))?;
-        file.as_file_mut().write_all(&serde_json::to_vec_pretty(note)?)?;
-        file.persist(path)?;
-        Ok(())
-    };
-    write().on_file("write", path)
+    let text = serde_json::to_vec_pretty(note).map_err(std::io::Error::from).on_file("write", path)?;
+    llmfleet_files::replace(path, text)
 }
 
 /// Makes `link` point at `target`, in one step.

@@ -29,7 +29,7 @@ pub use edit::add_variants;
 pub use endpoint::{USUAL_AWS_REGION, check_endpoint};
 pub use entry::check_key;
 pub use harness_plan::{PlannedHarness, parse_harnesses};
-pub use plan::{built_in_plan, built_in_plan_names, parse_dollars, parse_plan};
+pub use plan::{built_in_plan, built_in_plan_names, parse_dollars, parse_plan, seconds};
 pub use prices::Prices;
 pub use problem::{Invalid, Problem, UnknownName};
 pub use providers::{Api, Choices, Provider};

@@ -196,7 +196,8 @@ fn sustained(text: &str) -> Result<u32, String> {
     seconds.ok_or_else(|| format!("`sustained` takes at most 24h, not `{text}`"))
 }
 
-pub(crate) fn seconds(field: &str, text: &str) -> Result<u64, String> {
+/// `field` names the text in the error.
+pub fn seconds(field: &str, text: &str) -> Result<u64, String> {
     // `1M` could be a month, and in lower case would pass for a minute.
     let span = text.to_lowercase().parse::<Span>().ok().filter(|_| !text.ends_with('M'));
     let total = span.and_then(|span| span.total((Unit::Second, SpanRelativeTo::days_are_24_hours())).ok());

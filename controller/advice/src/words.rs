@@ -1,17 +1,7 @@
 //! Figures and lists inside sentences.
 
 use llmfleet_common::Series;
-
-/// Three significant digits, and every digit before the point.
-pub(crate) fn figure(value: f64) -> String {
-    let decimals = if value >= 99.95 { 0 } else { 1 + usize::from(value < 9.995) };
-    format!("{value:.decimals$}")
-}
-
-/// A score from 0 to 1.
-pub(crate) fn percent(share: f64) -> String {
-    format!("{:.1}%", share * 100.0)
-}
+pub(crate) use llmfleet_common::text::{figure, percent};
 
 pub(crate) fn points(difference: f64) -> String {
     format!("{:.1} points", difference.abs() * 100.0)

@@ -1,8 +1,9 @@
 //! The controller's own certificate authority.
 
-use super::{Error, SERVER_NAME, tls, write_secret};
+use super::{Error, SERVER_NAME, tls};
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use llmfleet_common::{FileContext, Sha256};
+use llmfleet_files::write_secret;
 use rcgen::{
     BasicConstraints, CertificateParams, CertificateSigningRequestParams, DnType, ExtendedKeyUsagePurpose,
     IsCa, Issuer, KeyPair, KeyUsagePurpose,

@@ -1,8 +1,9 @@
 //! What a machine keeps once it has joined, so that later starts need no token.
 
-use super::{Error, Token, write_secret};
+use super::{Error, Token};
 use jiff::Timestamp;
 use llmfleet_common::{AgentRun, FileContext, MachineId, Sha256};
+use llmfleet_files::write_secret;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 

@@ -15,10 +15,8 @@ pub use membership::Membership;
 pub use tls::SERVER_NAME;
 pub use token::{Token, check_address};
 
-use llmfleet_common::{FileContext, FileError};
-use std::fs::File;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use llmfleet_common::FileError;
+use std::path::PathBuf;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -35,18 +33,4 @@ pub enum Error {
     /// Trying again would change nothing.
     #[error("{0}")]
     Refused(String),
-}
-
-/// Replaces the file whole, readable by its owner alone.
-pub fn write_secret(path: &Path, content: &[u8]) -> Result<(), FileError> {
-    let folder = path.parent().unwrap_or(path);
-    let write = || {
-        std::fs::create_dir_all(folder)?;
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        draft.write_all(content)?;
-        draft.as_file().sync_all()?;
-        draft.persist(path)?;
-        File::open(folder)?.sync_all()
-    };
-    write().on_file("write", path)
 }

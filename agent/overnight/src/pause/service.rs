@@ -1,6 +1,7 @@
 //! An entry of `pause`, as the shell commands that stop and restore it.
 
-use super::shell::{Shell, quote};
+use super::shell::Shell;
+use llmfleet_common::text::shell_word;
 use serde::Deserialize;
 
 /// What `launchctl` exits with for a missing domain, a missing job, and a domain with nobody logged in.
@@ -100,7 +101,7 @@ impl Service {
 
 async fn systemd(unit: &str, of_user: bool, shell: &Shell) -> Result<Option<Scripts>, String> {
     let scope = if of_user { "--user" } else { "--system" };
-    let systemctl = |verb| format!("systemctl {scope} --no-ask-password {verb} -- {}", quote(unit));
+    let systemctl = |verb| format!("systemctl {scope} --no-ask-password {verb} -- {}", shell_word(unit));
     let facts = shell.run(&systemctl("show --property=LoadState,ActiveState"), None).await?.success()?;
     let says = |fact| facts.lines().any(|line| line == fact);
     if says("ActiveState=inactive") || says("ActiveState=failed") || says("ActiveState=deactivating") {
@@ -117,7 +118,7 @@ async fn launchd(label: &str, shell: &Shell) -> Result<Option<Scripts>, String> 
     let user = rustix::process::getuid();
     let own_domain = if user.is_root() { "system".into() } else { format!("gui/{}", user.as_raw()) };
     let (domain, label) = label.rsplit_once('/').unwrap_or((&own_domain, label));
-    let target = quote(&format!("{domain}/{label}"));
+    let target = shell_word(&format!("{domain}/{label}"));
     let answer = shell.run(&format!("launchctl print {target}"), None).await?;
     if answer.code.is_some_and(|code| NOT_LOADED.contains(&code)) {
         tracing::info!("launchd has not loaded {domain}/{label}, so it is left alone");
@@ -133,7 +134,7 @@ async fn launchd(label: &str, shell: &Shell) -> Result<Option<Scripts>, String> 
         stop: format!(
             "launchctl bootout {target} || [ $? = {IN_PROGRESS} ] || exit\nwhile {is_loaded}; do sleep 1; done"
         ),
-        restore: format!("{is_loaded} || launchctl bootstrap {} {}", quote(domain), quote(plist)),
+        restore: format!("{is_loaded} || launchctl bootstrap {} {}", shell_word(domain), shell_word(plist)),
         is_checked: true,
     }))
 }

@@ -105,7 +105,3 @@ impl Shell {
         Ok(Answer { code, output: String::from_utf8_lossy(&output).into_owned() })
     }
 }
-
-pub(super) fn quote(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
-}

@@ -2,10 +2,11 @@
 
 use super::TIME_FOR_A_STEP;
 use crate::Error;
-use crate::files::{read_if_present, replace};
+use crate::files::read_if_present;
 use crate::ollama::{self, Store, WEIGHTS};
 use crate::server::MODEL_NAME;
 use llmfleet_common::Sha256;
+use llmfleet_files::replace;
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

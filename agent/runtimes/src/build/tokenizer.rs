@@ -2,9 +2,9 @@
 //! splitting text (`tokenizer.ggml.pre`), and the model then runs on tokens that it was not trained on.
 
 use super::Tools;
-use crate::files::replace;
 use crate::vocabulary::Vocabulary;
 use crate::{Error, Fault};
+use llmfleet_files::replace;
 use std::path::Path;
 use tokenizers::Tokenizer;
 

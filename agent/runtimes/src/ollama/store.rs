@@ -3,9 +3,9 @@
 //! We write a model's manifest ourselves: `ollama create` sets the time of a GGUF file through its link.
 
 use crate::Error;
-use crate::files::replace;
 use crate::server::MODEL_NAME;
 use llmfleet_common::{FileContext, Sha256};
+use llmfleet_files::replace;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use std::fs;

@@ -5,10 +5,7 @@ use crate::failure::bad_input;
 use anyhow::Result;
 use llmfleet_common::{FileContext, Source, Variant};
 use llmfleet_registry::{Registry, add_variants};
-use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::fs::{self, File};
 
 pub(super) struct Saved {
     pub(super) variant: Variant,
@@ -26,7 +23,6 @@ pub(super) fn read(context: &Context) -> Result<(String, Registry)> {
 }
 
 pub(super) fn write(context: &Context, variants: Vec<Variant>, keys_are_chosen: bool) -> Result<Vec<Saved>> {
-    // A link stays a link, and the file that it leads to is replaced.
     let path = context.registry_path.canonicalize().unwrap_or_else(|_| context.registry_path.clone());
     let folder = path.parent().unwrap_or(&path);
     fs::create_dir_all(folder).on_file("create", folder)?;
@@ -41,7 +37,7 @@ pub(super) fn write(context: &Context, variants: Vec<Variant>, keys_are_chosen: 
     let edited = add_variants(&text, &context.registry_path, dirs::home_dir().as_deref(), &variants)
         .map_err(bad_input)?;
     if edited != text {
-        replace(&path, folder, &edited).on_file("write", &path)?;
+        llmfleet_files::save(&path, &edited)?;
     }
     let is_new = |key: &str| registry.get(key).is_none() || registry.is_built_in(key);
     Ok(variants.into_iter().map(|variant| Saved { is_new: is_new(&variant.key), variant }).collect())
@@ -70,18 +66,4 @@ fn place(mut variant: Variant, registry: &Registry, key_is_chosen: bool) -> Resu
         variant.key = format!("{key}-{number}");
     }
     Ok(variant)
-}
-
-fn replace(path: &Path, folder: &Path, text: &str) -> io::Result<()> {
-    let mut draft =
-        tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    if path.exists() {
-        // A rename would go through even where the file itself may not be written.
-        let old = File::options().append(true).open(path)?;
-        draft.as_file().set_permissions(old.metadata()?.permissions())?;
-    }
-    draft.write_all(text.as_bytes())?;
-    draft.as_file().sync_all()?;
-    draft.persist(path)?;
-    Ok(())
 }

@@ -21,7 +21,10 @@ fn the_public_traces_have_their_own_units() {
     let azure = "\u{feff}TIMESTAMP,ContextTokens,GeneratedTokens\r\n2023-11-16 18:17:03.9799600,300,5\r\n\
                  2023-11-16 19:17:05.479960+01:00,700,9\r\n";
     let burst = "Timestamp,Model,Request tokens,Response tokens\n5,A,300,5\n6,A,0,0\n,,,\n  \n6.5,B,700,9\n";
-    for (name, text) in [("m.jsonl", mooncake), ("a.CSV", azure), ("b.csv", burst)] {
+    let (german, tabbed) = (&*burst.replace(',', ";").replace('.', ","), &*burst.replace(',', "\t"));
+    for (name, text) in
+        [("m.jsonl", mooncake), ("a.CSV", azure), ("b.csv", burst), ("g.csv", german), ("t.tsv", tabbed)]
+    {
         assert_eq!(shapes(name, text, TRACE), [(0.0, 300, 5), (1.5, 700, 9)], "{name}");
     }
     assert_eq!(lines("m.jsonl", mooncake, TRACE).unwrap()[1].blocks, [0, 1]);

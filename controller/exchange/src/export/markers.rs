@@ -1,7 +1,6 @@
 //! Replacing the lines between markers in a user's own file. Every other byte stays as it is.
 
 use super::Error;
-use super::own_file::replace;
 use llmfleet_common::FileContext;
 use std::path::Path;
 
@@ -19,12 +18,7 @@ pub fn fill_markers(
         splice(&old, section).map_err(|(line, cause)| Error::Markers { path: path.into(), line, cause })?;
     let Some(Spliced { bytes, filled }) = spliced else { return Ok(None) };
     if bytes != old {
-        // Renaming over a file would not ask whether it may be written.
-        std::fs::File::options()
-            .append(true)
-            .open(path)
-            .and_then(|_| replace(path, &bytes))
-            .on_file("write", path)?;
+        llmfleet_files::save(path, &bytes)?;
     }
     Ok(Some(filled))
 }

@@ -4,10 +4,9 @@
 //! one that the user has edited since is theirs.
 
 use super::Error;
-use llmfleet_common::{FileContext, Home, Sha256, Sha256Hasher};
-use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use llmfleet_common::{FileContext, Home, Sha256};
+use llmfleet_files::{hash_of, save};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 fn receipt(hash: &Sha256, home: &Home) -> PathBuf {
@@ -17,7 +16,7 @@ fn receipt(hash: &Sha256, home: &Home) -> PathBuf {
 /// Whether [`write_own`] may write there.
 pub fn check_own(path: &Path, content: &[u8], home: &Home) -> Result<(), Error> {
     let is_ours = |old| old == Sha256::of(content) || receipt(&old, home).exists();
-    let is_free = path.symlink_metadata().is_err() || (path.is_file() && hash_of(path).is_ok_and(is_ours));
+    let is_free = path.symlink_metadata().is_err() || (path.is_file() && hash_of(&[path]).is_ok_and(is_ours));
     is_free.then_some(()).ok_or_else(|| Error::Foreign(path.into()))
 }
 
@@ -26,30 +25,5 @@ pub fn write_own(path: &Path, content: &[u8], home: &Home) -> Result<(), Error> 
     fs::create_dir_all(home.exports())
         .and_then(|()| fs::write(receipt(&Sha256::of(content), home), ""))
         .on_file("write", home.exports())?;
-    Ok(replace(path, content).on_file("write", path)?)
-}
-
-/// The file is replaced whole or not at all. It keeps its mode, and a link to it stays a link.
-pub(super) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    let old = path.metadata().ok();
-    let target = if old.is_some() { path.canonicalize() } else { std::path::absolute(path) }?;
-    let folder = target.parent().unwrap_or(&target);
-    fs::create_dir_all(folder)?;
-    let mut draft =
-        tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    if let Some(old) = &old {
-        // Only root can give a file away.
-        fchown(draft.as_file(), Some(old.uid()), Some(old.gid())).ok();
-        draft.as_file().set_permissions(old.permissions())?;
-    }
-    draft.write_all(content)?;
-    draft.as_file().sync_all()?;
-    if old.is_some() { draft.persist(&target) } else { draft.persist_noclobber(&target) }?;
-    Ok(())
-}
-
-fn hash_of(path: &Path) -> io::Result<Sha256> {
-    let mut hasher = Sha256Hasher::default();
-    io::copy(&mut File::open(path)?, &mut hasher)?;
-    Ok(hasher.finish())
+    Ok(save(path, content)?)
 }

@@ -122,10 +122,8 @@ impl Input {
         Ok(rows)
     }
 
-    /// A spreadsheet may save with another than the comma.
     fn delimiter(&self) -> u8 {
-        let header = self.text.trim_start().bytes().take_while(|&byte| byte != b'\n');
-        header.into_iter().find(|byte| b",;\t".contains(byte)).unwrap_or(b',')
+        llmfleet_common::text::csv_delimiter(self.text.as_bytes())
     }
 
     fn table(&self) -> (csv::Reader<&[u8]>, Option<Vec<String>>) {

@@ -9,8 +9,7 @@ use crate::error::Fault;
 use crate::formats::{self, Table};
 use crate::node::Fields;
 use crate::{Error, Kind, Loaded, Options, version_of};
-use llmfleet_common::{FileContext, Item, Progress, Sha256};
-use std::io::Write;
+use llmfleet_common::{Item, Progress, Sha256};
 use std::path::{Path, PathBuf};
 
 /// Raise it with any change to how a row becomes an item.
@@ -95,13 +94,7 @@ impl PublicSet {
         };
         let bytes = bytes.map_err(|cause| Error::Download { name: name.into(), cause: cause.into() })?;
         let path = folder.join(Sha256::of(&bytes).as_str());
-        let keep = || {
-            std::fs::create_dir_all(folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(&bytes)?;
-            file.persist(&path).map(drop).map_err(|error| error.error)
-        };
-        keep().on_file("write", &path)?;
+        llmfleet_files::replace(&path, &bytes)?;
         Ok(Some(path))
     }
 
