@@ -79,6 +79,7 @@ mistral:
   hosts: [api.mistral.ai]
   key_env: MISTRAL_API_KEY
   rename: {seed: random_seed}
+  call_id_length: 9
   thinking_off: {reasoning_effort: [none]}
   thinking_on: {reasoning_effort: [high]}
   thinking_effort: *effort
@@ -89,6 +90,8 @@ deepseek:
   hosts: [api.deepseek.com]
   key_env: DEEPSEEK_API_KEY
   fields: *usage
+  # It refuses a turn without its reasoning, which is not kept.
+  replies_with_tools: {reasoning_content: " "}
   thinking_off: {thinking.type: [disabled]}
   thinking_on: {thinking.type: [enabled]}
   thinking_effort: {thinking.type: [enabled], reasoning_effort: ["{effort}"]}

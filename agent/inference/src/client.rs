@@ -7,6 +7,7 @@ use crate::headers::Headers;
 use crate::retries::Limiter;
 use crate::rules::{Wish, compose};
 use crate::transport::{End, Response, Transport};
+use crate::veil::{self, Veil};
 use crate::{
     Answer, AnswerReader, Api, Chunk, Dialect, Error, Prompt, RawPrompt, Request, Result, Target, Timed,
 };
@@ -229,9 +230,22 @@ impl Client {
 
     /// One request, never retried. Dropping the future closes its connection, which stops the server.
     pub async fn stream(&self, prepared: Prepared, mut on_chunk: impl FnMut(Chunk<'_>)) -> Result<Answer> {
-        let streamed = self.read_stream(prepared, &mut on_chunk).await;
         let secrets = self.target().secrets();
+        let hidden = if self.target().dialect.is_ours() { &[] } else { veil::unmistakable(&secrets) };
+        let mut veils = (!hidden.is_empty()).then(|| Box::new([Veil::new(hidden), Veil::new(hidden)]));
+        let mut on_chunk = |chunk: Chunk<'_>| match veils.as_deref_mut() {
+            Some([text, reasoning]) => {
+                on_chunk(Chunk {
+                    text: &text.pass(chunk.text),
+                    reasoning: &reasoning.pass(chunk.reasoning),
+                    ..chunk
+                });
+            }
+            None => on_chunk(chunk),
+        };
+        let streamed = self.read_stream(prepared, &mut on_chunk).await;
         let mut answer = streamed.map_err(|error| error.quoted(&secrets))?;
+        veil::cover(&mut answer, hidden);
         for name in [&mut answer.timing.served_model, &mut answer.timing.finish_reason].into_iter().flatten()
         {
             *name = quote(name, &secrets);

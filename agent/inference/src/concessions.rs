@@ -91,8 +91,10 @@ pub(crate) fn concession_for(message: &str, sent: &[Optional]) -> Option<Concess
             value.as_str().is_none_or(|text| mentions(&[text, "value", "should be", "one of"]));
         if is_about_value && !is_last {
             values = index + 1;
-        } else if blamed.level != Some(Thinking::Off) && sent.iter().filter(thinks).count() == 1 {
-            // An answer without thinking must not pass for one with it.
+        } else if blamed.level != Some(Thinking::Off)
+            && (blamed.field == "thinking" || sent.iter().filter(thinks).count() == 1)
+        {
+            // An answer without thinking must not pass for one with it. Anthropic's effort alone turns none on.
             return None;
         }
     }
@@ -117,5 +119,20 @@ mod tests {
         assert_eq!(blamed("bad prompt", &sent), Some("ignore_eos"));
         assert_eq!(blamed("bad prompt", &sent[..2]), None);
         assert_eq!(blamed("no such model", &sent), None);
+    }
+
+    #[test]
+    fn thinking_is_not_given_up_for_an_effort_alone() {
+        let kind = Kind::Thinking { value: &Value::Null, index: 1, is_last: true };
+        let sent = ["output_config.effort", "thinking"].map(|field| Optional {
+            field,
+            level: Some(Thinking::Low),
+            kind,
+        });
+        assert_eq!(
+            concession_for("Expected `thinking` or `redacted_thinking`, but found `tool_use`", &sent),
+            None
+        );
+        assert!(concession_for("This model does not support the effort parameter", &sent).is_some());
     }
 }

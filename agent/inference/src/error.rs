@@ -156,6 +156,11 @@ impl Error {
         }
     }
 
+    /// Whether the server, or the way to it, is down for every request alike.
+    pub fn is_outage(&self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::Refused { status: 502 | 503 | 529, .. })
+    }
+
     fn is_unsupported(&self) -> bool {
         const PHRASES: [&str; 4] = ["not support", "n't support", "unsupported", "requires --"];
         match self {

@@ -19,6 +19,7 @@ mod sigv4;
 mod target;
 mod tokenizer;
 mod transport;
+mod veil;
 
 pub use client::{Client, Patience, Prepared};
 pub use error::{Error, Hints, Result};

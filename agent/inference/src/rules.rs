@@ -3,7 +3,7 @@
 use crate::concessions::{Concessions, Kind, Optional};
 use crate::dialect::{self, Call};
 use crate::{Api, Dialect, Error, RawPrompt, Result, Target};
-use llmfleet_common::{Chat, Thinking};
+use llmfleet_common::{Chat, Sha256, Thinking};
 use llmfleet_registry::Provider;
 use serde_json::{Map, Value, json};
 
@@ -78,6 +78,7 @@ pub(crate) fn compose(
         call.path.insert_str(0, "v1/");
     }
     add_load_options(&mut call.body, &target.dialect);
+    adapt_history(&mut call.body, provider);
     let mut draft = Draft { call, optional: Vec::new(), provider, conceded, wish };
     draft.add_limit();
     draft.add_sampling();
@@ -116,6 +117,24 @@ pub(crate) fn compose(
 pub(crate) fn add_load_options(body: &mut Value, dialect: &Dialect) {
     if let Dialect::Ollama { options } = dialect {
         (body["options"], body["keep_alive"]) = (options.clone().into(), json!(-1));
+    }
+}
+
+fn adapt_history(body: &mut Value, provider: &Provider) {
+    let has_tools = body.get("tools").is_some();
+    let shorten = |id: &mut Value| {
+        let Some((length, text)) = provider.call_id_length.zip(id.as_str()) else { return };
+        if text.len() != length || !text.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+            *id = Sha256::of(text).as_str().chars().take(length).collect::<String>().into();
+        }
+    };
+    for message in body.get_mut("messages").and_then(Value::as_array_mut).into_iter().flatten() {
+        if has_tools && message["role"] == "assistant" {
+            merge(message, &provider.replies_with_tools);
+        }
+        message.get_mut("tool_call_id").into_iter().for_each(shorten);
+        let calls = message.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten();
+        calls.filter_map(|call| call.get_mut("id")).for_each(shorten);
     }
 }
 
@@ -222,5 +241,32 @@ fn merge<'a>(body: &mut Value, patch: impl IntoIterator<Item = (&'a String, &'a 
             Value::Object(fields) => merge(&mut body[name], fields),
             _ => body[name] = value.clone(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn history_for(provider: &str) -> Value {
+        let mut body = json!({"tools": [], "messages": [
+            {"role": "assistant", "tool_calls": [{"id": "call_0"}, {"id": "aB3dE6gH9"}]},
+            {"role": "tool", "tool_call_id": "call_0"},
+        ]});
+        adapt_history(&mut body, Provider::named(provider).unwrap());
+        body["messages"].take()
+    }
+
+    #[test]
+    fn earlier_turns_take_the_form_that_the_provider_demands() {
+        let mistral = history_for("mistral");
+        let id = mistral[1]["tool_call_id"].as_str().unwrap();
+        assert!(id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric()), "{id}");
+        assert_eq!(mistral[0]["tool_calls"], json!([{"id": id}, {"id": "aB3dE6gH9"}]));
+        let deepseek = history_for("deepseek");
+        assert!(
+            deepseek[0]["reasoning_content"].is_string() && deepseek[1].get("reasoning_content").is_none()
+        );
+        assert_eq!(history_for("openai")[1]["tool_call_id"], "call_0");
     }
 }

@@ -45,11 +45,10 @@ impl Turn {
             Ok(answer) => {
                 is_cut_short = answer.is_cut_short();
                 let is_empty = answer.timing.chunk_us.is_empty();
+                let error = is_empty.then(|| "the server ended the answer without any output".to_owned());
                 let (text, reasoning, tool_calls) = (answer.text, answer.reasoning, answer.tool_calls);
-                if is_empty {
-                    output::warn("the server ended the answer without any output");
-                }
-                Self { text, reasoning, tool_calls, ..Self::timed(answer.timing, price) }
+                let error_cause = is_empty.then_some("empty");
+                Self { text, reasoning, tool_calls, error, error_cause, ..Self::timed(answer.timing, price) }
             }
         };
         if !is_quiet {

@@ -57,6 +57,10 @@ pub struct Provider {
     pub forcing: Map<String, Value>,
     pub uncached: Map<String, Value>,
     pub cached: Map<String, Value>,
+    /// In each of the model's earlier turns, where a request has tools.
+    pub replies_with_tools: Map<String, Value>,
+    /// The letters and digits that a tool call's id must have.
+    pub call_id_length: Option<usize>,
     pub thinking_off: Choices,
     pub thinking_on: Choices,
     pub thinking_effort: Choices,
