@@ -204,6 +204,7 @@ impl Core {
         }
         for sweep in self.sweeps.keys().copied().collect::<Vec<_>>() {
             self.update_desk(sweep);
+            self.release_stranded(sweep);
         }
         self.job_spans.retain(|lease, _| self.store.leases().contains_key(lease));
     }
@@ -221,7 +222,7 @@ impl Core {
             match decision {
                 Decision::Grant(lease, grant) => self.grant(lease, &grant),
                 Decision::Narrow { lease, worker, keep } => self.narrow(worker, lease, &keep),
-                Decision::End { sweep, end } => self.end_sweep(sweep, end),
+                Decision::End { sweep, end } => self.wind_up(sweep, end),
             }
         }
         self.store.sync()?;

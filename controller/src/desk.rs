@@ -9,8 +9,8 @@ use llmfleet_common::{
     Answer, Answering, Ask, Digest, Lease, LeaseId, Question, Record, SampleId, Series, SweepEnd, SweepId,
     Test, Unanswered, Worker,
 };
-use llmfleet_scheduler::Task;
-use std::collections::{BTreeMap, HashMap};
+use llmfleet_scheduler::{Task, Time};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use tokio::sync::oneshot;
 use tonic::Status;
@@ -31,18 +31,26 @@ const MOST_TOKENS_A_PAGE: u32 = 2_000_000;
 pub(crate) struct Desk {
     trays: HashMap<Series, Tray>,
     pub examiner: Option<Examiner>,
+    /// Set once questions go unanswered for that reason.
+    pub ran_out: Option<SweepEnd>,
+    /// Since when no machine can be expected for what the sweep wants.
+    pub stranded_since: Option<Time>,
+    /// The sweep is over but for grading the answers that it has.
+    pub is_closed: bool,
     asked: u64,
 }
 
 /// The open questions of one series.
 #[derive(Default)]
 struct Tray {
+    /// Several series may share one, and then share its answers.
+    speaker: Option<Digest>,
     open: HashMap<Digest, Open>,
     /// Those that no job holds, oldest first.
     waiting: BTreeMap<u64, Digest>,
     held: HashMap<LeaseId, Vec<Digest>>,
     /// Why the model cannot answer in this sweep.
-    failure: Option<String>,
+    failure: Option<Unanswered>,
     /// The requests that have been timed, and their seconds.
     timed: (u32, f64),
 }
@@ -112,14 +120,23 @@ impl Desk {
         if !tray.held.is_empty() && waiting as f64 * seconds_each < setup_seconds {
             return Vec::new();
         }
-        let is_busy = |other: &Line| !other.tests.is_empty() && self.open_questions(&other.series) > 0;
+        let is_busy = |other: &Line| {
+            !other.tests.is_empty()
+                && !other.pool.workers.is_empty()
+                && self.open_questions(&other.series) > 0
+        };
         if line.tests.is_empty() && waiting < WORTH_A_LOAD && planned.lines.iter().any(is_busy) {
             return Vec::new();
         }
         let machines =
             if planned.subject(line).variant.endpoint().is_some() { 1 } else { line.pool.workers.len() };
         let lanes = waiting.div_ceil(LEAST_FOR_A_MACHINE).min(machines.max(1)) as u32;
-        let seconds = (waiting as f64 * seconds_each / f64::from(lanes)).min(LONGEST_LANE_SECONDS);
+        let half_of_time_left = planned.request.until.map_or(f64::INFINITY, |until| {
+            ((until.duration_since(Timestamp::now()).as_secs_f64() - setup_seconds) / 2.0).max(seconds_each)
+        });
+        let seconds = (waiting as f64 * seconds_each / f64::from(lanes))
+            .min(LONGEST_LANE_SECONDS)
+            .min(half_of_time_left);
         (0..lanes)
             .map(|lane| Task { id: Test::Answering(lane), bundle: u32::MAX / 4 + lane, seconds })
             .collect()
@@ -134,20 +151,33 @@ impl Desk {
         Some(Answering { context: short.or(contexts.max())?, embeds })
     }
 
-    /// Takes back the questions of jobs that have ended or gone silent.
+    /// Takes back the questions of jobs that have ended or gone silent. They go last, so that one which
+    /// brings its server down cannot keep the others from being asked.
     pub(crate) fn reclaim(&mut self, is_live: impl Fn(LeaseId) -> bool) {
         for Tray { open, waiting, held, .. } in self.trays.values_mut() {
             let lost = held.extract_if(|lease, _| !is_live(*lease)).flat_map(|(_, keys)| keys);
-            waiting.extend(lost.map(|key| (open[&key].number, key)));
+            for key in lost {
+                self.asked += 1;
+                open.entry(key).and_modify(|open| open.number = self.asked);
+                waiting.insert(self.asked, key);
+            }
         }
     }
 
-    pub(crate) fn give_up(&mut self, series: &Series, cause: &str) {
+    pub(crate) fn give_up(&mut self, series: &Series, why: Unanswered) {
         let tray = self.trays.entry(series.clone()).or_default();
-        tray.failure = Some(cause.to_owned());
         for key in tray.open.keys().copied().collect::<Vec<_>>() {
-            tray.settle(&no_answer(key, Unanswered::Failed(cause.to_owned())));
+            tray.settle(&no_answer(key, why.clone()));
         }
+        tray.failure = Some(why);
+    }
+
+    pub(crate) fn awaited(&self) -> Vec<Series> {
+        self.trays
+            .iter()
+            .filter(|(_, tray)| !tray.open.is_empty())
+            .map(|(series, _)| series.clone())
+            .collect()
     }
 
     /// The most that the questions which agents hold can come to.
@@ -173,8 +203,10 @@ impl Core {
                 .or_insert_with(|| (line.speaker(), planned.most_context(line), planned.why_mute(line)));
             let stored = self.store.answer_to(*speaker, key).map_err(store_failure)?;
             let tray = desk.trays.entry(series).or_default();
+            tray.speaker = Some(*speaker);
             let known = stored.filter(|answer| planned.counts(line, answer)).or_else(|| {
-                let failure = tray.failure.clone().or(obstacle.clone()).map(Unanswered::Failed);
+                let failure = tray.failure.clone().or(obstacle.clone().map(Unanswered::Failed));
+                let failure = failure.or(desk.is_closed.then_some(Unanswered::NotAsked));
                 Some(no_answer(
                     key,
                     planned.request.plan.rescores.then_some(Unanswered::NotAsked).or(failure)?,
@@ -213,6 +245,12 @@ impl Core {
         let Some(grant) = grant.filter(|_| self.scheduler.is_live(lease)) else { return Vec::new() };
         let left_usd = self.budget_left(grant.sweep);
         let Some(active) = self.sweeps.get_mut(&grant.sweep) else { return Vec::new() };
+        // A machine that a new plan has left out of the pool would answer as another speaker.
+        let pool = active.line(&grant.group).map(|line| &line.pool.workers);
+        let Some(lanes) = pool.filter(|workers| workers.contains(&worker)).map(|workers| workers.len())
+        else {
+            return Vec::new();
+        };
         let desk = &mut active.lasting.desk;
         let reserved_usd = desk.reserved_usd();
         let Some(tray) = desk.trays.get_mut(&grant.group) else { return Vec::new() };
@@ -225,7 +263,6 @@ impl Core {
             .tasks
             .iter()
             .find_map(|test| if let Test::Answering(lane) = test { Some(*lane) } else { None });
-        let lanes = active.planned.lines[active.line_numbers[&grant.group]].pool.workers.len().max(1);
         let skipped = tray.waiting.len() * (lane.unwrap_or(0) as usize % lanes) / lanes;
         let in_turn = tray.waiting().skip(skipped).chain(tray.waiting().take(skipped));
         let (mut usd, mut tokens, mut is_too_dear) = (reserved_usd, 0u32, false);
@@ -259,28 +296,37 @@ impl Core {
             .sweeps
             .get(&lease.sweep)
             .and_then(|active| Some((&active.planned, active.line(&lease.series)?)));
-        let mut fresh = Vec::new();
+        let (mut fresh, mut standing) = (Vec::new(), Vec::new());
         for answer in answers {
             let stored = self.store.answer_to(speaker, answer.question).map_err(store_failure)?;
             let stands = |stored: &Answer| {
                 stored.id == answer.id || line.is_none_or(|(planned, line)| planned.counts(line, stored))
             };
-            if !stored.is_some_and(|stored| stands(&stored)) {
-                fresh.push(Answer { at: Timestamp::now(), ..answer });
+            match stored.filter(stands) {
+                Some(stored) => standing.push(stored),
+                None => fresh.push(Answer { at: Timestamp::now(), ..answer }),
             }
         }
-        if fresh.is_empty() {
-            return Ok(());
+        if !fresh.is_empty() {
+            self.record(vec![Record::Answers { speaker, sweep: lease.sweep, answers: fresh.clone() }])?;
+            self.counters.samples += fresh.len() as u64;
         }
-        self.record(vec![Record::Answers { speaker, sweep: lease.sweep, answers: fresh.clone() }])?;
-        self.counters.samples += fresh.len() as u64;
-        for active in self.sweeps.values_mut() {
-            let is_asked = active.line(&lease.series).is_some_and(|line| line.speaker() == speaker);
-            if let Some(tray) = active.lasting.desk.trays.get_mut(&lease.series).filter(|_| is_asked) {
-                fresh.iter().for_each(|answer| tray.settle(answer));
+        if let Some(active) =
+            self.sweeps.get_mut(&lease.sweep).filter(|_| fresh.iter().any(|answer| answer.reply.is_ok()))
+        {
+            active.note_recovery(&lease.series);
+        }
+        let mut settled = BTreeSet::new();
+        for (&sweep, active) in &mut self.sweeps {
+            let standing = if sweep == lease.sweep { &standing[..] } else { &[] };
+            for (series, tray) in
+                active.lasting.desk.trays.iter_mut().filter(|(_, tray)| tray.speaker == Some(speaker))
+            {
+                fresh.iter().chain(standing).for_each(|answer| tray.settle(answer));
+                settled.insert(series.clone());
             }
         }
-        self.update_series(&lease.series);
+        settled.iter().for_each(|series| self.update_series(series));
         Ok(())
     }
 

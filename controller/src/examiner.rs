@@ -6,10 +6,12 @@ use crate::desk::{Asked, no_answer};
 use crate::jobs::new_round;
 use crate::planning::{Action, Line, Planned};
 use jiff::Timestamp;
+use llmfleet_analysis::quality::QualitySummary;
 use llmfleet_checks::Checker;
 use llmfleet_common::{
     Answer, Digest, Ending, Evidence, Failure, ItemScore, MachineId, Outcome, Placement, Question, Record,
-    SampleId, Scores, Series, Sha256, Stamp, Suite, SuiteRun, SweepId, Task, Test, Unanswered, Usage,
+    SampleId, Scores, Series, Sha256, Stamp, Suite, SuiteRun, SweepEnd, SweepId, Task, Test, Unanswered,
+    Usage,
 };
 use llmfleet_grading::{Exam, Model, Oracle, grade};
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -25,6 +27,8 @@ const ITEMS_AT_ONCE: usize = 50_000;
 const GATHERING_TIME: Duration = Duration::from_millis(20);
 const QUESTIONS_A_CALL: usize = 2000;
 const RETRY_TIME: Duration = Duration::from_secs(1);
+/// Other exams' questions, which would keep the sweep open for a machine to join, arrive within this.
+const STRANDING_TIME: Duration = Duration::from_secs(2);
 
 /// Dropping it stops the grading.
 pub(crate) struct Examiner {
@@ -142,7 +146,14 @@ impl Core {
     /// With nothing to store, the cell stays a gap.
     fn close_exam(&mut self, sweep: SweepId, series: &Series, test: Test, graded: Option<Graded>) {
         let Some(active) = self.sweeps.get(&sweep) else { return };
-        if let Some((line, graded)) = active.line(series).zip(graded) {
+        let stored = self.store.series().get(series).and_then(|stored| stored.cell(test)?.usable.as_ref());
+        // A repeat that was cut short would hide the whole result before it.
+        let is_worse = |graded: &Graded| {
+            active.lasting.desk.ran_out.is_some()
+                && stored.is_some_and(|head| !head.has_gaps)
+                && graded.as_ref().is_ok_and(|(scores, _)| QualitySummary::from(scores).has_gaps())
+        };
+        if let Some((line, graded)) = active.line(series).zip(graded.filter(|graded| !is_worse(graded))) {
             let speaker = self.store.speaker(line.speaker());
             let unheard = || Stamp { basis: line.basis(), machine: None, engine: None, sha256: None };
             let mut round =
@@ -177,6 +188,46 @@ impl Core {
             self.scheduler.hold(sweep, examiner.exams_left > 0);
         }
         self.update_series(series);
+        self.release_stranded(sweep);
+    }
+
+    /// A sweep that runs out of time, money or machines first scores the answers that it has.
+    pub(crate) fn wind_up(&mut self, sweep: SweepId, end: SweepEnd) {
+        let Some(active) = self.sweeps.get_mut(&sweep) else { return self.end_sweep(sweep, end) };
+        let desk = &mut active.lasting.desk;
+        let ran_out = matches!(end, SweepEnd::OutOfTime | SweepEnd::OverBudget);
+        if ran_out && desk.examiner.as_ref().is_some_and(|examiner| examiner.exams_left > 0) {
+            (desk.ran_out, desk.is_closed) = (Some(end), true);
+            return desk.awaited().iter().for_each(|series| desk.give_up(series, Unanswered::NotAsked));
+        }
+        let end = if end == SweepEnd::Finished { desk.ran_out.unwrap_or(end) } else { end };
+        let is_open = self.store.sweeps().get(&sweep).is_some_and(|entry| entry.ended.is_none());
+        if desk.ran_out.is_some() && is_open {
+            // Partial scores leave no cell empty, and yet the sweep has not finished.
+            self.record_when_possible(self.ending(sweep, end).into_iter().collect());
+        }
+        self.end_sweep(sweep, end);
+    }
+
+    /// Lets go of the questions that no machine will come for, so that the other exams can end.
+    pub(crate) fn release_stranded(&mut self, sweep: SweepId) {
+        let (now, stranded) = (self.now(), self.scheduler.stranded(sweep, self.now()));
+        let Some(desk) = self.sweeps.get_mut(&sweep).map(|active| &mut active.lasting.desk) else { return };
+        let is_graded = desk.examiner.as_ref().is_none_or(|examiner| examiner.exams_left == 0);
+        if desk.is_closed && is_graded {
+            return self.wind_up(sweep, SweepEnd::Finished);
+        }
+        desk.stranded_since = stranded.map(|_| desk.stranded_since.unwrap_or(now));
+        if desk.stranded_since.is_none_or(|since| now < since + STRANDING_TIME) {
+            return;
+        }
+        // A judge that only waits for its turn has asked for no machine.
+        for series in desk.awaited().iter().filter(|series| self.scheduler.wants_of(series).next().is_some())
+        {
+            desk.ran_out = stranded;
+            desk.give_up(series, Unanswered::NotAsked);
+        }
+        self.update_desk(sweep);
     }
 }
 

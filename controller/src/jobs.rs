@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use llmfleet_common::{
     Basis, Ending, Failure, Job, JobOutcome, Lease, LeaseId, Machine, MachineId, MachineStamp, News,
     OpenRound, Order, Placement, Record, Report, Round, RoundNews, Series, Sha256, Stamp, SweepEnd, Task,
-    Test, Worker,
+    Test, Unanswered, Worker,
 };
 use llmfleet_proto::wire::{self, to_agent::Message};
 use llmfleet_proto::{MAX_AGENT_MESSAGE_BYTES, to_json, trace};
@@ -22,6 +22,7 @@ const PROMPT_REFUSAL: SignedDuration = SignedDuration::from_secs(5);
 const MOST_REFUSALS: u32 = 20;
 /// Together they outlast a hub or a link that is away for most of an hour.
 const POSTPONEMENT_SECONDS: [u64; 5] = [10, 60, 300, 900, 1800];
+const WAIT_FOR_BUDGET: std::time::Duration = std::time::Duration::from_secs(1);
 
 impl Core {
     pub(crate) fn grant(&mut self, id: LeaseId, grant: &Grant<Series, Test>) {
@@ -29,6 +30,12 @@ impl Core {
         let Some((planned, line)) = self.line_of(grant) else { return };
         let basis = self.basis(planned, line, worker).0;
         let budget_usd = self.budget_left(sweep);
+        if budget_usd.is_some() && self.would_spend_twice(grant) {
+            self.scheduler.job_ended(id, &JobOutcome::Stopped);
+            self.scheduler.postpone(sweep, &group, self.now() + WAIT_FOR_BUDGET);
+            self.scheduler.ready(worker);
+            return;
+        }
         // Tasks run in the plan's order, so a night that ends early has done what matters most.
         let planned_tests: Vec<_> = planned.request.plan.tasks.iter().map(Task::test).collect();
         tasks.sort_by_key(|test| planned_tests.iter().position(|planned| planned == test));
@@ -85,6 +92,22 @@ impl Core {
             session.activity = None;
         }
         self.statuses_are_stale = true;
+    }
+
+    /// A job with tasks of its own is given all that is left of the budget, so no other may spend beside it.
+    fn would_spend_twice(&self, grant: &Grant<Series, Test>) -> bool {
+        let Some(active) = self.sweeps.get(&grant.sweep) else { return false };
+        let is_paid = |series: &Series| {
+            active.line(series).is_some_and(|line| active.planned.subject(line).variant.price.is_some())
+        };
+        let has_tasks = |tests: &[Test]| tests.iter().any(|test| !matches!(test, Test::Answering(_)));
+        let is_rival = |other: &Lease| {
+            other.sweep == grant.sweep
+                && self.scheduler.is_live(other.id)
+                && is_paid(&other.series)
+                && (has_tasks(&grant.tasks) || has_tasks(&other.tests))
+        };
+        is_paid(&grant.group) && self.store.leases().values().any(is_rival)
     }
 
     fn order(&self, planned: &Planned, line: &Line, test: Test, basis: &Basis) -> Order {
@@ -190,7 +213,9 @@ impl Core {
         // Otherwise the same job would be handed out for ever.
         let outcome = match outcome {
             JobOutcome::Done if lease.tests.iter().any(|test| !matches!(test, Test::Answering(_))) => {
-                JobOutcome::Crashed(Failure::new("the agent ended the job without these results"))
+                JobOutcome::Crashed(Failure::new(
+                    "the agent ended the job without these results; run one llmfleet version on it and the controller",
+                ))
             }
             JobOutcome::Stopped if self.keeps_refusing(lease) => JobOutcome::Failed(Failure::new(
                 "the agent gives this job back at once, each time; see its log",
@@ -213,7 +238,7 @@ impl Core {
         if let Some((active, failure)) =
             self.sweeps.get_mut(&lease.sweep).zip(outcome.failure()).filter(|_| lanes > 0)
         {
-            active.lasting.desk.give_up(&lease.series, &failure.cause);
+            active.lasting.desk.give_up(&lease.series, Unanswered::Failed(failure.cause.clone()));
         }
         let mut records = Vec::new();
         if let Some((planned, line)) = grant.as_ref().and_then(|grant| self.line_of(grant)) {

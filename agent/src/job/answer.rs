@@ -4,11 +4,12 @@ use super::tasks::Served;
 use super::{Flow, Work, failed};
 use jiff::Timestamp;
 use llmfleet_common::{
-    Answer, Answering, Failure, JobOutcome, News, Question, Report, SampleId, Speaker, Unanswered,
+    Answer, Answering, Chat, Failure, JobOutcome, News, Question, Report, SampleId, Speaker, Unanswered,
 };
 use llmfleet_inference::{Client, Error};
 use llmfleet_proto::wire::{Wanted, work_client::WorkClient};
 use llmfleet_proto::{MAX_QUESTION_BYTES, from_json, to_json};
+use llmfleet_runtimes::Server;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::Semaphore;
@@ -20,8 +21,19 @@ const POLLING_PERIOD: Duration = Duration::from_millis(50);
 /// The model stays loaded for this long while the controller is away.
 const PATIENCE: Duration = Duration::from_secs(60);
 const FETCH_TIME: Duration = Duration::from_secs(10);
-/// This many failures in a row are the server's fault, and not the questions'.
+/// After this many failures in a row, the server itself is in doubt.
 const MOST_FAILURES: usize = 8;
+/// Causes that a question can bring on itself, as by meeting a content filter.
+const OWN_FAULTS: [&str; 3] = ["rejected", "server_error", "stream_error"];
+const GREETING_TOKENS: u32 = 16;
+
+/// A failure that is held back until an answer shows that the server works.
+struct Doubt {
+    answer: Answer,
+    error: Error,
+    /// The question, where it met an outage for the first time.
+    to_repeat: Option<Question>,
+}
 
 impl Work<'_> {
     pub(super) async fn answer(&self, answering: Answering, served: &Served<'_>) -> Flow {
@@ -34,8 +46,15 @@ impl Work<'_> {
         let client = Arc::new(Client::new(served.target.clone()).map_err(failed)?);
         let (slots, free) = (served.slots as usize, Arc::new(Semaphore::new(served.slots as usize)));
         let (mut running, mut busy_at, mut answered) = (JoinSet::new(), Instant::now(), 0);
-        // Held back until an answer shows that the server works.
-        let mut failures: Vec<(Answer, Error)> = Vec::new();
+        let mut failures: Vec<Doubt> = Vec::new();
+        let ask = |question: Question, is_first_try: bool| {
+            let (client, free) = (client.clone(), free.clone());
+            async move {
+                let _slot = free.acquire().await;
+                let reply = client.answer(&question).await;
+                (question, is_first_try, reply)
+            }
+        };
         loop {
             self.say(&format!("answering, {answered} done"));
             let page = if running.len() <= slots {
@@ -45,17 +64,18 @@ impl Work<'_> {
             };
             let patience = if page.is_some() { LINGERING_TIME } else { PATIENCE };
             for question in page.into_iter().flatten() {
-                let (client, free) = (client.clone(), free.clone());
-                running.spawn(async move {
-                    let _slot = free.acquire().await;
-                    (question.key(), client.answer(&question).await)
-                });
+                running.spawn(ask(question, true));
             }
             let Some(first) = self.until_stopped(running.join_next()).await? else {
                 if busy_at.elapsed() > patience && failures.is_empty() {
                     return Ok(());
                 }
-                let held: Vec<_> = failures.drain(..).map(|(answer, _)| answer).collect();
+                let outage =
+                    failures.last().filter(|last| self.may_wait_for(served.server) && last.error.is_outage());
+                if let Some(last) = outage {
+                    return Err(JobOutcome::Postponed(Failure::new(&last.error)));
+                }
+                let held: Vec<_> = failures.drain(..).map(|doubt| doubt.answer).collect();
                 if !held.is_empty() {
                     self.send(News::Answers { speaker, answers: held }).await?;
                 }
@@ -63,32 +83,53 @@ impl Work<'_> {
                 continue;
             };
             let mut answers = Vec::new();
-            for done in std::iter::once(first).chain(std::iter::from_fn(|| running.try_join_next())) {
-                let (question, reply) = done.map_err(failed)?;
+            let others: Vec<_> = std::iter::from_fn(|| running.try_join_next()).collect();
+            for done in std::iter::once(first).chain(others) {
+                let (question, is_first_try, reply) = done.map_err(failed)?;
                 let price = self.job.subject.variant.price;
                 let cost_usd =
                     reply.as_ref().ok().zip(price).and_then(|(reply, price)| price.of(reply.billed()));
                 let error = reply.as_ref().err().cloned();
                 let (id, at, reply) =
                     (SampleId::generate(), Timestamp::now(), reply.map_err(|error| error.unanswered()));
-                let answer = Answer { id, question, machine, at, reply, cost_usd };
-                match (error, &answer.reply) {
-                    (Some(error), Err(Unanswered::Failed(_))) => failures.push((answer, error)),
-                    _ => answers.extend(failures.drain(..).map(|(failed, _)| failed).chain([answer])),
+                let answer = Answer { id, question: question.key(), machine, at, reply, cost_usd };
+                if let (Some(error), Err(Unanswered::Failed(_))) = (error, &answer.reply) {
+                    let to_repeat = (is_first_try && error.is_outage()).then_some(question);
+                    failures.push(Doubt { answer, error, to_repeat });
+                    continue;
                 }
+                for doubt in failures.drain(..) {
+                    match doubt.to_repeat {
+                        Some(question) => drop(running.spawn(ask(question, false))),
+                        None => answers.push(doubt.answer),
+                    }
+                }
+                answers.push(answer);
             }
             if !answers.is_empty() {
                 answered += answers.len();
                 self.send(News::Answers { speaker, answers }).await?;
             }
-            if let Some((_, error)) = failures.last() {
+            if let Some(Doubt { error, .. }) = failures.last() {
                 let failure = super::measure::explain(error.to_string(), served.server).await?;
                 if failures.len() >= MOST_FAILURES {
-                    return Err(outcome_of(error, failure));
+                    let greeting = Question::chat(Chat::of_prompt("Say OK.", GREETING_TOKENS), 0);
+                    if !OWN_FAULTS.contains(&error.cause())
+                        || self.until_stopped(Box::pin(client.answer(&greeting))).await?.is_err()
+                    {
+                        return Err(outcome_of(error, failure));
+                    }
+                    let answers = failures.drain(..).map(|doubt| doubt.answer).collect();
+                    self.send(News::Answers { speaker, answers }).await?;
                 }
             }
             busy_at = Instant::now();
         }
+    }
+
+    /// A fleet can come back to an endpoint later. A user at their own machine is told at once.
+    pub(super) fn may_wait_for(&self, server: Option<&Server>) -> bool {
+        server.is_none() && self.worker.sweep.is_none()
     }
 
     /// `None` while the controller is away.

@@ -8,7 +8,7 @@ use llmfleet_common::{
 };
 use llmfleet_conditions::{Guard, Workload, cpu_limit};
 use llmfleet_driver::{SpeedDriver, Step, Wanted};
-use llmfleet_inference::{Client, Target};
+use llmfleet_inference::{Client, Prompt, Request, Target};
 use llmfleet_runtimes::Server;
 use std::time::Duration;
 
@@ -21,6 +21,7 @@ const MOST_PAUSES: u32 = 5;
 struct Session<'a> {
     work: &'a Work<'a>,
     server: Option<&'a Server>,
+    client: Client,
     driver: SpeedDriver,
     guard: Guard,
     rounds: Rounds<'a>,
@@ -51,10 +52,11 @@ impl Work<'_> {
         load: Load,
     ) -> Flow {
         let guard = self.guard(server, &load);
-        let driver = SpeedDriver::new(Client::new(target).map_err(failed)?, Vec::new())
-            .with_prompts(self.job.series.settings.prompts);
+        let client = Client::new(target).map_err(failed)?;
+        let driver =
+            SpeedDriver::new(client.clone(), Vec::new()).with_prompts(self.job.series.settings.prompts);
         let rounds = Rounds::new(self.job, orders, load);
-        let mut session = Session { work: self, server, driver, guard, rounds, bandwidth: None };
+        let mut session = Session { work: self, server, client, driver, guard, rounds, bandwidth: None };
         session.check_sense().await?;
         if self.job.orders.is_empty() { session.preflight().await } else { session.run().await }
     }
@@ -80,9 +82,21 @@ impl Session<'_> {
         self.driver.want(vec![Wanted { scenario, runs: 1 }]);
         self.work.say("warming up");
         match self.next_step().await? {
-            Some(Step::Failed { cause, .. }) => Err(JobOutcome::Failed(explain(cause, self.server).await?)),
+            Some(Step::Failed { cause, .. }) => Err(JobOutcome::Failed(self.diagnose(cause).await?)),
             _ => Ok(()),
         }
+    }
+
+    /// An endpoint that has gone away puts the job off, with the runs that it has.
+    async fn diagnose(&self, cause: String) -> Flow<Failure> {
+        if self.work.may_wait_for(self.server) {
+            let request = Request { prompt: Prompt::Chat("Say OK.".into()), max_tokens: PREFLIGHT.n_gen };
+            let greeted = self.work.until_stopped(Box::pin(self.client.generate_unforced(&request))).await?;
+            if let Some(error) = greeted.err().filter(llmfleet_inference::Error::is_outage) {
+                return Err(JobOutcome::Postponed(Failure::new(error)));
+            }
+        }
+        explain(cause, self.server).await
     }
 
     async fn run(&mut self) -> Flow {
@@ -130,7 +144,7 @@ impl Session<'_> {
                     continue;
                 }
                 Some(Step::Unsupported { scenario, reason }) => (scenario, Ending::Unsupported { reason }),
-                Some(Step::Failed { scenario, cause }) => match explain(cause, self.server).await? {
+                Some(Step::Failed { scenario, cause }) => match self.diagnose(cause).await? {
                     failure if is_warm => (scenario, Ending::Failed(failure)),
                     failure => return Err(JobOutcome::Failed(failure)),
                 },

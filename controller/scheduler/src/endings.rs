@@ -83,11 +83,18 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
     }
 
     pub(crate) fn end_sweeps(&mut self, now: Time) {
-        let idle = self.queues.iter().filter(|(sweep, _)| !self.leases.is_running(**sweep));
+        let idle =
+            self.queues.iter().filter(|(sweep, queue)| !queue.is_held && !self.leases.is_running(**sweep));
         let ends = idle.filter_map(|(sweep, queue)| Some((*sweep, self.reason_to_end(queue, now)?)));
         for (sweep, end) in ends.collect::<Vec<_>>() {
             self.end_sweep(sweep, end);
         }
+    }
+
+    /// Why the work that a held sweep wants now will never be done.
+    pub fn stranded(&self, sweep: SweepId, now: Time) -> Option<SweepEnd> {
+        let queue = self.queues.get(&sweep).filter(|_| !self.leases.is_running(sweep))?;
+        self.reason_to_end(queue, now).filter(|&end| end != SweepEnd::Finished)
     }
 
     /// `None` while any of the sweep's work may still be done.
@@ -116,7 +123,7 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
                 end = SweepEnd::NoMachine;
             }
         }
-        Some(end).filter(|&end| !queue.is_held || end != SweepEnd::Finished)
+        Some(end)
     }
 
     pub(crate) fn end_sweep(&mut self, sweep: SweepId, end: SweepEnd) {

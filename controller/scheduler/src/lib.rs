@@ -98,7 +98,7 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
         queue.refresh(group, &self.leases);
     }
 
-    /// A held sweep does not finish for lack of work, since more may come.
+    /// A held sweep does not end for lack of work that can be done, since more may come.
     pub fn hold(&mut self, sweep: SweepId, is_held: bool) {
         if let Some(queue) = self.queues.get_mut(&sweep) {
             queue.is_held = is_held;

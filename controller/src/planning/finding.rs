@@ -5,8 +5,8 @@ use jiff::{SignedDuration, Timestamp};
 use llmfleet_analysis::coverage::{Remedy, Standing, Status};
 use llmfleet_common::text::memory_gb;
 use llmfleet_common::{
-    Answer, Basis, ENDPOINT, Ending, Failure, GpuLayers, Hardware, Pinned, PromptKind, RuntimeOffer,
-    Settings, Source, Tally, Test,
+    Answer, Basis, ENDPOINT, Ending, Failure, GpuLayers, Hardware, Pinned, Placement, PromptKind,
+    RuntimeOffer, Settings, Source, Tally, Test,
 };
 use llmfleet_store::{CellState, Head, SeriesState};
 
@@ -57,8 +57,11 @@ impl Planned {
     /// Results from before this do not count.
     pub(crate) fn oldest_valid(&self, line: &Line) -> Timestamp {
         let request = &self.request;
+        // Speed drifts from night to night, and the answers of the same weights do not.
+        let is_lasting =
+            request.plan.schedule.is_some() && matches!(line.series.placement, Placement::Pooled { .. });
         let limits = [
-            request.rerun.then_some(0),
+            (request.rerun && !is_lasting).then_some(0),
             request.plan.max_age_s,
             (line.series.runtime == ENDPOINT).then_some(ENDPOINT_MAX_AGE_S),
         ];

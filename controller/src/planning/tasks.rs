@@ -19,7 +19,7 @@ pub(super) fn name_counterparts(plan: &mut Plan, subjects: &[Subject], machines:
     let company = Digest::of(&(candidates, runtimes, &plan.settings, apart));
     for task in &mut plan.tasks {
         match task {
-            Task::Suite(run) if run.is_greedy => run.company = Some(company),
+            Task::Suite(run) if run.is_greedy || run.pairwise => run.company = Some(company),
             Task::Divergence(test) => {
                 let reference = subjects.iter().find(|subject| subject.variant.key == test.reference);
                 test.reference_weights =
