@@ -11,7 +11,7 @@ use std::time::Instant;
 const PAGES: [&str; 9] = [
     "index.html",
     "speed.html",
-    "speed.html?speeds-sort=-3",
+    "speed.html?speeds-sort=-1",
     "pairs.html?by=machine",
     "history.html",
     "quality.html",

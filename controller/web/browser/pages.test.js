@@ -20,9 +20,29 @@ import { writeResults } from "./results.js";
 
 const { LLMFLEET = "llmfleet", CHROMIUM = "/usr/bin/chromium", SCREENSHOTS, HOSTILE_HOME } = process.env;
 const LLM_BENCH = fileURLToPath(new URL("../../../../shared/data/llm-bench/upstream/results", import.meta.url));
-const QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
+const QUIET = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+];
 const MOST_BYTES = 300_000;
-const LISTS = ["index", "speed", "pairs", "load", "history", "quality", "heatmap", "judges", "answers", "divergence", "coverage", "fleet", "method"];
+const LISTS = [
+  "index",
+  "speed",
+  "pairs",
+  "load",
+  "history",
+  "quality",
+  "heatmap",
+  "judges",
+  "answers",
+  "divergence",
+  "coverage",
+  "fleet",
+  "method",
+];
 
 /** @param {TestContext} t */
 function scratch(t) {
@@ -36,14 +56,22 @@ const llmfleet = (home, ...words) => promisify(execFile)(LLMFLEET, ["--home", ho
 
 /** Fails the test on any error, dialog, refused load or request to another site. @param {TestContext} t */
 async function newPage(t) {
-  const browser = await chromium.launch({ executablePath: CHROMIUM, args: QUIET, chromiumSandbox: process.getuid?.() !== 0 });
+  const browser = await chromium.launch({
+    executablePath: CHROMIUM,
+    args: QUIET,
+    chromiumSandbox: process.getuid?.() !== 0,
+  });
   const page = await browser.newPage();
   page.setDefaultTimeout(120_000);
   /** @type {string[]} */
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("dialog", (dialog) => faults.push(dialog.message()) && dialog.dismiss());
-  page.on("console", (message) => message.type() === "error" && !message.location().url.endsWith("favicon.ico") && faults.push(message.text()));
+  page.on(
+    "console",
+    (message) =>
+      message.type() === "error" && !message.location().url.endsWith("favicon.ico") && faults.push(message.text()),
+  );
   page.on("request", (request) => /^(file:|http:\/\/127\.0\.0\.1:)/.test(request.url()) || faults.push(request.url()));
   t.after(async () => {
     await browser.close();
@@ -67,15 +95,24 @@ async function logIn(t, home) {
 /** Wide and light, and then narrow and dark. @param {Page} page @param {string} name */
 async function inspect(page, name) {
   await page.evaluate(axe.source);
-  for (const [width, colorScheme] of /** @type {const} */ ([[1280, "light"], [390, "dark"]])) {
+  for (const [width, colorScheme] of /** @type {const} */ ([
+    [1280, "light"],
+    [390, "dark"],
+  ])) {
     await page.setViewportSize({ width, height: 800 });
     await page.emulateMedia({ colorScheme });
     if (SCREENSHOTS) await page.screenshot({ path: join(SCREENSHOTS, `${name}-${width}.png`), fullPage: true });
-    assert.ok(await page.evaluate("document.documentElement.scrollWidth <= innerWidth"), `${name} overflows at ${width}`);
+    assert.ok(
+      await page.evaluate("document.documentElement.scrollWidth <= innerWidth"),
+      `${name} overflows at ${width}`,
+    );
     /** @type {axe.AxeResults} */
     const { violations } = await page.evaluate("axe.run({ resultTypes: ['violations'], preload: false })");
     const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-    assert.deepEqual(serious.map(({ id, nodes }) => `${name} at ${width}: ${id} ${nodes[0]?.html}`), []);
+    assert.deepEqual(
+      serious.map(({ id, nodes }) => `${name} at ${width}: ${id} ${nodes[0]?.html}`),
+      [],
+    );
   }
 }
 
@@ -101,7 +138,8 @@ async function walk(page, name, check) {
 
 test("an empty store says what fills each page", async (t) => {
   await walk(await logIn(t, scratch(t)), "empty", async (page) => {
-    if (!page.url().endsWith("method.html")) assert.match(await page.locator("main pre").first().innerText(), /^llmfleet /);
+    if (!page.url().endsWith("method.html"))
+      assert.match(await page.locator("main pre").first().innerText(), /^llmfleet /);
   });
 });
 
@@ -120,10 +158,15 @@ test("llm-bench's results, in the dashboard and published", async (t) => {
   await page.getByRole("button", { name: "메모리" }).press("Enter");
   const memory = await page.$$eval("th[aria-sort]", ([header]) => {
     const column = /** @type {HTMLTableCellElement} */ (header).cellIndex;
-    return [...(header?.closest("table")?.tBodies[0]?.rows ?? [])].map((row) => Number(row.cells[column]?.dataset.v ?? 0));
+    return [...(header?.closest("table")?.tBodies[0]?.rows ?? [])].map((row) =>
+      Number(row.cells[column]?.dataset.v ?? 0),
+    );
   });
   assert.ok(memory.length > 1);
-  assert.deepEqual(memory, memory.toSorted((one, other) => other - one));
+  assert.deepEqual(
+    memory,
+    memory.toSorted((one, other) => other - one),
+  );
   await inspect(page, "site-speed");
   await page.goto(pathToFileURL(join(home, "report.html")).href);
   await inspect(page, "report");

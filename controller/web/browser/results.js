@@ -43,7 +43,15 @@ export function writeResults(path, { variants, profiles, prompts, nights }) {
       const placement = own ? { profile: own.profile } : { pooled: { needs: [], machine: null } };
       const cell = { variant_key: `${id}-${quant.toLowerCase()}`, runtime: "llama.cpp", settings: {}, placement, test };
       const stamp = { basis: { method: 1, model: cell.variant_key }, machine: own };
-      const round = { id: randomUUID(), sweep: sweeps[night], cell, model, stamp, opened_at: at, weight_bytes: Math.round(weights) };
+      const round = {
+        id: randomUUID(),
+        sweep: sweeps[night],
+        cell,
+        model,
+        stamp,
+        opened_at: at,
+        weight_bytes: Math.round(weights),
+      };
       results.push({ result: { round, closed_at: at, ending: "completed", evidence } });
     };
     for (const [place, own] of machines.entries()) {
@@ -51,7 +59,14 @@ export function writeResults(path, { variants, profiles, prompts, nights }) {
         for (const n_prompt of prompts) {
           const [chance, gbps] = [wobble(results.length), own.hardware.memory_bandwidth_gbps];
           const mbu = (0.55 + 0.3 * wobble(number + place)) * (1 - n_prompt / 30000) * (1 + chance / 100);
-          const spread = (/** @type {number} */ median) => ({ n: 3, median, mean: median, sd: median * 0.02, min: median, max: median });
+          const spread = (/** @type {number} */ median) => ({
+            n: 3,
+            median,
+            mean: median,
+            sd: median * 0.02,
+            min: median,
+            max: median,
+          });
           const prefill = (gbps * 20) / billions;
           const figures = {
             runs: 3,
@@ -70,7 +85,13 @@ export function writeResults(path, { variants, profiles, prompts, nights }) {
       const items = Array.from({ length: 90 }, (_, item) => {
         const isRight = wobble(item + digit * 100 + number) < 0.25 + billions / 70 + bytes / 30;
         const tags = { category: ["algebra", "logic", "units"][item % 3], difficulty: item < 45 ? "easy" : "hard" };
-        return { id: `q${item}`, outcome: isRight ? "right" : "wrong", score: Number(isRight), tags, response: `It is ${item}.` };
+        return {
+          id: `q${item}`,
+          outcome: isRight ? "right" : "wrong",
+          score: Number(isRight),
+          tags,
+          response: `It is ${item}.`,
+        };
       });
       const test = { suite: { label: task, digest: String(digit).repeat(32) } };
       add(0, null, test, { scores: { task, is_public: true, items } });

@@ -34,7 +34,10 @@ pub(super) fn show<'a>(page: &Page<'a>, data: &Data<'a>) -> Markup {
         }
     }
     let mut rows: Vec<_> = variants.into_iter().filter(|(_, own)| !own.is_empty()).collect();
-    rows.sort_by_key(|(_, own)| std::cmp::Reverse(own.len()));
+    rows.sort_by_cached_key(|(_, own)| {
+        let sum: f64 = own.values().filter_map(|row| Some(row.score?.value)).sum();
+        std::cmp::Reverse((own.len(), sum.abs().to_bits()))
+    });
     if rows.is_empty() {
         return html! { (filters) (page.empty("No task has been scored yet.", FIRST_SUITE)) };
     }

@@ -29,7 +29,7 @@ pub(super) fn chart(page: &Page, data: &Data, lineup: &Lineup, metric: Metric) -
         return Markup::default();
     }
     let chart = Chart {
-        x: (page.t("Date"), Scale::Time),
+        x: (page.t("Date (UTC)"), Scale::Time),
         y: &metric.axis(page),
         traces,
         is_joined: true,

@@ -11,6 +11,8 @@ use llmfleet_common::Hardware;
 use llmfleet_common::text::memory_gb;
 use maud::{Markup, html};
 
+const MOST_CHOICES: usize = 8;
+
 pub(super) fn gpus(hardware: &Hardware) -> String {
     let named = hardware.accelerators.iter().map(|gpu| match gpu.memory_bytes {
         Some(bytes) => format!("{} ({:.0} GB)", gpu.name, memory_gb(bytes)),
@@ -46,8 +48,10 @@ pub(super) fn show<'a>(page: &Page<'a>, data: &Data<'a>) -> Option<Content> {
     members.retain(|one| profile.names.contains(&&*one.machine.name));
     let choices = overview::recommendation(page, data).map(|choices| {
         let picks = choices.picks.iter();
-        let rows: Vec<_> =
-            picks.flat_map(|pick| pick.winner.iter().chain(&pick.runner_up).chain(&pick.others)).collect();
+        let rows: Vec<_> = picks
+            .flat_map(|pick| pick.winner.iter().chain(&pick.runner_up).chain(&pick.others))
+            .take(MOST_CHOICES)
+            .collect();
         let most =
             rows.iter().map(|one| one.speed.tg_tps + one.speed.tg_sd.unwrap_or(0.0)).fold(0.0, f64::max);
         let table = overview::candidates(page, Table::new(page, "choices", &rows), |row| row, most)

@@ -7,7 +7,7 @@ use crate::layout::Section;
 use crate::page::{Content, Page};
 use crate::parts::figures::{Measure, Trust};
 use crate::parts::table::{Cell, Table};
-use crate::source::{Data, place_of};
+use crate::source::Data;
 use llmfleet_advice::recommend::{Candidate, Recommendation, recommend};
 use llmfleet_analysis::status::SweepStatus;
 use llmfleet_common::{RecommendInquiry, Route};
@@ -32,7 +32,8 @@ fn body<'a>(page: &Page<'a>, data: &Data<'a>) -> Markup {
     let found = last.as_ref().and_then(|last| history::changes(page, data, Some(last.id)));
     let (boards, choices) = (boards(page, data), recommendation(page, data));
     let variants: HashSet<_> = lines().map(|line| &line.series.variant_key).collect();
-    let places: HashSet<_> = lines().filter_map(|line| Some(place_of(line.visits().next()?.1))).collect();
+    let places: HashSet<_> =
+        lines().filter_map(|line| Some(&line.visits().next()?.1.machine.as_ref()?.profile)).collect();
     let tiles = page
         .facts()
         .fact("Variants", Some(variants.len()))
@@ -48,9 +49,9 @@ fn body<'a>(page: &Page<'a>, data: &Data<'a>) -> Markup {
     let leaders: Vec<_> = leaders.into_iter().filter(|(_, row)| !row.trust.is_partial).collect();
     let leaders = Table::new(page, "leaders", &leaders)
         .text("Task", |(board, _)| Some(super::quality::link(page, &boards, board)))
-        .text("Variant", |(_, row)| Some(row.cell(page)))
         .number("Score", "95% interval", |(_, row)| Some(row.score?.share_cell(row.trust)))
         .bars(|(_, row)| Some(super::quality::bar(row)?))
+        .text("Variant", |(_, row)| Some(row.cell(page)))
         .number("Out of", "", |(board, _)| Some(Cell::count(board.rows.len())))
         .text("Note", |(_, row)| {
             let tie =
@@ -100,13 +101,13 @@ pub(super) fn candidates<'a, Row>(
     let trust = move |row| Trust::of_status(of(row).speed.status);
     table
         .text("Variant", move |row| Some(page.variant(&of(row).speed.variant_key)))
+        .number("Decode", "tok/s", move |row| Some(decode(row).cell(trust(row))))
+        .bars(move |row| Some(page.paint(&of(row).speed.machine).bar(decode(row), most, trust(row))))
         .text("Runtime", move |row| {
             Some(Cell::text(
                 page.shown(format!("{} {}", of(row).speed.runtime, of(row).speed.settings).trim_end()),
             ))
         })
-        .number("Decode", "tok/s", move |row| Some(decode(row).cell(trust(row))))
-        .bars(move |row| Some(page.paint(&of(row).speed.machine).bar(decode(row), most, trust(row))))
         .number("Quality", "95% interval", move |row| {
             let quality = of(row).quality.as_ref()?;
             let trust =

@@ -75,19 +75,29 @@ impl<'a> Lineup<'a> {
     pub(super) fn table(&self, page: &Page) -> Markup {
         let most =
             self.rows.iter().filter_map(|entry| self.metric.of(entry)).map(Measure::top).fold(0.0, f64::max);
-        let mut table = Table::new(page, "speeds", &self.rows)
-            .text("Variant", |entry| Some(page.variant(&entry.visit.series.variant_key)))
-            .text("Machine", |entry| Some(page.machine(&entry.visit)))
-            .text("Runtime", |entry| Some(Cell::text(page.shown(&serving(&entry.visit.series)))));
+        let variant = |entry: &&SpeedEntry| Some(page.variant(&entry.visit.series.variant_key));
+        let machine = |entry: &&SpeedEntry| Some(page.machine(&entry.visit));
+        let (table, is_one_variant) =
+            (Table::new(page, "speeds", &self.rows), page.asked("variant").is_some());
+        let mut table =
+            if is_one_variant { table.text("Machine", machine) } else { table.text("Variant", variant) };
+        // The main figure is second, where a phone shows it.
         for metric in
             [self.metric].into_iter().chain(Metric::ALL.into_iter().filter(|&other| other != self.metric))
         {
             let [_, title, unit] = metric.words(page);
             table = table.number(title, unit, move |entry| Some(metric.of(entry)?.cell(Trust::of(entry))));
             if metric == self.metric {
-                table = table.bars(move |entry| {
-                    Some(page.paint(place_of(&entry.visit)).bar(metric.of(entry)?, most, Trust::of(entry)))
-                });
+                table = table
+                    .bars(move |entry| {
+                        Some(page.paint(place_of(&entry.visit)).bar(
+                            metric.of(entry)?,
+                            most,
+                            Trust::of(entry),
+                        ))
+                    })
+                    .text("Machine", move |entry| machine(entry).filter(|_| !is_one_variant))
+                    .text("Runtime", |entry| Some(Cell::text(page.shown(&serving(&entry.visit.series)))));
             }
         }
         let table = table

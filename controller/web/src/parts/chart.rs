@@ -128,7 +128,7 @@ impl Axis {
         let label = |value: f64| match Timestamp::from_second(value as i64) {
             Ok(at) if scale == Scale::Time => TimeZone::UTC
                 .to_datetime(at)
-                .strftime(if most - least > 2.0 * DAY_S { "%F" } else { "%H:%M UTC" })
+                .strftime(if most - least > 2.0 * DAY_S { "%F" } else { "%m-%d %H:%M" })
                 .to_string(),
             _ if value >= 1e4 && value % 1e3 == 0.0 => format!("{}k", value / 1e3),
             _ => (value as f32).to_string(),

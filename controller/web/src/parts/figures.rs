@@ -103,7 +103,7 @@ impl Trust {
     }
 
     pub(crate) fn of<Figures>(entry: &Entry<Figures>) -> Self {
-        let imported = entry.visit.setup.imported.as_ref();
+        let imported = entry.visit.setup.foreign();
         Self {
             is_imported: imported.is_some(),
             is_partial: imported.is_some_and(|one| one.is_partial()),
@@ -171,6 +171,10 @@ impl Page<'_> {
         let badges = match standing.status {
             Status::Failed => badge("bad", self.t(&status)),
             Status::Unsupported => badge("idle", self.t(&status)),
+            // Another llmfleet measures as we do, so only this tells its results apart.
+            _ if trust == Trust::default() && standing.reason.is_some() => {
+                badge("imported", self.t("other fleet"))
+            }
             _ if trust == Trust::default() => return Cell::default(),
             _ => self.badges(trust),
         };
