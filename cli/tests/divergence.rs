@@ -110,7 +110,8 @@ fn quantizations_come_out_in_order_and_as_llama_perplexity_reports() {
     assert_eq!(column(&rows, "estimate"), ["false"; 3]);
 
     let report = |quant: &str, more: &[&str]| {
-        let mut tool = Command::new(find(&sandbox.path("home/runtimes"), "bin/llama-perplexity").unwrap());
+        let mut tool =
+            Command::new(find(&sandbox.path("home/runtimes/prefixes"), "bin/llama-perplexity").unwrap());
         tool.arg("-m").arg(find(&sandbox.path("home/weights"), &format!("{quant}.gguf")).unwrap());
         tool.arg("-f").arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("models/texts/divergence.txt"));
         tool.arg("--kl-divergence-base").arg(sandbox.path("base"));
