@@ -119,7 +119,12 @@ fn prospect(part: &str, name: String, memory_gb: Option<f64>, gbps: f64) -> Pros
 }
 
 pub(super) fn question(args: Args, context: &Context) -> Result<Inquiry> {
-    let chips = args.chips.iter().map(|name| prospects(name, args.memory, args.bandwidth));
+    // Of several chips, `--memory` is for those that have none of their own.
+    let has_memory = |one: &Prospect| one.hardware.accelerators[0].memory_bytes.is_some();
+    let chips = args.chips.iter().map(|name| match prospects(name, None, args.bandwidth)? {
+        listed if args.chips.len() > 1 && listed.iter().all(has_memory) => Ok(listed),
+        _ => prospects(name, args.memory, args.bandwidth),
+    });
     let prospects = chips.collect::<Result<Vec<_>>>()?.concat();
     let mut focus = args.focus.focus(args.names, context)?;
     if focus.prompt.len() > 1 || focus.generate.len() > 1 {

@@ -58,7 +58,7 @@ fn each_question_is_answered_or_says_what_is_missing() {
     let group = &sandbox.rows("compare tiny")["groups"][0];
     assert_eq!((group["sides"].as_array().unwrap().len(), &group["bytes"]), (2, &"different".into()));
     assert!(unwrapped(&sandbox.ok("compare quick slow").stdout).starts_with("tiny on "));
-    sandbox.run(&words("changes")).expect(1);
+    sandbox.ok("changes");
 
     sandbox.write("home/fitness.yaml", "profiles:\n  Mine: {Code: 2, quiz: 1}\n");
     let advice = sandbox.rows("recommend --profile mine --price 900 --watts 50 --api 2");
@@ -66,6 +66,8 @@ fn each_question_is_answered_or_says_what_is_missing() {
     assert!(advice["missing"][0]["command"].as_str().unwrap().ends_with("--suite general,quiz"), "{advice}");
     sandbox.run(&words("recommend --min-speed 1000000")).expect(1);
 
+    let both = sandbox.ok("predict smollm2-360m-q8_0 --chip 4090 --chip gb10 --memory 100").stdout;
+    assert!(both.contains("4090, 24 GB") && both.contains(", 100 GB"), "{both}");
     let estimate = &sandbox.rows("predict smollm2-360m-q8_0 --chip 4090")["estimates"][0];
     let [low, middle, high] =
         [&estimate["range80"][0], &estimate["estimated_tg_tps"], &estimate["range80"][1]].map(Value::as_f64);

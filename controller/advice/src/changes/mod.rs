@@ -49,9 +49,9 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// Whether there was something to judge, and nothing got worse or is suspected of it.
+    /// Whether something was measured, and nothing got worse or is suspected of it.
     pub fn passes(&self) -> bool {
-        self.cells > 0
+        self.cells + self.new_cells > 0
             && !self.changes.iter().chain(&self.suspects).any(|change| change.verdict.is_regression())
     }
 }

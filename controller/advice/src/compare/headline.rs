@@ -2,6 +2,7 @@
 
 use super::{Bytes, Group, Side};
 use crate::differences::{MACHINE, RUNTIME, WEIGHTS};
+use crate::scorebook::half_width;
 use crate::speed::{Ratio, Verdict};
 use crate::words::{figure, list, points};
 use llmfleet_analysis::coverage::Status;
@@ -75,11 +76,16 @@ fn named(side: &Side) -> String {
     }
 }
 
-/// Goes on from a clause about the side, with its largest gap that is not noise.
+/// Goes on from a clause about the side, with its largest gap that is not noise, or else the one
+/// that comes nearest to that.
 fn quality(side: &Side, link: &str) -> String {
     let gaps = || side.quality.iter().filter_map(|quality| Some((quality, quality.gap?)));
     let is_clear = |verdict| matches!(verdict, Verdict::Better | Verdict::Worse);
-    let weight = |gap: &crate::Gap| (is_clear(gap.verdict), gap.difference.abs().to_bits());
+    let weight = |gap: &crate::Gap| {
+        let (is_clear, size) = (is_clear(gap.verdict), gap.difference.abs());
+        let margin = gap.ci95.map(half_width).filter(|&margin| margin > 0.0 && !is_clear);
+        (is_clear, gap.ci95.is_some(), (size / margin.unwrap_or(1.0)).to_bits())
+    };
     let Some((quality, gap)) = gaps().max_by_key(|(_, gap)| weight(gap)) else { return String::new() };
     let items = gap.paired_items.map(|items| format!(" over {items} paired items")).unwrap_or_default();
     let partly =

@@ -5,6 +5,7 @@ use crate::scorebook::{Exam, Gap, Score, Scorebook, half_width, sweep_for};
 use crate::words::list;
 use llmfleet_common::FitnessProfile;
 use llmfleet_common::text::name_matches;
+use llmfleet_registry::{Lane, catalogue};
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -97,7 +98,8 @@ impl<'a> Yardstick<'a> {
                     is_skill: false,
                     exams: vec![exam],
                 };
-                shared(scored, |_| true).into_iter().map(part).collect()
+                let has_others = scored.iter().copied().flatten().any(|score| !is_diagnostic(score));
+                shared(scored, |score| !has_others || !is_diagnostic(score)).into_iter().map(part).collect()
             }
             None => suites.iter().map(|name| of_suite(name, 1.0)).collect(),
         };
@@ -197,6 +199,13 @@ impl<'a> Yardstick<'a> {
         let sweep = Sweep::new().of(untested).with("--suite", suites);
         Some(sweep.gets(format!("No candidate is tested on {}.", list(&unheld))))
     }
+}
+
+/// Such a task has a handful of items, and tests a setup more than a model.
+fn is_diagnostic(score: &Score) -> bool {
+    let (name, tasks) = (&score.summary.task, &catalogue().tasks);
+    let mut diagnostic = tasks.iter().filter(|task| task.lane == Some(Lane::Diagnostic));
+    diagnostic.any(|task| task.name == *name || task.suite.as_ref() == Some(name))
 }
 
 /// The fitting exams that the most variants have all of, with one for each task.

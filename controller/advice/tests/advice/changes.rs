@@ -241,7 +241,8 @@ fn quality_and_failures_are_changes_too() {
 fn without_a_past_it_says_what_to_run() {
     let mut fleet = Fleet::new();
     assert_eq!(found(&fleet).missing[0].command, "llmfleet sweep quick");
-    fleet.measure("a-q4", "mac", 50.0);
     assert!(!found(&fleet).passes());
+    fleet.measure("a-q4", "mac", 50.0);
+    assert!(found(&fleet).passes());
     assert_eq!(found(&fleet).missing[0].command, "llmfleet sweep --rerun");
 }
