@@ -5,6 +5,7 @@ use crate::failure::bad_input;
 use crate::tasks::{PlanText, Resolved, TaskFlags, Wishes};
 use anyhow::Result;
 use clap::value_parser;
+use jiff::{Span, Timestamp, ZonedDateTime, civil::DateTime};
 use llmfleet_common::text::nearest;
 pub(crate) use llmfleet_common::text::shell_word;
 use llmfleet_common::{Attachment, MachineSelector, Plan, Selection, SpeedMatrix, Task, Variant};
@@ -56,6 +57,18 @@ fn sustained(text: &str) -> Result<u32, String> {
         .ok_or_else(|| "give a time from 1s to 24h, such as 90s or 10m".into())
 }
 
+/// A date, a time, or how long ago.
+pub(crate) fn moment(text: &str) -> Result<Timestamp, &'static str> {
+    let (text, now) = (text.trim(), ZonedDateTime::now());
+    let local = || now.time_zone().to_timestamp(text.parse::<DateTime>().ok()?).ok();
+    let ago = || Some(now.checked_sub(text.parse::<Span>().ok()?.abs()).ok()?.timestamp());
+    text.parse()
+        .ok()
+        .or_else(local)
+        .or_else(ago)
+        .ok_or("give a date or a time such as 2027-03-01, or 12h or 7d")
+}
+
 pub(crate) fn within(range: RangeInclusive<u32>) -> clap::builder::RangedI64ValueParser<u32> {
     value_parser!(u32).range(i64::from(*range.start())..=i64::from(*range.end()))
 }
@@ -97,6 +110,8 @@ pub(crate) struct Chosen {
     pub plan: Plan,
     pub attachments: Vec<Attachment>,
     pub registry: Registry,
+    /// Why some of the plan's suites are not among its tasks.
+    pub left_out: Vec<String>,
     keys: Vec<String>,
     /// Whether the user named variants or models, which brings the catalogue in.
     is_named: bool,
@@ -113,7 +128,10 @@ impl Scope {
         };
         let written = text.as_deref().zip(self.plan.as_deref()).map(|(text, path)| PlanText { text, path });
         let wishes = Wishes { context, registry: &registry, plan: written, flags: &self.tasks, may_fetch };
-        let Resolved { tasks, attachments } = wishes.resolve().await?;
+        let Resolved { tasks, attachments, left_out } = wishes.resolve().await?;
+        if tasks.is_empty() && plan.skips_speed && !left_out.is_empty() {
+            anyhow::bail!(left_out.join("\n"));
+        }
         plan.skips_speed |= self.tasks.name_tests();
         plan.tasks = tasks;
         let flags = self.filters.selection();
@@ -156,7 +174,7 @@ impl Scope {
         let is_selected = |key: &String| keys.contains(key) && (is_named || !registry.is_built_in(key));
         plan.assistants = assistants.into_iter().filter(|key| !is_selected(key)).collect();
         keys.retain(|key| !plan.assistants.contains(key));
-        Ok(Chosen { plan, attachments, registry, keys, is_named })
+        Ok(Chosen { plan, attachments, registry, left_out, keys, is_named })
     }
 
     /// Whether a plan or `--suite` says which tests it is about.
@@ -224,6 +242,7 @@ fn read_plan(path: &Path, registry: &Registry) -> Result<(Plan, String)> {
         Some(text) if !path.is_file() => text.to_owned(),
         _ if path.extension().is_none() && path.components().count() == 1 && !path.exists() => {
             let hint = match registry.get(&name) {
+                _ if path.with_extension("yaml").is_file() => format!("{name}.yaml"),
                 Some(variant) => format!("--variant {}", variant.key),
                 None => nearest(&name, built_in_plan_names()).unwrap_or_default().into(),
             };

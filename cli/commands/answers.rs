@@ -5,11 +5,12 @@ use crate::connection::Connection;
 use crate::context::Context;
 use crate::failure::bad_input;
 use crate::output;
-use crate::views::answers::{Case, Kind, Sheet};
+use crate::views::answers::{BatchAnswers, Case, Kind, Sheet};
 use crate::views::quality::boards;
 use anyhow::Result;
+use llmfleet_analysis::tasks::TaskResult;
 use llmfleet_common::text::{name_matches, nearest};
-use llmfleet_common::{Answer, Attachment, Item, ItemScore, Scores, Sha256, Suite};
+use llmfleet_common::{Answer, Attachment, Evidence, Item, ItemScore, Scores, Sha256, Suite, TestKind};
 use llmfleet_proto::Call;
 use std::collections::{BTreeSet, HashMap};
 use std::process::ExitCode;
@@ -23,7 +24,8 @@ const DEFAULT_LIMIT: usize = 5;
     after_help = "Examples:
   llmfleet answers --suite smoke
   llmfleet answers --variant smollm2-135m-q8_0 --outcome unparsable,truncated
-  llmfleet answers --suite mine.jsonl --id q7",
+  llmfleet answers --suite mine.jsonl --id q7
+  llmfleet answers --load --variant smollm2-135m-q8_0 --full",
     mut_arg("prompt", |flag| flag.hide(true)),
     mut_arg("generate", |flag| flag.hide(true))
 )]
@@ -31,6 +33,9 @@ pub(crate) struct Args {
     /// Only these suites and tasks; a file's path names its suite
     #[arg(long = "suite", value_name = "NAME", value_delimiter = ',')]
     suites: Vec<String>,
+    /// The answers of batch schedules in place of those of suites
+    #[arg(long, conflicts_with_all = ["suites", "outcomes", "suspect"])]
+    load: bool,
     /// Only these items, whole, and right ones too; `*` matches any text
     #[arg(long = "id", value_name = "ID", value_delimiter = ',')]
     ids: Vec<String>,
@@ -108,9 +113,44 @@ async fn cases(
     Ok(cases)
 }
 
+async fn show_batches(args: &Args, limit: usize, context: &Context) -> Result<()> {
+    let Wanted { filters, history } = &args.wanted;
+    let call = Call::TaskResults { kind: TestKind::Load, selection: filters.selection(), history: *history };
+    let is_named =
+        |id: &str| args.ids.is_empty() || args.ids.iter().any(|pattern| name_matches(pattern.trim(), id));
+    let batches = Connection::with(context, async |connection| {
+        let (mut results, mut batches) = (connection.ask::<Vec<TaskResult>>(&call).await?, Vec::new());
+        results.retain(|result| {
+            result.load().is_some_and(|load| load.levels.iter().any(|level| level.batch.is_some()))
+        });
+        for result in results {
+            let evidence: Option<Evidence> = connection.ask(&Call::Evidence(result.round.id)).await?;
+            let Some(Evidence::Load(run)) = evidence else { continue };
+            let slots =
+                run.levels.into_iter().filter_map(|level| level.tally.batch).flat_map(|batch| batch.slots);
+            let slots: Vec<_> = (1..).zip(slots).filter(|(_, slot)| is_named(&slot.item)).collect();
+            batches.extend((!slots.is_empty()).then_some(BatchAnswers { round: result.round, slots, limit }));
+        }
+        Ok(batches)
+    })
+    .await?;
+    if context.json {
+        return output::json(&batches.iter().flat_map(BatchAnswers::rows).collect::<Vec<_>>());
+    }
+    if batches.is_empty() {
+        output::paragraph("No stored batch matches.")?;
+        return output::next_step("`llmfleet load --variant KEY --batches standard` runs a schedule.");
+    }
+    batches.iter().try_for_each(|batch| batch.show(args.full || !args.ids.is_empty()))?;
+    output::note("Next:", "`--id ID` shows one item whole, in every batch that asked it.")
+}
+
 pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let limit =
         args.limit.unwrap_or(if context.json || !args.ids.is_empty() { usize::MAX } else { DEFAULT_LIMIT });
+    if args.load {
+        return show_batches(&args, limit, context).await.map(|()| ExitCode::SUCCESS);
+    }
     if divergence::is_greedy(&args.suites) {
         return divergence::show_texts(&args.wanted, &args.ids, limit, context)
             .await

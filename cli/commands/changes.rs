@@ -3,15 +3,16 @@
 use super::inquiry::{FocusArgs, inquire};
 use crate::context::Context;
 use crate::failure::exit_code;
+use crate::scope::moment;
 use crate::views;
 use anyhow::Result;
-use jiff::{Span, Timestamp, ZonedDateTime, civil::DateTime, tz::TimeZone};
+use jiff::Timestamp;
 use llmfleet_common::{ChangesInquiry, Inquiry};
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits with 1 if anything got slower or worse, is suspected of it or stopped working,
-and if there is nothing to compare.
+and if nothing was measured. A first sweep has no past, and passes.
 
 Examples:
   llmfleet changes
@@ -31,17 +32,6 @@ pub(crate) struct Args {
     all: bool,
     #[command(flatten)]
     focus: FocusArgs,
-}
-
-fn moment(text: &str) -> Result<Timestamp, &'static str> {
-    let text = text.trim();
-    let local = || TimeZone::system().to_timestamp(text.parse::<DateTime>().ok()?).ok();
-    let ago = || Some(ZonedDateTime::now().checked_sub(text.parse::<Span>().ok()?.abs()).ok()?.timestamp());
-    text.parse()
-        .ok()
-        .or_else(local)
-        .or_else(ago)
-        .ok_or("give a date or a time such as 2027-03-01, or 12h or 7d")
 }
 
 pub(super) fn question(args: Args, context: &Context) -> Result<Inquiry> {

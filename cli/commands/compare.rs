@@ -10,18 +10,18 @@ use std::process::ExitCode;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  llmfleet compare smollm2-135m-q8_0              the same bytes on each machine
-  llmfleet compare smollm2-135m --tier 4bit       each machine on its best runtime
-  llmfleet compare smollm2-135m                   its quantizations
-  llmfleet compare smollm2-135m smollm2-360m      two models
+  llmfleet compare smollm2-135m-q8_0              The same bytes on each machine
+  llmfleet compare smollm2-135m --tier 4bit       Each machine on its best runtime
+  llmfleet compare smollm2-135m                   Its quantizations
+  llmfleet compare smollm2-135m smollm2-360m      Two models
   llmfleet compare smollm2-135m-q8_0 --by runtime
   llmfleet compare --sweeps 5f3a9c21,77e0b1d4")]
 pub(crate) struct Args {
     /// Variants or models; `*` matches any text [default: all that are measured]
     #[arg(value_name = "NAME")]
     names: Vec<String>,
-    /// What the sides are [default: what the names suggest]
-    #[arg(long, value_name = "WHAT")]
+    /// What the sides are: machine, quant, runtime, model or speculation [default: what the names suggest]
+    #[arg(long, value_name = "WHAT", ignore_case = true, hide_possible_values = true)]
     by: Option<By>,
     /// The side that the others are held against [default: the fastest, or the largest quantization]
     #[arg(long, value_name = "NAME")]

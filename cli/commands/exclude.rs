@@ -4,8 +4,9 @@ use crate::connection::Connection;
 use crate::context::Context;
 use crate::failure::bad_input;
 use crate::output::{self, Column, Table, local_time};
+use crate::scope::moment;
 use anyhow::Result;
-use jiff::{Span, Timestamp, ZonedDateTime, civil::DateTime};
+use jiff::Timestamp;
 use llmfleet_common::text::count;
 use llmfleet_common::{Amendment, Excluded, Suspect, Withdrawal, WithdrawalId};
 use llmfleet_proto::Call;
@@ -23,7 +24,7 @@ pub(crate) enum Action {
         #[command(flatten)]
         named: Named,
         /// Only what the machine measured since a date or time, or in the last 12h or 3d
-        #[arg(long, value_name = "TIME", requires = "machine", conflicts_with_all = ["id", "sweep", "import", "result"], value_parser = since)]
+        #[arg(long, value_name = "TIME", requires = "machine", conflicts_with_all = ["id", "sweep", "import", "result"], value_parser = moment)]
         since: Option<Timestamp>,
         /// Why, for whoever reads the list later
         #[arg(long, value_name = "TEXT", requires = "Named")]
@@ -60,17 +61,6 @@ pub(crate) struct Named {
     /// The `round` of a row of `results --json`
     #[arg(long, value_name = "ID")]
     result: Option<String>,
-}
-
-fn since(text: &str) -> Result<Timestamp, &'static str> {
-    let (text, now) = (text.trim(), ZonedDateTime::now());
-    let local = || now.time_zone().to_timestamp(text.parse::<DateTime>().ok()?).ok();
-    let ago = || Some(now.checked_sub(text.parse::<Span>().ok()?).ok()?.timestamp());
-    text.parse()
-        .ok()
-        .or_else(local)
-        .or_else(ago)
-        .ok_or("write a date such as 2027-03-01, or a duration such as 3d")
 }
 
 impl Named {

@@ -22,14 +22,15 @@ const PROFILES_FILE: &str = "fitness.yaml";
 #[command(after_help = "Examples:
   llmfleet recommend
   llmfleet recommend --profile code-assistant --min-speed 30 --context 16384
+  llmfleet recommend --model smollm2-135m --max-memory 8
   llmfleet recommend smollm2-135m --goal speed
   llmfleet recommend --machine tower --price 2400 --api 0.60")]
 pub(crate) struct Args {
     /// Find the best machine for these variants or models [default: the best variant for each machine]
     #[arg(value_name = "NAME")]
     names: Vec<String>,
-    /// What wins within the limits
-    #[arg(long, default_value = "quality")]
+    /// What wins within the limits: speed, cost, or quality, which is the fastest of the best
+    #[arg(long, default_value = "quality", ignore_case = true, hide_possible_values = true)]
     goal: Aim,
     /// Weigh quality for a use: general, code-assistant, chat-application, rag-knowledge-engine,
     /// document-processor, data-pipeline, one of the home's fitness.yaml, or a file

@@ -24,7 +24,18 @@ use std::sync::Arc;
 
 /// Enough to keep every core's sandbox busy.
 const ITEMS_AT_ONCE: usize = 256;
-const SPEED_FLAGS: [&str; 6] = ["runs", "max_runs", "sustained", "each_machine", "prompt", "generate"];
+const MEASURING_FLAGS: [&str; 10] = [
+    "runs",
+    "max_runs",
+    "sustained",
+    "each_machine",
+    "prompt",
+    "generate",
+    "divergence",
+    "text",
+    "context",
+    "chunks",
+];
 const STORE_FLAGS: [&str; 8] =
     ["plan", "variants", "models", "runtimes", "machines", "judges", "pairwise", "repeats"];
 
@@ -46,7 +57,7 @@ fn reword(arg: clap::Arg) -> clap::Arg {
     match arg.get_id().as_str() {
         "plan" => arg.help("A plan whose suites are scored again, in place of --suite"),
         "suite" => arg.help("A name from `llmfleet suites list`, or a file").required_unless_present("plan"),
-        id if SPEED_FLAGS.contains(&id) => arg.hide(true),
+        id if MEASURING_FLAGS.contains(&id) => arg.hide(true),
         _ => arg,
     }
 }

@@ -47,6 +47,8 @@ pub(crate) struct Wishes<'a> {
 pub(crate) struct Resolved {
     pub tasks: Vec<Task>,
     pub attachments: Vec<Attachment>,
+    /// Why each gated suite of the plan could not be had.
+    pub left_out: Vec<String>,
 }
 
 impl Wishes<'_> {

@@ -222,8 +222,15 @@ async fn add(
         Error::Refused(_) | Error::Unreadable(_) => bad_input(format!("{place}{error}")),
         other => suite_error(other),
     };
-    let loaded =
-        read(&name, folder, settings.seed, wishes.may_fetch, wishes.context).await.map_err(located)?;
+    let is_gated = llmfleet_suites::built_ins().iter().any(|one| one.name == name && one.kind == Kind::Gated);
+    let loaded = match read(&name, folder, settings.seed, wishes.may_fetch, wishes.context).await {
+        // The rest of a plan does not wait for a licence.
+        Err(Error::Download { cause, .. }) if is_gated && wishes.flags.suites.names.is_empty() => {
+            resolved.left_out.push(format!("{name} is left out: {cause}"));
+            return Ok(());
+        }
+        other => other.map_err(located)?,
+    };
     // A plan's judges would only load for nothing, and make a new cell of a suite that they never mark.
     let has_use_for_judges = settings.pairwise || matches!(loaded.kind, Kind::Own | Kind::File);
     let shared = if has_use_for_judges {

@@ -105,6 +105,12 @@ fn a_schedule_resumes_at_its_first_unfinished_batch() {
         rows[2]["batch"]["tokens"]["peak"].is_number() && rows[2]["batch"]["chars"]["minimum"].is_number()
     );
 
+    let answers = sandbox.rows("answers --load --id quick");
+    assert_eq!(column(&answers, "scenario"), ["mine_b001_c3", "mine_b002_c3"]);
+    let (response, shown) =
+        (answers[0]["response"].as_str().unwrap(), sandbox.ok("answers --load --full").stdout);
+    assert!(!response.is_empty() && unwrapped(&shown).contains(&unwrapped(response)), "{shown}");
+
     let asked = mock.requests().len();
     assert!(sandbox.ok(&line).stdout.contains("3 already stored") && mock.requests().len() == asked);
 }

@@ -7,7 +7,7 @@ use console::style;
 use llmfleet_analysis::quality::{QualitySummary, expected, on_five, suspicion};
 use llmfleet_analysis::tasks::TaskResult;
 use llmfleet_common::text::count;
-use llmfleet_common::{Item, ItemScore, Lack, Outcome, Procedure, Reply, Role, Verdict};
+use llmfleet_common::{BatchSlot, Item, ItemScore, Lack, Outcome, Procedure, Reply, Role, Round, Verdict};
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::rc::Rc;
@@ -88,11 +88,7 @@ impl Case {
         let score = score.filter(|score| score.fract() > 0.0).map(|score| format!(", scored {score:.2}"));
         let title = format!("{id}{repeat}: {}{}", Kind::of(&self.score), score.unwrap_or_default());
         output::print(style(output::plain(&title)).bold())?;
-        let field = |label: &str, text: Option<&str>| match text {
-            Some(text) if is_whole => print_field(label, text),
-            Some(text) => print_field(label, &shortened(text)),
-            None => Ok(()),
-        };
+        let field = |label: &str, text: Option<&str>| print_field(label, text, is_whole);
         let reply = self.reply.as_ref();
         match self.item.as_ref().filter(|item| is_whole && !item.messages.is_empty()) {
             Some(item) => {
@@ -211,19 +207,83 @@ impl Sheet {
         }
         output::print("")?;
         self.cases.iter().try_for_each(|case| case.show(is_whole))?;
-        match self.matching - self.cases.len() {
-            0 => Ok(()),
-            more => output::paragraph(&format!("`--limit {}` shows {more} more.\n", self.matching)),
+        tell_of_more(self.matching, self.cases.len())
+    }
+}
+
+/// The chosen answers of one batch.
+pub(crate) struct BatchAnswers {
+    pub round: Round,
+    /// Each with its number, from 1.
+    pub slots: Vec<(u32, BatchSlot)>,
+    pub limit: usize,
+}
+
+impl BatchAnswers {
+    fn machine(&self) -> Option<&str> {
+        self.round.stamp.machine.as_ref().map(|machine| machine.name.as_str())
+    }
+
+    pub(crate) fn rows(&self) -> impl Iterator<Item = Value> {
+        let cell = &self.round.cell;
+        self.slots.iter().take(self.limit).map(move |(number, slot)| {
+            json!({
+                "variant_key": cell.variant_key,
+                "runtime": cell.runtime,
+                "machine": self.machine(),
+                "scenario": cell.test.to_string(),
+                "slot": number,
+                "id": slot.item,
+                "prompt": slot.prompt,
+                "response": slot.reply.text,
+                "reasoning": Some(&slot.reply.reasoning).filter(|text| !text.is_empty()),
+                "truncated": slot.reply.is_truncated,
+                "error": slot.error,
+                "output_tokens": slot.reply.usage.output_tokens,
+                "round": self.round.id,
+            })
+        })
+    }
+
+    pub(crate) fn show(&self, is_whole: bool) -> Result<()> {
+        let (cell, place) =
+            (&self.round.cell, self.machine().map(|name| format!(" at {name}")).unwrap_or_default());
+        let answers = count(self.slots.len(), "answer");
+        output::paragraph(&format!("{}{place} on {}: {answers}.\n", cell.variant_key, cell.test))?;
+        for (number, BatchSlot { item, prompt, reply, error, .. }) in self.slots.iter().take(self.limit) {
+            let state = if reply.is_truncated { ": truncated" } else { "" };
+            output::print(style(output::plain(&format!("{item} (slot {number}){state}"))).bold())?;
+            let reasoning = Some(&*reply.reasoning).filter(|text| is_whole && !text.is_empty());
+            let answer = Some(reply.text.trim()).filter(|text| !text.is_empty()).or(Some("(no text)"));
+            [
+                ("prompt", Some(&**prompt)),
+                ("reasoning", reasoning),
+                ("answer", answer),
+                ("failed", error.as_deref()),
+            ]
+            .into_iter()
+            .try_for_each(|(label, text)| print_field(label, text, is_whole))?;
+            output::print("")?;
         }
+        tell_of_more(self.slots.len(), self.limit)
+    }
+}
+
+fn tell_of_more(matching: usize, shown: usize) -> Result<()> {
+    match matching.saturating_sub(shown) {
+        0 => Ok(()),
+        more => output::paragraph(&format!("`--limit {matching}` shows {more} more.\n")),
     }
 }
 
 /// The text keeps its own lines, and none of them can pass for one of ours.
-fn print_field(label: &str, text: &str) -> Result<()> {
+fn print_field(label: &str, text: Option<&str>, is_whole: bool) -> Result<()> {
+    let Some(text) = text else { return Ok(()) };
+    let text = if is_whole { text.into() } else { shortened(text) };
     let (first, rest) = (format!("  {label:<0$}", LABEL_WIDTH - 2), " ".repeat(LABEL_WIDTH));
     let options = textwrap::Options::new(output::width()).initial_indent(&first).subsequent_indent(&rest);
     output::print(textwrap::fill(
-        output::plain(text).trim_end(),
+        output::plain(&text).trim_end(),
         options.word_splitter(textwrap::WordSplitter::NoHyphenation),
     ))
 }

@@ -67,7 +67,7 @@ fn some_of<'a>(names: impl IntoIterator<Item = &'a str>, most: usize) -> String 
 }
 
 /// Keeps the order in which keys first appear.
-fn grouped<Item, Key: Eq + std::hash::Hash + Clone>(
+pub(crate) fn grouped<Item, Key: Eq + std::hash::Hash + Clone>(
     items: impl IntoIterator<Item = Item>,
     key_of: impl Fn(&Item) -> Key,
 ) -> Vec<(Key, Vec<Item>)> {

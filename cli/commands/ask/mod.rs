@@ -39,7 +39,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "TEXT")]
     system: Option<String>,
     /// off, on, low, medium or high [default: the model's own]
-    #[arg(long, value_name = "LEVEL")]
+    #[arg(long, value_name = "EFFORT")]
     thinking: Option<Thinking>,
     /// A JSON file that lists tools, in OpenAI's or Anthropic's form
     #[arg(long, value_name = "FILE")]

@@ -79,9 +79,23 @@ pub(super) async fn add(
             }
         }
     }
+    [&mut coverage.lines, &mut lines].into_iter().for_each(drop_imported_scores);
     results.iter().for_each(|result| add_stored(&mut lines, result));
     coverage.lines.extend(lines);
     Ok(Untried { variants: untried, speed_only })
+}
+
+/// The planner lists them without knowing which are partial, and [`add_stored`] knows.
+fn drop_imported_scores(lines: &mut Vec<Line>) {
+    lines.retain_mut(|line| {
+        let had_none = line.verdicts.is_empty();
+        line.verdicts.retain_mut(|verdict| {
+            let is_imported = verdict.standing.status == Status::Imported && !verdict.required;
+            verdict.tests.retain(|test| !is_imported || test.kind() != TestKind::Quality);
+            !verdict.tests.is_empty()
+        });
+        had_none || !line.verdicts.is_empty()
+    });
 }
 
 /// Unless the planner has judged its cell.

@@ -3,11 +3,12 @@
 use crate::context::{Context, read_input};
 use crate::failure::bad_input;
 use crate::output;
+use crate::tasks::{PlanText, TaskFlags, Wishes};
 use anyhow::Result;
 use llmfleet_common::{Source, text::count};
 use llmfleet_registry::{Invalid, Problem, Registry, parse_plan};
 use serde_json::json;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -15,12 +16,12 @@ use std::process::ExitCode;
   llmfleet models check
   llmfleet models check night.yaml --registry lab.yaml")]
 pub(super) struct Args {
-    /// Plan files to check against the registry
+    /// Plan files to check, with the suites and schedules that they name
     #[arg(value_name = "PLAN")]
     plans: Vec<PathBuf>,
 }
 
-pub(super) fn run(args: &Args, context: &Context) -> Result<ExitCode> {
+pub(super) async fn run(args: &Args, context: &Context) -> Result<ExitCode> {
     let file = &context.registry_path;
     let (registry, mut errors) =
         match Registry::parse(&context.registry_text()?, file, dirs::home_dir().as_deref()) {
@@ -28,7 +29,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result<ExitCode> {
             Err(invalid) => (Registry::default(), invalid.problems),
         };
     if errors.is_empty() {
-        errors = plan_errors(&args.plans, &registry.clone().with_built_in())?;
+        errors = plan_errors(&args.plans, &registry.clone().with_built_in(), context).await?;
     }
     let absent = absent_files(&registry);
     let variants = registry.variants().len();
@@ -56,14 +57,38 @@ pub(super) fn run(args: &Args, context: &Context) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn plan_errors(plans: &[PathBuf], registry: &Registry) -> Result<Vec<Problem>> {
+async fn plan_errors(plans: &[PathBuf], registry: &Registry, context: &Context) -> Result<Vec<Problem>> {
     let mut errors = Vec::new();
-    for plan in plans {
-        if let Err(invalid) = parse_plan(&read_input(plan)?, plan, registry) {
+    for path in plans {
+        let text = read_input(path)?;
+        if let Err(invalid) = parse_plan(&text, path, registry) {
+            let as_registry = Registry::parse(&text, path, dirs::home_dir().as_deref());
+            if as_registry.is_ok_and(|own| !own.variants().is_empty()) {
+                let file = path.display();
+                return Err(bad_input(format!(
+                    "{file} is a registry, not a plan; check it with `--registry {file}`"
+                )));
+            }
             errors.extend(invalid.problems);
+            continue;
+        }
+        let (plan, flags) = (Some(PlanText { text: &text, path }), &TaskFlags::default());
+        if let Err(error) = (Wishes { context, registry, plan, flags, may_fetch: false }).resolve().await {
+            errors.extend(error.to_string().lines().map(|line| problem(line, path)));
         }
     }
     Ok(errors)
+}
+
+/// A task's error starts with its place where it has one, which may be in a file that the plan names.
+fn problem(text: &str, plan: &Path) -> Problem {
+    let placed = || {
+        let (place, message) = text.split_once(": ")?;
+        let mut parts = place.rsplitn(3, ':');
+        let (column, line) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+        Some(Problem { file: parts.next()?.into(), line, column, message: message.into() })
+    };
+    placed().unwrap_or_else(|| Problem { file: plan.into(), line: 1, column: 1, message: text.into() })
 }
 
 /// These are no errors: the file may be on a disk that is not mounted just now.

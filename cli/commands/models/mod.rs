@@ -37,7 +37,7 @@ enum Action {
 pub(crate) async fn run(args: Args, context: &Context) -> anyhow::Result<ExitCode> {
     match args.action.unwrap_or_else(|| Action::List(list::Args::default())) {
         Action::List(args) => list::run(&args, context).await,
-        Action::Check(args) => check::run(&args, context),
+        Action::Check(args) => check::run(&args, context).await,
         Action::Pull(args) => pull::run(args, context).await,
         Action::Add(args) => add::run(&args, context).await,
     }

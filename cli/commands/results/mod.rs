@@ -32,7 +32,7 @@ pub(crate) struct Args {
     #[command(subcommand)]
     action: Option<super::exclude::Action>,
 
-    /// Quality in place of speed: of these suites, suite files and tasks, or of all
+    /// Quality in place of speed: of these suites, suite files and tasks, or of all if none is named
     #[arg(long = "suite", value_name = "NAME", value_delimiter = ',', num_args = 0.., group = "kind")]
     suites: Option<Vec<String>>,
 

@@ -123,22 +123,18 @@ pub(super) fn show(coverage: &Coverage, download: u64, command: &str, json: bool
         Column::number("to\nmeasure"),
         Column::number("stored"),
     ]);
-    for line in &coverage.lines {
+    let row_of =
+        |line: &&Line| (line.series.variant_key.clone(), views::runtime_label(&line.series), place(line));
+    for ((variant, runtime, place), lines) in views::grouped(&coverage.lines, row_of) {
         let cells = |is_counted: fn(llmfleet_analysis::coverage::Status) -> bool| {
-            let counted = line
-                .verdicts
+            let counted = lines
                 .iter()
+                .flat_map(|line| &line.verdicts)
                 .filter(|verdict| verdict.required && is_counted(verdict.standing.status));
             counted.map(|verdict| verdict.tests.len()).sum::<usize>().to_string()
         };
         let (to_measure, stored) = (cells(|status| status.is_gap()), cells(|status| status.is_covered()));
-        table.row([
-            line.series.variant_key.clone(),
-            views::runtime_label(&line.series),
-            place(line),
-            to_measure,
-            stored,
-        ]);
+        table.row([variant, runtime, place, to_measure, stored]);
     }
     output::print(format_args!("{table}\n"))?;
     views::coverage::show_obstacles(coverage)?;

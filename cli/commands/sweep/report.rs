@@ -109,6 +109,8 @@ pub(super) async fn report(
         results.into_iter().map(Row::of_result).chain(rest.lines.iter().flat_map(Row::of_line)).collect();
     Row::add_speedups(&mut rows);
     let lost_requests = tasks.iter().filter_map(TaskResult::load).any(LoadSummary::falls_short);
+    let mut summaries = tasks.iter().filter_map(TaskResult::quality);
+    let is_unjudged = summaries.any(|summary| summary.score.is_none() && summary.outcomes.no_verdict > 0);
     let others = views::tasks::Tasks::new(tasks, &rest);
     let statuses = || rows.iter().map(|row| row.status).chain(others.statuses());
     let (has_figures, has_gaps) = (statuses().any(Status::is_covered), statuses().any(Status::is_gap));
@@ -134,11 +136,12 @@ pub(super) async fn report(
         output::next_step(&match (status.end, has_gaps) {
             (None, _) => format!("`llmfleet sweep show {} --follow` waits for its end.", id.short()),
             (_, true) => format!("`{again}` measures what failed or is left."),
+            _ if is_unjudged => "no verdict could be read, so a score is missing; name a stronger `--judge`.".into(),
             _ if rows.is_empty() => others.next_step(),
             _ => "`llmfleet results --detail` shows every figure and its stamp, and `llmfleet models list` what else \
                   could be measured."
                 .into(),
         })?;
     }
-    Ok(exit_code(status.end.is_none() || (has_figures && !has_gaps && !lost_requests)))
+    Ok(exit_code(status.end.is_none() || (has_figures && !has_gaps && !lost_requests && !is_unjudged)))
 }

@@ -99,15 +99,34 @@ fn number(value: f64) -> String {
     if value.abs() <= 1.0 { format!("{value:.3}") } else { figure(value) }
 }
 
-/// Columns that do not fit beside the others go on in another table.
+/// Columns that do not fit beside the others go on in another table. Where that makes many, they become rows.
 pub(super) fn print_grid(title: &str, mut columns: Vec<(String, Cells)>) -> Result<()> {
     columns.retain(|(_, cells)| !cells.is_empty());
-    let names = grouped(columns.iter().flat_map(|(_, cells)| cells), |(name, _)| name.clone());
+    let cells = columns.iter().flat_map(|(column, cells)| cells.iter().map(move |cell| (column, cell)));
+    let turn = |(column, (_, cell)): (&String, &(String, String))| (column.clone(), cell.clone());
+    let turned = grouped(cells, |(_, (row, _))| row.clone()).into_iter();
+    let turned: Vec<(String, Cells)> =
+        turned.map(|(row, cells)| (row, cells.into_iter().map(turn).collect())).collect();
+    let tables = |columns: &[(String, Cells)]| columns.len().div_ceil(side_by_side(title, columns));
+    if tables(&columns) > tables(&turned) + 1 {
+        print_columns(title, &turned)
+    } else {
+        print_columns(title, &columns)
+    }
+}
+
+fn side_by_side(title: &str, columns: &[(String, Cells)]) -> usize {
     let widest = |texts: &mut dyn Iterator<Item = &str>| texts.map(measure_text_width).max().unwrap_or(0);
-    let first = widest(&mut names.iter().map(|(name, _)| name.as_str()).chain([title]));
-    let each = columns.iter().flat_map(|(name, cells)| cells.iter().map(|(_, cell)| cell).chain([name]));
-    let each = 2 + widest(&mut each.map(String::as_str));
-    for columns in columns.chunks((output::width().saturating_sub(first) / each).max(1)) {
+    let cells = || columns.iter().flat_map(|(_, cells)| cells);
+    let first = widest(&mut cells().map(|(name, _)| name.as_str()).chain([title]));
+    let names = columns.iter().map(|(name, _)| name.as_str());
+    let each = 2 + widest(&mut cells().map(|(_, cell)| cell.as_str()).chain(names));
+    (output::width().saturating_sub(first) / each).max(1)
+}
+
+fn print_columns(title: &str, columns: &[(String, Cells)]) -> Result<()> {
+    let names = grouped(columns.iter().flat_map(|(_, cells)| cells), |(name, _)| name.clone());
+    for columns in columns.chunks(side_by_side(title, columns)) {
         let titles = columns.iter().map(|(name, _)| Column::number(output::plain(name)));
         let mut table = Table::new([Column::text(title)].into_iter().chain(titles));
         for (name, _) in &names {
