@@ -10,6 +10,9 @@ mod signals;
 mod tasks;
 mod telemetry;
 mod views;
+#[cfg(test)]
+#[path = "tests/docs/wording.rs"]
+mod wording;
 
 use clap::Parser;
 use context::{Context, GlobalArgs};
