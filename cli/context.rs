@@ -41,17 +41,26 @@ impl Context {
     }
 
     /// The home's registry starts as the built-in one.
+    fn has_built_in_registry(&self) -> bool {
+        self.registry_path == self.home.registry() && !self.registry_path.exists()
+    }
+
     pub(crate) fn registry_text(&self) -> Result<String> {
-        if self.registry_path == self.home.registry() && !self.registry_path.exists() {
-            return Ok(BUILT_IN_REGISTRY.to_owned());
+        if self.has_built_in_registry() {
+            Ok(BUILT_IN_REGISTRY.to_owned())
+        } else {
+            read_input(&self.registry_path)
         }
-        read_input(&self.registry_path)
     }
 
     pub(crate) fn registry(&self) -> Result<Registry> {
-        let registry =
-            Registry::parse(&self.registry_text()?, &self.registry_path, dirs::home_dir().as_deref());
-        Ok(registry.map_err(bad_input)?.with_prices(&self.prices()?))
+        let registry = if self.has_built_in_registry() {
+            Registry::built_in()
+        } else {
+            let text = read_input(&self.registry_path)?;
+            Registry::parse(&text, &self.registry_path, dirs::home_dir().as_deref()).map_err(bad_input)?
+        };
+        Ok(registry.with_prices(&self.prices()?))
     }
 
     /// The home's own, which override the built-in ones.

@@ -27,6 +27,7 @@ use llmfleet_common::{
     Series, Sha256, Subject, SweepId, SweepOutcome, SweepRequest, Worker,
 };
 use llmfleet_journal::{Journal, START};
+use rounds::Contents;
 use state::State;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -223,14 +224,15 @@ impl Store {
     }
 
     pub fn evidence(&self, id: RoundId) -> Result<Option<Evidence>, Error> {
-        Ok(rounds::read_opening(&self.journal, id, self.state.closed(id)?.frames[0])?.1)
+        Ok(Contents::read(&self.journal, id, &self.state.closed(id)?.frames[..1])?.evidence)
     }
 
     pub fn samples(&self, round: RoundId) -> Result<Vec<Sample>, Error> {
-        match self.unfinished(round) {
-            Some(unfinished) => rounds::read_samples(&self.journal, round, &unfinished.frames),
-            None => rounds::read_samples(&self.journal, round, &self.state.closed(round)?.frames),
-        }
+        let frames = match self.unfinished(round) {
+            Some(unfinished) => &unfinished.frames,
+            None => &self.state.closed(round)?.frames,
+        };
+        Ok(Contents::read(&self.journal, round, frames)?.samples)
     }
 }
 

@@ -2,7 +2,7 @@
 //! more or fewer beside them and under other labels, and must count once.
 
 use crate::entries::Closed;
-use crate::rounds::read_opening;
+use crate::rounds::Contents;
 use crate::{Error, Store};
 use jiff::Timestamp;
 use llmfleet_common::{Caveat, Digest, Evidence, ImportId, Imported, MachineId, Round, RoundId, WholeResult};
@@ -106,7 +106,7 @@ impl Store {
     }
 
     fn earlier(&self, id: RoundId, closed: &Closed) -> Result<Earlier, Error> {
-        let (round, evidence) = read_opening(&self.journal, id, closed.frames[0])?;
+        let Contents { round, evidence, .. } = Contents::read(&self.journal, id, &closed.frames[..1])?;
         let round = round.ok_or_else(|| self.state.index.incomplete())?;
         Ok(Earlier { round, evidence, at: closed.at, counts: self.state.counts(closed)? })
     }

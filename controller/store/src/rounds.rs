@@ -100,7 +100,7 @@ impl State {
         let mut closed = Closed { withdrawals, ..Closed::new(&round, frames, ending, at) };
         let samples = match self.recent.remove(&id).unwrap_or_default() {
             samples if samples.len() == runs as usize => samples,
-            _ => read_samples(journal, id, &closed.frames)?,
+            _ => Contents::read(journal, id, &closed.frames)?.samples,
         };
         let evidence = self.evidence.take().filter(|(round, _)| *round == id).map(|(_, evidence)| *evidence);
         // A suite's answers were paid for one by one.
@@ -171,13 +171,12 @@ impl State {
         id: RoundId,
         closed: Closed,
     ) -> Result<SpeedResult, Error> {
-        let (round, evidence) = read_opening(journal, id, closed.frames[0])?;
+        let frames = if closed.summary.is_some() { &closed.frames[..1] } else { &closed.frames };
+        let Contents { round, samples, evidence } = Contents::read(journal, id, frames)?;
         let round = round.ok_or_else(|| self.index.incomplete())?;
         Ok(match closed.summary {
             Some(summary) => SpeedResult { round, ending: closed.ending, closed_at: closed.at, summary },
-            None => {
-                speed_result(round, &read_samples(journal, id, &closed.frames)?, evidence.as_ref(), &closed)
-            }
+            None => speed_result(round, &samples, evidence.as_ref(), &closed),
         })
     }
 }
@@ -197,32 +196,31 @@ fn speed_result(
     SpeedResult { round, ending: closed.ending.clone(), closed_at: closed.at, summary }
 }
 
-/// What the first frame of a round says of it.
-pub(crate) fn read_opening(
-    journal: &Journal,
-    id: RoundId,
-    frame: u64,
-) -> Result<(Option<Round>, Option<Evidence>), Error> {
-    let mut opening = (None, None);
-    for record in read_frame(journal, frame)? {
-        match record {
-            Record::RoundOpened(round) if round.id == id => opening.0 = Some(*round),
-            Record::Evidence { round, evidence } if round == id => opening.1 = Some(*evidence),
-            _ => {}
-        }
-    }
-    Ok(opening)
+/// What some frames say of one round. Its first frame has the round, and any evidence.
+#[derive(Default)]
+pub(crate) struct Contents {
+    pub round: Option<Round>,
+    pub samples: Vec<Sample>,
+    pub evidence: Option<Evidence>,
 }
 
-pub(crate) fn read_samples(journal: &Journal, round: RoundId, frames: &[u64]) -> Result<Vec<Sample>, Error> {
-    let mut samples = Vec::new();
-    for &frame in frames {
-        samples.extend(read_frame(journal, frame)?.into_iter().filter_map(|record| match record {
-            Record::Sample(sample) if sample.round == round => Some(*sample),
-            _ => None,
-        }));
+impl Contents {
+    pub(crate) fn read(journal: &Journal, id: RoundId, frames: &[u64]) -> Result<Self, Error> {
+        let mut contents = Self::default();
+        for &frame in frames {
+            for record in read_frame(journal, frame)? {
+                match record {
+                    Record::RoundOpened(round) if round.id == id => contents.round = Some(*round),
+                    Record::Sample(sample) if sample.round == id => contents.samples.push(*sample),
+                    Record::Evidence { round, evidence } if round == id => {
+                        contents.evidence = Some(*evidence)
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(contents)
     }
-    Ok(samples)
 }
 
 fn pace(SpeedResult { round, summary, .. }: &SpeedResult) -> Option<Pace> {
