@@ -76,14 +76,15 @@ pub(crate) async fn time_pages(llmfleet: &Llmfleet, timings: &mut Timings) -> Re
             Ok(())
         };
         timings.time(&format!("page {}", kind_of(&page)), load).await;
-        let links = html.split("href=\"").skip(1).filter_map(|rest| rest.split(['"', '#', '?']).next());
-        let pages = links.filter(|link| link.ends_with(".html") && !link.contains([':', '/']));
-        unvisited.extend(pages.filter(|page| kinds.insert(kind_of(page))).map(String::from));
+        let links = html.split("href=\"").skip(1).filter_map(|rest| rest.split(['"', '#']).next());
+        let pages = links.filter(|link| link.contains(".html") && !link.contains([':', '/']));
+        unvisited
+            .extend(pages.filter(|page| kinds.insert(kind_of(page))).map(|page| page.replace("&amp;", "&")));
     }
     Ok(server.kill().await?)
 }
 
-/// `variant` for `variant-model-0-q8_0.html`.
+/// `model` for `model.html?id=model-0`.
 fn kind_of(page: &str) -> String {
     page.chars().take_while(char::is_ascii_alphabetic).collect()
 }
