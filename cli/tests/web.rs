@@ -115,19 +115,21 @@ fn it_starts_a_sweep_without_a_fleet() {
 
 #[test]
 fn it_yields_to_a_fleet_whose_sweeps_it_cancels_and_which_publishes() {
-    let mut fleet = Fleet::stopped(Sandbox::with_models(&["tiny-a"]));
+    let mut fleet = Fleet::stopped(Sandbox::with_models(&["tiny-a", "tiny-slow"]));
     let dashboard = Dashboard::open(&fleet.home);
     fleet.start_controller("");
     let _member = fleet.join("secret-host", "");
     let machine = between(&dashboard.get("fleet.html"), "name=\"id\" value=\"", "\"").to_owned();
     dashboard.post("drain", &format!("id={machine}"));
     fleet.wait_until("secret-host", &["drained"]);
-    let sweep = fleet.home.rows(&format!("sweep {SMALL} --detach"))["id"].as_str().unwrap().to_owned();
+    dashboard.post("resume", &format!("id={machine}"));
+    let long = format!("sweep {SMALL} --variant tiny-slow --runs 1000 --detach");
+    let sweep = fleet.home.rows(&long)["id"].as_str().unwrap().to_owned();
+    dashboard.wait_for("fleet.html", "<strong>secret-host</strong>");
     dashboard.post("cancel", &format!("id={sweep}"));
     assert!(dashboard.get(&format!("sweep.html?id={sweep}")).contains("cancelled"));
-    dashboard.post("resume", &format!("id={machine}"));
 
-    let plan = "runtimes: llama.cpp\nspeed: {prompt: 64, gen: 48}\npublish: {site: public, html: out.html}\n";
+    let plan = "variants: tiny-a\nruntimes: llama.cpp\nspeed: {prompt: 64, gen: 48}\npublish: {site: public, html: out.html}\n";
     fleet.home.write("plans/night.yaml", plan);
     fleet.home.ok("sweep plans/night.yaml");
     let unattended = fleet.home.path("home/published/night");

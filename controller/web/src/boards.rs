@@ -13,6 +13,9 @@ use maud::html;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+/// Its label, whether it was limited, its scorer and its version.
+type Kind<'a> = (String, bool, &'a Option<String>, &'a Option<String>);
+
 pub(crate) struct Board<'a> {
     /// Names it in a URL.
     pub id: String,
@@ -68,32 +71,31 @@ pub(crate) fn boards<'a>(page: &Page, data: &Data<'a>) -> Vec<Board<'a>> {
     }
     let mut labels = HashMap::<_, usize>::new();
     kinds.keys().for_each(|(label, ..)| *labels.entry(label.clone()).or_default() += 1);
-    let board =
-        |(kind, mut results): ((String, bool, &Option<String>, &Option<String>), Vec<(&'a TaskEntry, _)>)| {
-            // A run with other judges is another cell under the same label.
-            let mut seen = HashSet::new();
-            results.sort_by_key(|(entry, _)| Reverse(entry.at));
-            results.retain(|(entry, _)| seen.insert((&entry.visit.series, entry.visit.setup.lineage)));
-            let (label, is_limited, scorer, version) = &kind;
-            let mut name = page.task_name(label);
-            if labels[label] > 1 {
-                let version = version.as_ref().map(|version| format!("{version:.8}"));
-                let facts: Vec<_> = is_limited
-                    .then(|| "limited".to_owned())
-                    .into_iter()
-                    .chain(version.or((*scorer).clone().filter(|scorer| !label.starts_with(scorer))))
-                    .collect();
-                name.extend((!facts.is_empty()).then(|| format!(" ({})", page.shown(&facts.join(", ")))));
-            }
-            Board::new(
-                format!(
-                    "{name}-{}",
-                    hex::encode(&Digest::of(&(is_limited, scorer, version, label)).as_bytes()[..2])
-                ),
-                name,
-                &results,
-            )
-        };
+    let board = |(kind, mut results): (Kind, Vec<(&'a TaskEntry, _)>)| {
+        // A run with other judges is another cell under the same label.
+        let mut seen = HashSet::new();
+        results.sort_by_key(|(entry, _)| Reverse(entry.at));
+        results.retain(|(entry, _)| seen.insert((&entry.visit.series, entry.visit.setup.lineage)));
+        let (label, is_limited, scorer, version) = &kind;
+        let mut name = page.task_name(label);
+        if labels[label] > 1 {
+            let version = version.as_ref().map(|version| format!("{version:.8}"));
+            let facts: Vec<_> = is_limited
+                .then(|| "limited".to_owned())
+                .into_iter()
+                .chain(version.or((*scorer).clone().filter(|scorer| !label.starts_with(scorer))))
+                .collect();
+            name.extend((!facts.is_empty()).then(|| format!(" ({})", page.shown(&facts.join(", ")))));
+        }
+        Board::new(
+            format!(
+                "{name}-{}",
+                hex::encode(&Digest::of(&(is_limited, scorer, version, label)).as_bytes()[..2])
+            ),
+            name,
+            &results,
+        )
+    };
     let mut boards: Vec<_> = kinds.into_iter().map(board).collect();
     boards.sort_by_key(|board| Reverse(board.rows.iter().filter(|row| !row.trust.is_partial).count()));
     boards

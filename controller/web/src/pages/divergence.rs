@@ -84,9 +84,8 @@ pub(super) fn show<'a>(page: &Page<'a>, data: &Data<'a>) -> Markup {
         rows.iter().map(|(pair, result)| (format!("{} {}", result.round.id.short(), pair.other), name(pair)));
     let (choice, picked) = page.choice("Pair", "pair", options);
     html! {
-        (probabilities)
+        @if !probabilities.0.is_empty() { (probabilities) (page.downloads("divergence")) }
         (page.card("Greedy answers", page.t("A variant against itself shows the noise from run to run."), likeness.show()))
-        (page.downloads("divergence"))
         @if let Some((pair, result)) = rows.get(picked).filter(|_| !page.is_report()) {
             (page.filters([choice.only_live()]))
             (side_by_side(page, data, pair, result))

@@ -2,7 +2,7 @@
 
 use crate::language::Translate;
 use crate::page::Page;
-use crate::parts::chart::{COLOURS, Chart, Point, Scale, some_of, traces};
+use crate::parts::chart::{COLOURS, Chart, Paint, Point, Scale, some_of, traces};
 use crate::parts::figures::{Measure, Trust, figure};
 use crate::parts::serving;
 use crate::parts::table::{Cell, Table};
@@ -66,11 +66,13 @@ pub(super) fn charts(page: &Page, rows: &[Level]) -> Markup {
         format!("{} · {}", page.shown(&entry.visit.series.to_string()), page.machine_name(&entry.visit))
     };
     let curves = rows.chunk_by(|one, next| one.0.visit.series == next.0.visit.series);
+    let is_one_place = rows.windows(2).all(|pair| place_of(&pair[0].0.visit) == place_of(&pair[1].0.visit));
     let chart = |title: &str, y: &str, latency: fn(&LevelSummary) -> Option<Distribution>| {
         let mut places = Vec::new();
         let points = curves.clone().take(COLOURS).flat_map(|curve| {
             let place = place_of(&curve[0].0.visit);
-            let paint = page.paint(place).reshaped(places.iter().filter(|&&other| other == place).count());
+            let earlier = places.iter().filter(|&&other| other == place).count();
+            let paint = if is_one_place { Paint(Some(earlier)) } else { page.paint(place) }.reshaped(earlier);
             places.push(place);
             curve.iter().filter_map(move |row| {
                 let Distribution { p50, p99, .. } = latency(row.1)?;

@@ -50,7 +50,7 @@ fn body<'a>(page: &Page<'a>, data: &Data<'a>) -> Markup {
     let leaders = Table::new(page, "leaders", &leaders)
         .text("Task", |(board, _)| Some(super::quality::link(page, &boards, board)))
         .number("Score", "95% interval", |(_, row)| Some(row.score?.share_cell(row.trust)))
-        .bars(|(_, row)| Some(super::quality::bar(row)?))
+        .bars(|(_, row)| super::quality::bar(row))
         .text("Variant", |(_, row)| Some(row.cell(page)))
         .number("Out of", "", |(board, _)| Some(Cell::count(board.rows.len())))
         .text("Note", |(_, row)| {

@@ -201,13 +201,16 @@ impl<'a> Lineup<'a> {
     ) -> Markup {
         let known = self.rows.iter().filter_map(|&entry| Some((entry, across(entry)?, metric.of(entry)?)));
         let (rows, note) = thinned(page, known.collect());
-        let traces = traces(rows.into_iter().map(|(entry, x, y)| {
-            let (place, label) = (place_of(&entry.visit), page.shown(&entry.visit.series.variant_key).into());
-            (
-                page.place_name(place),
-                page.paint(place),
-                Point { x: Measure::exact(x), y, trust: Trust::of(entry), label },
-            )
+        let places: BTreeSet<_> = rows.iter().map(|(entry, ..)| place_of(&entry.visit)).collect();
+        let names_each = places.len() == 1 && rows.len() <= COLOURS;
+        let traces = traces(rows.into_iter().enumerate().map(|(number, (entry, x, y))| {
+            let (place, series) = (place_of(&entry.visit), &entry.visit.series);
+            let name = format!("{} · {}", page.shown(&series.variant_key), page.shown(&serving(series)));
+            let point = |label| Point { x: Measure::exact(x), y, trust: Trust::of(entry), label };
+            match names_each {
+                true => (name, Paint(Some(number)).reshaped(number), point(String::new())),
+                false => (page.place_name(place), page.paint(place), point(name)),
+            }
         }));
         let chart =
             Chart { x: (x, Scale::Amount), y: &metric.axis(page), traces, is_joined: false, diagonal }
@@ -221,7 +224,7 @@ impl<'a> Lineup<'a> {
             (page.card("Against memory", "", self.scatter(page, self.metric, page.t("Peak memory (GB)"), memory_gb, None)))
             (page.card(
                 "Against the bandwidth limit",
-                page.t("A token reads the active weights once, so nothing decodes above the line."),
+                page.t("A token reads the active weights once, which sets the limit."),
                 self.scatter(page, Metric::Decode, page.t("Limit (tok/s)"), limit, Some(page.t("the limit"))),
             ))
         }

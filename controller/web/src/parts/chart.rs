@@ -27,9 +27,9 @@ impl Paint {
         format!("#s{}", self.0.unwrap_or(0) / COLOURS % SHAPES)
     }
 
-    /// The same colour with the next shape but `steps`.
+    /// The same colour, `steps` shapes further on. Grey has one shape, so it becomes the last colour.
     pub(crate) fn reshaped(self, steps: usize) -> Self {
-        Self(self.0.map(|number| number + steps * COLOURS))
+        if steps == 0 { self } else { Self(Some(self.0.unwrap_or(COLOURS - 1) + steps * COLOURS)) }
     }
 
     pub(crate) fn key(self) -> Markup {
@@ -230,7 +230,7 @@ impl Chart<'_> {
                     @for point in &trace.points { (mark(trace, point)) }
                 }
             } }
-            ul.legend { @for trace in &self.traces { li { (trace.paint.key_of(trace.points[0].trust)) (trace.name) } } }
+            ul.legend { @for trace in &self.traces { li { (trace.paint.key_of(trace.points.iter().map(|point| point.trust).min().unwrap_or_default())) (trace.name) } } }
         } }
     }
 }

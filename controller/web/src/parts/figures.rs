@@ -9,6 +9,7 @@ use jiff::tz::TimeZone;
 use llmfleet_analysis::coverage::{Standing, Status};
 use llmfleet_analysis::ledger::{Entry, Figure, TaskEntry};
 use llmfleet_analysis::tasks::TaskSummary;
+pub(crate) use llmfleet_common::text::percent;
 use maud::{Markup, html};
 
 /// Three significant digits, and every digit before the point.
@@ -18,10 +19,6 @@ pub(crate) fn figure(value: f64) -> String {
 
 fn decimals(value: f64) -> usize {
     [99.95, 9.995, 0.9995].iter().filter(|&&limit| value.abs() < limit).count()
-}
-
-pub(crate) fn percent(share: f64) -> String {
-    format!("{:.1}%", share * 100.0)
 }
 
 pub(crate) fn interval([low, high]: [f64; 2]) -> String {
