@@ -165,7 +165,7 @@ impl<'a> Rounds<'a> {
         let tally = self.open.get_mut(&test)?;
         let opened = tally.round.is_none().then(|| Box::new(new_round(self.job, test, &self.load)));
         tally.round = tally.round.or(opened.as_ref().map(|round| round.id));
-        Some(RoundNews { round: tally.round?, opened, sample: None, evidence: None, ending: None })
+        Some(RoundNews { opened, ..RoundNews::of(tally.round?) })
     }
 }
 

@@ -124,7 +124,16 @@ pub struct RoundNews {
     pub sample: Option<Box<Sample>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Box<Evidence>>,
+    /// What its task has cost so far beyond any evidence. It may come alone, before the round opens.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spent_usd: Option<f64>,
     pub ending: Option<Ending>,
+}
+
+impl RoundNews {
+    pub fn of(round: RoundId) -> Self {
+        Self { round, opened: None, sample: None, evidence: None, spent_usd: None, ending: None }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

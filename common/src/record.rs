@@ -62,6 +62,12 @@ pub enum Record {
         at: Timestamp,
         outcome: JobOutcome,
     },
+    /// What a task has cost beyond any evidence, even if its round never opens. It replaces any earlier figure.
+    Spent {
+        lease: LeaseId,
+        round: RoundId,
+        usd: f64,
+    },
     RoundOpened(Box<Round>),
     Sample(Box<Sample>),
     /// What a task's round holds in place of samples.

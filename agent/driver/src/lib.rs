@@ -8,5 +8,5 @@ mod sizing;
 mod speed;
 mod warm_up;
 
-pub use load::{Budget, LoadDriver, LoadError};
+pub use load::{LoadDriver, LoadError};
 pub use speed::{SpeedDriver, Step, Wanted};

@@ -75,7 +75,7 @@ impl Session<'_> {
         let note = tokio::time::timeout(self.deadline(), steps).await.map_err(late)??;
         let read = (self.harness.read)(&folder.output(), self.run)?;
         let mut scores = outcome::settle(read, self.run, &note, &gateway.ledger())?;
-        scores.cost_usd = self.model.price.and_then(|price| price.of(scores.usage));
+        scores.cost_usd = self.model.budget.as_ref().and_then(|budget| budget.price.of(scores.usage));
         scores.log_tail = Some(log_tail(self.log));
         Ok(scores)
     }

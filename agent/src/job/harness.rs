@@ -2,7 +2,7 @@
 
 use super::tasks::{Done, Served};
 use super::{Flow, Work};
-use llmfleet_common::{Digest, Ending, Evidence, Failure, HarnessRun, JobOutcome, Progress, Scores};
+use llmfleet_common::{Budget, Digest, Ending, Evidence, Failure, HarnessRun, Progress, Scores};
 use llmfleet_harnesses::{Error, Harness, Model, Session};
 use llmfleet_process::log_tail;
 use std::path::Path;
@@ -12,7 +12,7 @@ impl Work<'_> {
         &self,
         run: &HarnessRun,
         served: &Served<'_>,
-        budget_usd: Option<f64>,
+        budget: Option<&Budget>,
     ) -> Flow<Done> {
         let (station, subject, label) = (self.station, &self.job.subject, run.label());
         let failure = |cause: &dyn std::fmt::Display| Failure::new(format!("{label}: {cause}"));
@@ -38,8 +38,7 @@ impl Work<'_> {
                 target: served.target.clone(),
                 slots: served.slots,
                 context: run.context.min(longest.unwrap_or(u32::MAX)),
-                price: subject.variant.price,
-                budget_usd,
+                budget: budget.cloned(),
             },
             variant_key: &subject.variant.key,
             settings: &station.harnesses,
@@ -53,8 +52,7 @@ impl Work<'_> {
                 Ok(Evidence::Scores(Scores { machines, ..scores }))
             }
             Err(Error::Unsupported(why)) => Err(Ending::Unsupported { reason: failure(&why).cause }),
-            // The job's other tasks would spend the same money again.
-            Err(error @ Error::OverBudget(_)) => return Err(JobOutcome::Failed(failure(&error))),
+            Err(error @ Error::OverBudget(_)) => Err(Ending::Failed(failure(&error))),
             Err(error @ Error::Requests(_)) => {
                 Err(Ending::Failed(super::measure::explain(failure(&error).cause, served.server).await?))
             }

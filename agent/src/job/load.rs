@@ -6,11 +6,11 @@ use super::tasks::{Done, Served};
 use super::{Flow, Work, failed};
 use crate::pause::unless_paused;
 use llmfleet_common::{
-    Ending, Evidence, Failure, JobOutcome, LiveLoad, LoadHalt, LoadLevel, LoadSource, LoadTally, LoadTest,
-    Pacing, Progress, ScriptLine,
+    Budget, Ending, Evidence, Failure, JobOutcome, LiveLoad, LoadHalt, LoadLevel, LoadSource, LoadTally,
+    LoadTest, Pacing, Progress, ScriptLine,
 };
 use llmfleet_conditions::Guard;
-use llmfleet_driver::{Budget, LoadDriver, LoadError};
+use llmfleet_driver::{LoadDriver, LoadError};
 use llmfleet_inference::Client;
 use llmfleet_runtimes::Server;
 
@@ -22,15 +22,15 @@ impl Work<'_> {
         &self,
         test: &LoadTest,
         served: &Served<'_>,
-        budget_usd: Option<f64>,
+        budget: Option<&Budget>,
     ) -> Flow<Done> {
         let (server, label) = (served.server, test.label());
         let mut guard = self.guard(server, &served.load);
         let client = Client::new(served.target.clone()).map_err(failed)?;
-        let budget = self.job.subject.variant.price.zip(budget_usd).map(|(price, usd)| Budget { price, usd });
         self.say(&format!("{label}, warming up"));
         guard.begin().await;
-        let warming = Box::pin(LoadDriver::warmed_up(client, test.clone(), self.script(test)?, budget));
+        let warming =
+            Box::pin(LoadDriver::warmed_up(client, test.clone(), self.script(test)?, budget.cloned()));
         let mut driver = match self.beside(server, &guard, warming).await? {
             Ok(driver) => driver,
             Err(error) => return ending_of(error, server).await.map(Err),

@@ -3,11 +3,13 @@
 use super::{Flow, Work, failed};
 use crate::rounds::{Load, new_round};
 use llmfleet_artifacts::LocalWeights;
-use llmfleet_common::{Ending, Evidence, Failure, JobOutcome, Placement, RoundNews, Shortfall, Task};
+use llmfleet_common::{
+    Budget, Ending, Evidence, Failure, JobOutcome, Placement, Round, RoundId, RoundNews, Shortfall, Task,
+};
 use llmfleet_inference::Target;
 use llmfleet_process::HostLock;
 use llmfleet_runtimes::{Capacity, Server};
-use std::cell::Cell;
+use std::time::Duration;
 
 /// Requests at once, for work that is not timed.
 const ENDPOINT_SLOTS: u32 = 4;
@@ -15,6 +17,8 @@ const CPU_SLOTS: u32 = 4;
 const GPU_SLOTS: u32 = 8;
 /// The share of a machine's memory that weights and caches may fill, where fewer slots would do.
 const MEMORY_SHARE: f64 = 0.6;
+/// An agent that is killed leaves at most this much of its spending untold.
+const SPENDING_PERIOD: Duration = Duration::from_secs(5);
 
 /// What a job's requests go to.
 pub(super) enum Source<'a> {
@@ -36,24 +40,36 @@ pub(super) type Done = Result<Evidence, Ending>;
 
 impl Work<'_> {
     pub(super) async fn do_tasks(&self, source: &Source<'_>) -> Flow {
-        let budget = Cell::new(self.job.budget_usd);
+        let mut left_usd = self.job.budget_usd;
         for task in &self.job.tasks {
             let keep = self.duty.borrow().as_ref().and_then(|duty| duty.keep.clone());
             if keep.is_some_and(|keep| !keep.contains(&task.test())) {
                 continue;
             }
-            let (load, done) = Box::pin(self.do_task(task, source, budget.get())).await?;
-            let price = self.job.subject.variant.price;
-            let cost = done.as_ref().ok().zip(price).and_then(|(evidence, price)| price.of(evidence.usage()));
-            budget.set(budget.get().map(|left| left - cost.unwrap_or(0.0)));
-            let round = new_round(self.job, task.test(), &load);
-            let (evidence, ending) = match done {
-                Ok(evidence) => (Some(Box::new(evidence)), Ending::Completed),
-                Err(ending) => (None, ending),
+            let budget = self.job.subject.variant.price.map(|price| Budget::new(price, left_usd));
+            let id = RoundId::generate();
+            let spending =
+                || RoundNews { spent_usd: budget.as_ref().map(Budget::committed_usd), ..RoundNews::of(id) };
+            let flow = tokio::select! {
+                flow = Box::pin(self.do_task(task, source, budget.as_ref())) => flow,
+                never = self.keep_telling(spending), if budget.is_some() => never,
             };
-            let (id, opened) = (round.id, Some(Box::new(round)));
-            self.report(vec![RoundNews { round: id, opened, sample: None, evidence, ending: Some(ending) }])
-                .await?;
+            let mut news = spending();
+            left_usd = left_usd.map(|left| left - news.spent_usd.unwrap_or(0.0));
+            // A task that ends its job has no round, and is charged all the same.
+            let flow = flow.map(|(load, done)| {
+                news.opened = Some(Box::new(Round { id, ..new_round(self.job, task.test(), &load) }));
+                (news.evidence, news.ending) = match done {
+                    Ok(evidence) => (Some(Box::new(evidence)), Some(Ending::Completed)),
+                    Err(ending) => (None, Some(ending)),
+                };
+            });
+            let shown_usd = budget
+                .zip(news.evidence.as_ref())
+                .and_then(|(budget, evidence)| budget.price.of(evidence.usage()));
+            news.spent_usd = news.spent_usd.map(|usd| (usd - shown_usd.unwrap_or(0.0)).max(0.0));
+            let reported = self.report(vec![news]).await;
+            flow.and(reported)?;
         }
         let Some(answering) = self.job.answering else { return Ok(()) };
         let _beside_others =
@@ -64,7 +80,18 @@ impl Work<'_> {
         Box::pin(answered).await?.map(drop).map_err(JobOutcome::Failed)
     }
 
-    async fn do_task(&self, task: &Task, source: &Source<'_>, budget_usd: Option<f64>) -> Flow<(Load, Done)> {
+    async fn keep_telling<Never>(&self, news: impl Fn() -> RoundNews) -> Never {
+        let mut told_usd = Some(0.0);
+        loop {
+            tokio::time::sleep(SPENDING_PERIOD).await;
+            let news = news();
+            if std::mem::replace(&mut told_usd, news.spent_usd) != news.spent_usd {
+                self.report(vec![news]).await.ok();
+            }
+        }
+    }
+
+    async fn do_task(&self, task: &Task, source: &Source<'_>, budget: Option<&Budget>) -> Flow<(Load, Done)> {
         let say_waiting = || self.say_waiting();
         let is_elsewhere = self.job.series.placement == Placement::Once
             && self.job.subject.variant.endpoint().is_some_and(|endpoint| !endpoint.is_loopback());
@@ -79,11 +106,11 @@ impl Work<'_> {
         let served = match task {
             Task::Load(test) => {
                 let (slots, depth) = test.slots_and_context();
-                let run = async |served: &Served<'_>| self.run_load(test, served, budget_usd).await;
+                let run = async |served: &Served<'_>| self.run_load(test, served, budget).await;
                 Box::pin(self.serve(source, Capacity { slots, ..Capacity::of(depth) }, false, run)).await?
             }
             Task::Harness(harness) => {
-                let run = async |served: &Served<'_>| self.run_harness(harness, served, budget_usd).await;
+                let run = async |served: &Served<'_>| self.run_harness(harness, served, budget).await;
                 Box::pin(self.serve(source, self.roomy(harness.context), true, run)).await?
             }
             Task::Divergence(test) => return Box::pin(self.run_divergence(test, source)).await,

@@ -93,6 +93,7 @@ fn news_of<'a>(job: &'a Job, machine: &Machine) -> Result<Vec<Later<'a>>> {
                 sample: Some(Box::new(sample(round, test, unit))),
                 ending: (unit + 1 == runs).then_some(Ending::Completed),
                 evidence: None,
+                spent_usd: None,
             };
             all.push(Box::new(move || News::Rounds(rounds.iter().map(news).collect())));
         }

@@ -17,6 +17,12 @@ impl Store {
     ) -> Result<Vec<Test>, Error> {
         let (mut records, mut seen, mut finished) = (Vec::new(), Vec::new(), Vec::new());
         for news in news {
+            // Money is gone even where the result comes too late.
+            records.extend(news.spent_usd.map(|usd| Record::Spent {
+                lease: lease.id,
+                round: news.round,
+                usd,
+            }));
             let Some(test) = self.admit(lease, &news)? else { continue };
             if seen.iter().any(|&(round, other)| round == news.round || other == test) {
                 continue;

@@ -14,7 +14,7 @@ use llmfleet_common::{
     Test, WithdrawalId,
 };
 use llmfleet_journal::Journal;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 pub(crate) struct State {
     pub index: Index,
@@ -29,6 +29,8 @@ pub(crate) struct State {
     pub leases: Table<LeaseId, Lease>,
     /// The ids of those leases.
     leases_of: HashMap<Series, Vec<LeaseId>>,
+    /// The last [`Record::Spent`] of each task of those leases.
+    spent: Table<LeaseId, BTreeMap<RoundId, f64>>,
     /// The first samples of open rounds, so that closing a short one reads nothing.
     pub recent: HashMap<RoundId, Vec<Sample>>,
     pub series: Table<Series, SeriesState>,
@@ -72,6 +74,7 @@ impl State {
             subjects: index.load(b'v')?,
             leases,
             leases_of,
+            spent: index.load(b'$')?,
             recent: HashMap::new(),
             series: index.load(b'c')?,
             unfinished: index.load(b'u')?,
@@ -99,6 +102,7 @@ impl State {
         self.index.save(&mut self.sweeps);
         self.index.save(&mut self.subjects);
         self.index.save(&mut self.leases);
+        self.index.save(&mut self.spent);
         self.index.save(&mut self.series);
         self.index.save(&mut self.unfinished);
         self.index.save(&mut self.paces);
@@ -150,6 +154,7 @@ impl State {
             }
             Record::Leased(lease) => self.lease(*lease),
             Record::JobEnded { lease, at, outcome } => self.end_job(lease, at, outcome),
+            Record::Spent { lease, round, usd } => self.charge(lease, round, usd),
             Record::RoundOpened(round) => self.open_round(*round, frame),
             Record::Sample(sample) => {
                 if let Some(unfinished) = self.unfinished.edit(&sample.round) {
@@ -215,8 +220,17 @@ impl State {
         self.leases.insert(lease.id, lease);
     }
 
+    fn charge(&mut self, id: LeaseId, round: RoundId, usd: f64) {
+        let Some(lease) = self.leases.get(&id) else { return };
+        let before = self.spent.edit_or_default(id).insert(round, usd).unwrap_or(0.0);
+        self.sweeps.change(&lease.sweep, |entry| entry.spent_usd += usd - before);
+    }
+
     fn remove_lease(&mut self, id: LeaseId) -> Option<Lease> {
         let lease = self.leases.remove(&id)?;
+        if self.spent.contains_key(&id) {
+            self.spent.remove(&id);
+        }
         let siblings = self.leases_of.get_mut(&lease.series)?;
         siblings.retain(|sibling| *sibling != id);
         if siblings.is_empty() {

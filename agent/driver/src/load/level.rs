@@ -2,12 +2,12 @@
 
 use super::descriptors::most_streams;
 use super::lane::{Engine, Lane};
-use super::ledger::{Budget, Ledger};
+use super::ledger::Ledger;
 use super::source::Source;
 use super::stream::seconds_since;
 use super::warm_up::WarmUp;
 use super::{LoadError, arrivals};
-use llmfleet_common::{LiveLoad, LoadArrivals, LoadMoment, LoadTally, LoadTest, Pacing, StopRule};
+use llmfleet_common::{Budget, LiveLoad, LoadArrivals, LoadMoment, LoadTally, LoadTest, Pacing, StopRule};
 use llmfleet_inference::Client;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

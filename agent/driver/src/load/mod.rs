@@ -15,10 +15,10 @@ mod stream;
 mod warm_up;
 mod window;
 
-pub use ledger::Budget;
-
 use level::Level;
-use llmfleet_common::{LiveLoad, LoadLevel, LoadRun, LoadTally, LoadTest, Pacing, PeakMemory, ScriptLine};
+use llmfleet_common::{
+    Budget, LiveLoad, LoadLevel, LoadRun, LoadTally, LoadTest, Pacing, PeakMemory, ScriptLine,
+};
 use llmfleet_inference::{Client, Patience};
 use source::Source;
 use std::time::Duration;
@@ -48,7 +48,6 @@ pub struct LoadDriver {
     test: LoadTest,
     source: Source,
     warm_up: WarmUp,
-    budget: Option<Budget>,
     levels: Vec<LoadLevel>,
     engines: Vec<lane::Engine>,
 }
@@ -68,8 +67,8 @@ impl LoadDriver {
         }
         client.probe().await?;
         let mut source = Source::new(&test, script);
-        let warm_up = WarmUp::run(&client, &mut source).await?;
-        Ok(Self { client, test, source, warm_up, budget, levels: Vec::new(), engines: Vec::new() })
+        let warm_up = WarmUp::run(&client, &mut source, budget).await?;
+        Ok(Self { client, test, source, warm_up, levels: Vec::new(), engines: Vec::new() })
     }
 
     /// `None` once the test is done.
@@ -89,9 +88,7 @@ impl LoadDriver {
         }
         let source = self.source.renewed();
         self.warm_up.fill_cache(&self.client, &source).await?;
-        let spent = self.levels.iter().flat_map(|level| [level.tally.usage, level.tally.uncounted]);
-        let budget = self.budget.map(|budget| budget.after(spent.chain([self.warm_up.usage]).sum()));
-        let level = Level::new(&self.test, pacing, source, &self.warm_up, budget);
+        let level = Level::new(&self.test, pacing, source, &self.warm_up, self.warm_up.budget.clone());
         level.run(&self.client, &mut self.engines, show).await
     }
 

@@ -5,7 +5,7 @@ use super::output::Density;
 use super::source::Source;
 use crate::prompt::{Text, frame_words};
 use crate::warm_up::SHORT_ANSWER_TOKENS;
-use llmfleet_common::{Timing, Usage};
+use llmfleet_common::{Budget, Timing, Usage};
 use llmfleet_inference::{Client, Error, Timed};
 
 /// Longer prompts repeat the passage, so this length gives theirs without a long prefill.
@@ -17,14 +17,19 @@ const MOST_ATTEMPTS: u32 = 3;
 #[derive(Default)]
 pub(super) struct WarmUp {
     pub(super) usage: Usage,
+    pub(super) budget: Option<Budget>,
     pub(super) density: Density,
     /// Of one stream on an idle server.
     pub(super) chunks_per_second: f64,
 }
 
 impl WarmUp {
-    pub(super) async fn run(client: &Client, source: &mut Source) -> Result<Self, LoadError> {
-        let mut warm_up = Self::default();
+    pub(super) async fn run(
+        client: &Client,
+        source: &mut Source,
+        budget: Option<Budget>,
+    ) -> Result<Self, LoadError> {
+        let mut warm_up = Self { budget, ..Self::default() };
         let timing = warm_up.ask(client, source, Text::new(frame_words(), 0).whole(), false).await?;
         source.template_tokens = timing.prompt_tokens.unwrap_or(0);
         source.sizer.learn(frame_words(), &timing);
@@ -74,6 +79,7 @@ impl WarmUp {
         };
         let (timing, chars) = (answer.timing, answer.text.chars().chain(answer.reasoning.chars()).count());
         self.usage = [self.usage, Usage::from(&timing)].into_iter().sum();
+        self.budget.iter().for_each(|budget| budget.settle(0.0, Usage::from(&timing)));
         self.density.add(&timing, chars as u64);
         let rate = timing.chunk_us.len() as f64 * 1e6 / timing.total_us.max(1) as f64;
         let decoding = timing.ms_per_token().map_or(rate, |ms| 1e3 / ms / self.density.tokens_per_chunk());

@@ -13,8 +13,6 @@ pub(crate) struct Ledger {
     /// The requests that got a stand-in.
     pub failures: usize,
     pub(super) failures_in_a_row: usize,
-    /// Spent, or set aside for requests under way.
-    pub(super) committed_usd: f64,
     last_failure: Option<Unanswered>,
     truncated: BTreeSet<Sha256>,
 }

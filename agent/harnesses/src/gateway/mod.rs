@@ -18,7 +18,7 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use llmfleet_common::{Price, Reply, Sha256, Thinking};
+use llmfleet_common::{Budget, Price, Reply, Sha256, Thinking};
 use llmfleet_inference::{Client, Dialect, Target};
 use serde_json::json;
 use std::net::Ipv4Addr;
@@ -39,8 +39,8 @@ pub struct Model {
     pub slots: u32,
     /// Of each request.
     pub context: u32,
-    pub price: Option<Price>,
-    pub budget_usd: Option<f64>,
+    /// `None` where it has no price.
+    pub budget: Option<Budget>,
 }
 
 impl Model {
@@ -178,20 +178,17 @@ impl Shared {
         most_usd: impl FnOnce(Price) -> f64,
         request: impl Future<Output = llmfleet_inference::Result<Reply>>,
     ) -> Result<Reply, Refusal> {
-        let Model { price, budget_usd, .. } = self.model;
-        let most_usd = price.map_or(0.0, most_usd);
-        {
-            let mut ledger = locked(&self.ledger);
-            let left = budget_usd.map(|budget| budget - ledger.committed_usd);
-            if let Some(left) = left.filter(|&left| most_usd > left.max(0.0)) {
-                return Err(self.halt(Error::OverBudget(left.max(0.0))));
-            }
-            ledger.committed_usd += most_usd;
+        let paying = self.model.budget.as_ref().map(|budget| (budget, most_usd(budget.price)));
+        if let Some((budget, most_usd)) = paying {
+            budget.reserve(most_usd).map_err(|left| self.halt(Error::OverBudget(left)))?;
         }
         let reply = request.await;
+        match (paying, &reply) {
+            (Some((budget, most_usd)), Ok(reply)) => budget.settle(most_usd, reply.billed()),
+            (Some((budget, most_usd)), Err(_)) => budget.release(most_usd),
+            (None, _) => {}
+        }
         let mut ledger = locked(&self.ledger);
-        let cost = reply.as_ref().map_or(Some(0.0), |reply| price?.of(reply.billed()));
-        ledger.committed_usd += cost.unwrap_or(most_usd) - most_usd;
         match reply {
             Ok(reply) => {
                 ledger.add(&reply);

@@ -27,8 +27,8 @@ async fn open(rules: Rules, budget_usd: Option<f64>) -> (Gateway, Seen) {
     tokio::spawn(axum::serve(listener, router).into_future());
     let target =
         Target { url, dialect: Dialect::OpenAi, model: "served".into(), api_key: None, context: None };
-    let price = Some(Price { input: 1000.0, output: 1000.0, cached_input: None });
-    let model = Model { target, slots: 2, context: 4096, price, budget_usd };
+    let budget = Some(Budget::new(Price { input: 1000.0, output: 1000.0, cached_input: None }, budget_usd));
+    let model = Model { target, slots: 2, context: 4096, budget };
     (Gateway::open(model, rules).await.unwrap(), seen)
 }
 
@@ -104,4 +104,7 @@ async fn no_request_is_sent_that_could_pass_the_budget() {
         assert_eq!(say(&gateway, "Hi").await.0, status);
     }
     assert!(matches!(gateway.halted().await, Error::OverBudget(_)) && locked(&seen).len() == 2);
+    let budget = gateway.shared.model.budget.clone().unwrap();
+    drop(gateway);
+    assert!((budget.committed_usd() - 0.22).abs() < 1e-9, "what it cost outlives a run that failed");
 }

@@ -10,8 +10,8 @@ use super::stream::{End, Stream};
 use super::window::Window;
 use batch::Batch;
 use llmfleet_common::{
-    LatencyTarget, LiveLoad, LoadArrivals, LoadErrors, LoadHalt, LoadMoment, LoadTally, LoadTest, Pacing,
-    Price, ScriptLine, Timing, Usage,
+    Budget, LatencyTarget, LiveLoad, LoadArrivals, LoadErrors, LoadHalt, LoadMoment, LoadTally, LoadTest,
+    Pacing, ScriptLine, Timing, Usage,
 };
 use llmfleet_inference::{Chunk, Error};
 use std::time::Duration;
@@ -23,21 +23,8 @@ const SLOW_FAILURES: (u64, f64) = (3, 60.0);
 const QUICK_FAILURES: u64 = 32;
 const EMPTY: (&str, &str) = ("empty", "the server ended an answer without any output");
 
-/// What a test may still spend.
-#[derive(Debug, Clone, Copy)]
-pub struct Budget {
-    pub price: Price,
-    pub usd: f64,
-}
-
-impl Budget {
-    pub(super) fn after(self, usage: Usage) -> Self {
-        Self { usd: self.usd - self.price.of(usage).unwrap_or(0.0), ..self }
-    }
-
-    fn most_usd(self, turn: &Turn) -> f64 {
-        self.price.of_tokens(turn.prompt_tokens.into(), turn.max_tokens.into())
-    }
+fn most_usd(budget: &Budget, turn: &Turn) -> f64 {
+    budget.price.of_tokens(turn.prompt_tokens.into(), turn.max_tokens.into())
 }
 
 pub(super) struct Ledger {
@@ -51,7 +38,6 @@ pub(super) struct Ledger {
     in_window: Total,
     density: Density,
     warm_up_density: Density,
-    /// Less the most that the open requests can cost.
     budget: Option<Budget>,
     now: LoadMoment,
     /// The failures since the last success, and when the first of them was sent.
@@ -133,12 +119,9 @@ impl Ledger {
 
     /// Opens a request, unless the most that it can cost is beyond the budget.
     pub(super) fn admit(&mut self, turn: &Turn) -> bool {
-        if let Some(budget) = &mut self.budget {
-            if budget.most_usd(turn) > budget.usd {
-                self.tally.halt.get_or_insert(LoadHalt::Budget);
-                return false;
-            }
-            budget.usd -= budget.most_usd(turn);
+        if self.budget.as_ref().is_some_and(|budget| budget.reserve(most_usd(budget, turn)).is_err()) {
+            self.tally.halt.get_or_insert(LoadHalt::Budget);
+            return false;
         }
         self.now.sent += 1;
         self.now.streams += 1;
@@ -208,9 +191,8 @@ impl Ledger {
             }
         };
         *sum = [*sum, usage].into_iter().sum();
-        if let Some(budget) = &mut self.budget {
-            let reserved = budget.most_usd(&stream.turn);
-            budget.usd += reserved - budget.price.of(usage).unwrap_or(reserved);
+        if let Some(budget) = &self.budget {
+            budget.settle(most_usd(budget, &stream.turn), usage);
         }
     }
 

@@ -7,7 +7,7 @@ mod pitfalls;
 use crate::{mock, round, scenario};
 use llmfleet_analysis::load::{LevelSummary, LoadMark, LoadSummary};
 use llmfleet_common::*;
-use llmfleet_driver::{Budget, LoadDriver};
+use llmfleet_driver::LoadDriver;
 use llmfleet_inference::{Client, Dialect};
 use llmfleet_mock::{Behavior, Seen};
 use std::time::Duration;

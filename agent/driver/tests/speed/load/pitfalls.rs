@@ -97,8 +97,9 @@ async fn short_outputs_and_missing_counts_mark_a_level() {
 
 #[tokio::test]
 async fn the_budget_stops_a_level_before_it_is_passed() {
-    let budget = Budget { price: Price { input: 1000.0, output: 1000.0, cached_input: None }, usd: 1.0 };
-    let load = Load::with(users(3, 100), Vec::new(), Some(budget), paced(2)).await;
+    let budget = Budget::new(Price { input: 1000.0, output: 1000.0, cached_input: None }, Some(1.0));
+    let load = Load::with(users(3, 100), Vec::new(), Some(budget.clone()), paced(2)).await;
     let spent = budget.price.of(load.run.usage()).unwrap();
+    assert!((budget.committed_usd() - spent).abs() < 1e-9);
     assert!((0.7..=1.0).contains(&spent) && load.marks().contains(&LoadMark::OverBudget), "{spent}");
 }
