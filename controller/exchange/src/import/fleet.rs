@@ -5,7 +5,6 @@ use super::ImportError;
 use super::draft::imported;
 use super::input::{Document, Input};
 use llmfleet_analysis::speed::{SpeedSummary, summarize};
-use llmfleet_analysis::tasks::TaskSummary;
 use llmfleet_common::{Ending, Evidence, OutsideMethod, OutsideTool, Parcel, Test, WholeResult};
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -63,9 +62,6 @@ pub(super) fn check(result: &WholeResult) -> Result<(), &'static str> {
     if !is_whole {
         return Err("the result lacks what its kind of test must hold");
     }
-    std::hint::black_box((
-        summarize(round, samples),
-        evidence.as_ref().map(|one| TaskSummary::of(round, one)),
-    ));
-    Ok(())
+    std::hint::black_box(summarize(round, samples));
+    super::figures::check(result)
 }

@@ -3,6 +3,7 @@
 mod benchpress;
 mod compare_llms;
 mod draft;
+mod figures;
 pub(crate) mod fleet;
 mod input;
 mod llama_bench;
@@ -118,6 +119,9 @@ pub fn read(path: &Path, known: &Known) -> Result<Reading, ImportError> {
         notes.push("Another fleet's results keep their own machines and variants.".into());
     }
     let mut results = draft::finish(drafts, known)?;
+    let impossible =
+        |cause| ImportError::Refused(format!("{}: {cause}; nothing was imported", path.display()));
+    results.iter().try_for_each(figures::check).map_err(impossible)?;
     let of_fleets =
         parcels.iter().filter_map(|one| if let Parcel::Result(one) = one { Some(&**one) } else { None });
     let id = Digest::of(&results.iter().chain(of_fleets).map(|one| one.round.id).collect::<BTreeSet<_>>());
