@@ -25,8 +25,13 @@ pub(crate) fn veiled(text: &str, places: &Places) -> String {
             text = text.replace(name, &places.alias(name).unwrap_or_default());
         }
     }
-    let mut veiled = String::with_capacity(text.len());
-    for piece in text.split_inclusive(is_separator) {
+    let (mut veiled, mut rest) = (String::with_capacity(text.len()), text.as_str());
+    while let Some(mut piece) = rest.split_inclusive(is_separator).next() {
+        // A URL's query has separators, and may have a key.
+        if piece.contains("://") {
+            piece = rest.split_inclusive(char::is_whitespace).next().unwrap_or(piece);
+        }
+        rest = &rest[piece.len()..];
         let word = piece.trim_end_matches(is_separator).trim_end_matches(['.', ':']);
         match places.alias(word) {
             Some(alias) => veiled.push_str(&alias),
