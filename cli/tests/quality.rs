@@ -105,7 +105,8 @@ fn a_judge_that_cannot_be_read_gives_null_and_one_that_is_away_leaves_a_gap() {
         "{row}"
     );
     let row = &sandbox.run(&words(&format!("{sweep} away"))).expect(1).json()[0];
-    assert!(row["reason"].as_str().unwrap().contains("not given yet"), "{row}");
+    let reason = row["reason"].as_str().unwrap();
+    assert!(reason.contains("not given yet") && reason.contains("not today"), "{row}");
 }
 
 #[test]

@@ -117,7 +117,12 @@ impl From<&Scores> for QualitySummary {
         let (outcomes, judged) = (Outcomes::of(answers), Judged::of(scores, None));
         let (score, n, ci95) = headline(scores);
         let pending = judged.as_ref().map(|judged| judged.pending as usize).filter(|&pending| pending > 0);
-        let pending = pending.map(|pending| format!("{} not given yet", count(pending, "verdict")));
+        let unreached = answers.iter().flat_map(|answer| &answer.verdicts).find(|verdict| verdict.is_pending);
+        let cause =
+            unreached.and_then(|verdict| verdict.rationale.as_ref()).map(|cause| format!(" ({cause})"));
+        let pending = pending.map(|pending| {
+            format!("{} not given yet{}", count(pending, "verdict"), cause.unwrap_or_default())
+        });
         let mut breakdowns = BTreeMap::from(Facet::ALL.map(|facet| (facet, breakdown(answers, facet))));
         let bundles = Some(breakdowns[&Facet::Bundle].iter().filter(|bundle| bundle.n > 0).count() as u32);
         breakdowns.retain(|_, groups| (1..=MOST_GROUPS).contains(&groups.len()));
