@@ -98,7 +98,10 @@ async function openArena(t, endpoints, home) {
  * @param {string} name
  */
 async function inspect(page, name) {
-  for (const [width, colorScheme] of /** @type {const} */ ([[390, "dark"], [1280, "light"]])) {
+  for (const [width, colorScheme] of /** @type {const} */ ([
+    [390, "dark"],
+    [1280, "light"],
+  ])) {
     await page.setViewportSize({ width, height: 900 });
     await page.emulateMedia({ colorScheme });
     await page.evaluate(axe.source);
@@ -106,7 +109,10 @@ async function inspect(page, name) {
     const { violations } = await page.evaluate("axe.run({ iframes: false })");
     if (SCREENSHOTS) await page.screenshot({ path: join(SCREENSHOTS, `arena-${name}-${width}.png`), fullPage: true });
     const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-    assert.deepEqual(serious.map(({ id, nodes }) => `${name}: ${id} in ${nodes[0]?.html}`), []);
+    assert.deepEqual(
+      serious.map(({ id, nodes }) => `${name}: ${id} in ${nodes[0]?.html}`),
+      [],
+    );
     assert.equal(await page.evaluate("document.documentElement.scrollWidth"), width, name);
   }
 }

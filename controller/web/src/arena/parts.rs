@@ -21,10 +21,7 @@ pub fn parse_spot(name: &str) -> Option<Spot> {
 }
 
 pub(super) fn figure(value: Option<f64>) -> String {
-    value.map_or(NONE.into(), |value| {
-        let decimals = usize::from(value < 100.0) + usize::from(value < 10.0);
-        format!("{value:.decimals$}")
-    })
+    value.map_or(NONE.into(), llmfleet_common::text::figure)
 }
 
 pub(super) fn percent(share: Option<f64>) -> String {

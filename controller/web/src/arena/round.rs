@@ -87,6 +87,8 @@ fn side(bout: &Bout, run: Run, letter: &str, takes_vote: bool) -> Markup {
                 @for mark in level.iter().flat_map(|level| &level.marks) {
                     p.muted { span.badge.spoiled { "speed marked" } " " (mark) }
                 }
+            } @else if level.is_some_and(|level| !level.marks.is_empty()) {
+                p.muted { span.badge.spoiled { "speed marked" } " The cause shows with the names." }
             }
             @if takes_vote { (ballot(run, &name, true)) }
             @match run.vote {
