@@ -66,8 +66,8 @@ fn each_question_is_answered_or_says_what_is_missing() {
     assert!(advice["missing"][0]["command"].as_str().unwrap().ends_with("--suite general,quiz"), "{advice}");
     sandbox.run(&words("recommend --min-speed 1000000")).expect(1);
 
-    let both = sandbox.ok("predict smollm2-360m-q8_0 --chip 4090 --chip gb10 --memory 100").stdout;
-    assert!(both.contains("4090, 24 GB") && both.contains(", 100 GB"), "{both}");
+    let both = sandbox.ok("predict smollm2-360m-q8_0 --chip 4090 --chip m4-max --memory 64").stdout;
+    assert!(both.contains("4090, 24 GB") && both.contains("cores, 64 GB"), "{both}");
     let estimate = &sandbox.rows("predict smollm2-360m-q8_0 --chip 4090")["estimates"][0];
     let [low, middle, high] =
         [&estimate["range80"][0], &estimate["estimated_tg_tps"], &estimate["range80"][1]].map(Value::as_f64);

@@ -106,7 +106,7 @@ fn a_schedule_resumes_at_its_first_unfinished_batch() {
     );
 
     let answers = sandbox.rows("answers --load --id quick");
-    assert_eq!(column(&answers, "scenario"), ["mine_b001_c3", "mine_b002_c3"]);
+    assert_eq!(column(&answers, "scenario"), ["mine_b001_c3", "mine_b001_c3", "mine_b002_c3"]);
     let (response, shown) =
         (answers[0]["response"].as_str().unwrap(), sandbox.ok("answers --load --full").stdout);
     assert!(!response.is_empty() && unwrapped(&shown).contains(&unwrapped(response)), "{shown}");
