@@ -47,7 +47,7 @@ async fn a_conversation_with_tools_is_sent_in_each_apis_words() {
         ..Chat::of_prompt("", 4000)
     };
     let expected = json!({
-        "mistral": {"/messages/2/tool_calls/0/function/arguments": r#"{"a":1}"#, "/messages/3/tool_call_id": "c1",
+        "mistral": {"/messages/2/tool_calls/0/function/arguments": r#"{"a":1}"#, "/messages/3/tool_call_id": "d0f631ca1",
             "/random_seed": 7, "/stream_options": null, "/tools/0/function/parameters/type": "object"},
         "azure": {"/max_completion_tokens": 4000, "/max_tokens": null, "/reasoning_effort": "low"},
         "anthropic": {"/system": "Be brief.", "/messages/1/content/0/input/a": 1, "/messages/2/role": "user",
