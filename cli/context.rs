@@ -7,7 +7,10 @@ use llmfleet_artifacts::Library;
 use llmfleet_common::{FileContext, Home};
 use llmfleet_registry::{BUILT_IN_REGISTRY, Prices, Registry};
 use llmfleet_runtimes::Runtimes;
+use std::io;
 use std::path::{Path, PathBuf};
+
+const MOST_INPUT_MB: u64 = 512;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -90,7 +93,14 @@ impl Context {
 
 /// Reads a file that the user named.
 pub(crate) fn read_input(path: &Path) -> Result<String> {
-    std::fs::read_to_string(path).on_file("read", path).map_err(bad_input)
+    let read = || {
+        let file = std::fs::File::open(path)?;
+        if file.metadata()?.len() > MOST_INPUT_MB << 20 {
+            return Err(io::Error::other(format!("it is larger than the limit of {MOST_INPUT_MB} MB")));
+        }
+        io::read_to_string(file)
+    };
+    read().on_file("read", path).map_err(bad_input)
 }
 
 fn absolute(path: &Path) -> Result<PathBuf> {

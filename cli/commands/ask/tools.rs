@@ -10,13 +10,15 @@ use std::path::Path;
 pub(super) fn read(file: &Path) -> Result<Vec<Tool>> {
     let wrong = |cause: &dyn std::fmt::Display| bad_input(format!("{}: {cause}", file.display()));
     let text = read_input(file)?;
-    let written: Value =
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| wrong(&error))?;
+    let written: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|error| wrong(&format_args!("not valid JSON ({error})")))?;
     let listed = written.get("tools").unwrap_or(&written);
     let tool = |(index, entry): (usize, &Value)| {
         let entry = entry.get("function").unwrap_or(entry);
-        let name =
-            entry["name"].as_str().ok_or_else(|| wrong(&format_args!("tool {} has no `name`", index + 1)))?;
+        let name = entry["name"]
+            .as_str()
+            .filter(|name| !name.trim().is_empty())
+            .ok_or_else(|| wrong(&format_args!("tool {} has no `name`", index + 1)))?;
         let schema = ["parameters", "input_schema", "inputSchema"].iter().find_map(|field| entry.get(field));
         Ok(Tool {
             name: name.to_owned(),

@@ -10,7 +10,7 @@ use llmfleet_common::{
     Ask, Attachment, Chat, Effort, FileContext, LoadScript, LoadSource, Message, Question, Role, ScriptLine,
     SpeedMatrix, Thinking,
 };
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, value::RawValue};
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
@@ -95,6 +95,12 @@ fn has_extension(file: &Path, any: &[&str]) -> bool {
 }
 
 fn rows(file: &Path, is_csv: bool) -> Result<Rows> {
+    if has_extension(file, &["yaml", "yml"]) {
+        return Err(bad_input(format!(
+            "{} is YAML; write prompts as JSONL, CSV or one a line",
+            file.display()
+        )));
+    }
     let opened = File::open(file).on_file("read", file).map_err(bad_input)?;
     let mut reader = BufReader::new(opened.take(MOST_BYTES));
     let start = reader.fill_buf().on_file("read", file).map_err(bad_input)?;
@@ -129,9 +135,12 @@ fn rows(file: &Path, is_csv: bool) -> Result<Rows> {
         return Ok(Box::new(rows.filter_map(move |(number, record)| Some((number, row(record)?)))));
     }
     if opening == Some(b'[') {
-        let all: Vec<Value> = serde_json::from_reader(reader)
+        // As values, a data set of some hundred megabytes would take gigabytes.
+        let all: Vec<Box<RawValue>> = serde_json::from_reader(reader)
             .map_err(|error| bad_input(format!("{}: not valid JSON ({error})", file.display())))?;
-        return Ok(Box::new((1..).zip(all.into_iter().map(Ok))));
+        return Ok(Box::new((1..).zip(
+            all.into_iter().map(|row| serde_json::from_str(row.get()).map_err(|error| error.to_string())),
+        )));
     }
     let lines =
         (1..).zip(reader.lines()).filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim().is_empty()));
@@ -187,9 +196,16 @@ impl Fields {
     }
 
     fn tokens(&self, names: &[&str], most: u32) -> Result<Option<u32>, String> {
-        let whole = |value| number(value).filter(|n| n.fract() == 0.0 && (0.0..=most.into()).contains(n));
-        let read = |value| {
-            whole(value).map(|n| n as u32).ok_or_else(|| format!("a length is not a number from 0 to {most}"))
+        let name = if names == PROMPT_LENGTHS { "prompt" } else { "answer" };
+        let whole =
+            |value: &Value| number(value).filter(|n| n.fract() == 0.0 && (0.0..=most.into()).contains(n));
+        let read = |value: &Value| {
+            whole(value).map(|n| n as u32).ok_or_else(|| {
+                format!(
+                    "the {name}'s length is {:.40}, which is not a whole number from 0 to {most}",
+                    value.to_string()
+                )
+            })
         };
         self.get(names).map(read).transpose()
     }
@@ -212,12 +228,13 @@ impl Fields {
             self.text(&["system"]).map(|text| Message::new(Role::System, text)).into_iter().collect();
         for message in self.list(&["messages", "conversations"]) {
             let message = Self::of(message.clone())?;
-            let role = match message.text(&["role", "from"]).unwrap_or_default().to_lowercase().as_str() {
-                "system" | "developer" => Role::System,
-                "user" | "human" => Role::User,
-                "assistant" | "gpt" | "chatgpt" | "bard" | "bing" | "model" => Role::Assistant,
-                _ => return Err("a message's `role` is not system, user or assistant".into()),
-            };
+            let role =
+                match message.text(&["role", "from"]).unwrap_or_default().trim().to_lowercase().as_str() {
+                    "system" | "developer" => Role::System,
+                    "user" | "human" => Role::User,
+                    "assistant" | "gpt" | "chatgpt" | "bard" | "bing" | "model" => Role::Assistant,
+                    _ => return Err("a message's `role` is not system, user or assistant".into()),
+                };
             messages.extend(message.text(&["content", "value"]).map(|text| Message::new(role, text)));
         }
         // In ShareGPT's, the model's own replies take the place of the recorded ones.
