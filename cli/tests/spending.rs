@@ -1,0 +1,52 @@
+//! What a task spent is charged to its sweep, however it ends.
+
+use crate::rig::{wait_for, words};
+use crate::support::Sandbox;
+use llmfleet_mock::{Behavior, MockEndpoint};
+
+const LOAD: &str = "load --variant paid --concurrency 1 --prompt 64 --gen 8 --yes";
+
+/// A token costs a tenth of a cent.
+fn with_paid_endpoint(behavior: Behavior) -> (Sandbox, MockEndpoint) {
+    let (sandbox, mock) = (Sandbox::new(), MockEndpoint::start(behavior));
+    sandbox.ok(&format!("models add --url {} --model mock --key paid", mock.url()));
+    sandbox.write("home/prices.yaml", "paid: {input: 1000, output: 1000}");
+    (sandbox, mock)
+}
+
+fn spent_usd(sandbox: &Sandbox) -> f64 {
+    let store = llmfleet_store::Store::open(&sandbox.path("home/controller")).unwrap();
+    store.sweeps().values().map(|sweep| sweep.spent_usd).sum()
+}
+
+#[test]
+fn a_task_that_completes_is_charged_once() {
+    let (sandbox, _mock) = with_paid_endpoint(Behavior::default());
+    sandbox.ok(&format!("{LOAD} --requests 20"));
+    let spent = spent_usd(&sandbox);
+    assert!((20.0 * 0.07..26.0 * 0.08).contains(&spent), "{spent}");
+}
+
+#[test]
+fn a_task_without_a_result_is_charged() {
+    let (sandbox, _mock) = with_paid_endpoint(Behavior { truncate_at: Some(40), ..Behavior::default() });
+    let outcome = sandbox.run(&words(&format!("{LOAD} --prompt 512 --json"))).expect(1);
+    assert!(outcome.stdout.contains("truncated a prompt"), "{outcome:?}");
+    assert!(spent_usd(&sandbox) > 0.04);
+}
+
+#[test]
+fn a_task_that_is_stopped_or_killed_is_charged() {
+    for signal in ["INT", "KILL"] {
+        let (sandbox, mock) = with_paid_endpoint(Behavior::default());
+        let running = sandbox.start(&format!("{LOAD} --duration 10m"));
+        let journal = || std::fs::read(sandbox.path("home/controller/journal")).unwrap_or_default();
+        let is_told = || String::from_utf8_lossy(&journal()).contains(r#"{"spent":"#);
+        wait_for("spending", || (mock.requests().len() > 30 && (signal == "INT" || is_told())).then_some(()));
+        running.signal(signal);
+        running.finish();
+        let (spent, most) = (spent_usd(&sandbox), 0.08 * (mock.requests().len() + 1) as f64);
+        let least = if signal == "INT" { 0.7 * most } else { 0.01 };
+        assert!((least..most).contains(&spent), "{signal}: {spent} of {most}");
+    }
+}
