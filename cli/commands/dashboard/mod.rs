@@ -12,8 +12,7 @@ use crate::output;
 use crate::signals::stop_signal;
 use anyhow::Result;
 use axum::Router;
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::http::header;
 use axum::routing::get;
 use desk::Desk;
 use launches::Launches;
@@ -44,21 +43,6 @@ struct Dashboard {
     context: Arc<Context>,
     desk: Desk,
     launches: Launches,
-}
-
-/// A request that was not carried out. The sentence goes back as plain text.
-struct Refusal(StatusCode, String);
-
-impl<Cause: Into<anyhow::Error>> From<Cause> for Refusal {
-    fn from(cause: Cause) -> Self {
-        Self(StatusCode::INTERNAL_SERVER_ERROR, cause.into().to_string())
-    }
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        (self.0, self.1).into_response()
-    }
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
