@@ -18,7 +18,7 @@ pub mod wire {
 }
 
 /// Raised only by a change that old peers cannot ignore.
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
 
 pub const DEFAULT_PORT: u16 = 7411;
 
