@@ -50,8 +50,7 @@ pub(crate) fn selector(text: &str) -> Result<String, String> {
 }
 
 fn sustained(text: &str) -> Result<u32, String> {
-    let time = text.trim().parse::<jiff::SignedDuration>().ok();
-    let seconds = time.and_then(|time| u32::try_from(time.as_secs()).ok());
+    let seconds = llmfleet_registry::seconds("it", text.trim()).ok().and_then(|all| u32::try_from(all).ok());
     seconds
         .filter(|seconds| (1..=SpeedMatrix::MAX_SUSTAINED_S).contains(seconds))
         .ok_or_else(|| "give a time from 1s to 24h, such as 90s or 10m".into())

@@ -17,6 +17,7 @@ pub(crate) mod tasks;
 
 use crate::output::{local_time, rough_duration};
 use llmfleet_analysis::status::{Recurring, SweepStatus};
+use llmfleet_common::text::figure;
 use llmfleet_common::{Series, Settings};
 
 /// Such as "3 of 24 cells, about 12 min left".
@@ -42,16 +43,6 @@ pub(crate) fn runtime_label(series: &Series) -> String {
 
 fn with_settings(name: &str, settings: &Settings) -> String {
     format!("{name} {settings}").trim_end().to_owned()
-}
-
-/// Three significant digits, and every digit before the point.
-fn figure(value: f64) -> String {
-    let decimals = match value.abs() {
-        99.95.. => 0,
-        9.995.. => 1,
-        _ => 2,
-    };
-    format!("{value:.decimals$}")
 }
 
 /// The first few, each once, and a count of the others.
