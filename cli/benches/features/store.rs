@@ -30,12 +30,13 @@ const ANSWERS: [u32; 2] = [128, 512];
 const QUANTS: [(&str, &str, f64); 3] =
     [("q4_k_m", "4bit", 0.6), ("q8_0", "8bit", 1.06), ("f16", "16bit", 2.0)];
 
-/// It gets two sums in three right.
+/// It gets two sums in three right. Few chunks keep its own cost out of the timings.
 pub(crate) fn endpoint() -> MockEndpoint {
-    MockEndpoint::start(Behavior::replying(|asked| {
+    let behavior = Behavior::replying(|asked| {
         let numbers = asked.last().split(|letter: char| !letter.is_ascii_digit());
         reply(numbers.filter_map(|number| number.parse::<u64>().ok()).take(2).sum())
-    }))
+    });
+    MockEndpoint::start(Behavior { tokens_per_chunk: 16, ..behavior })
 }
 
 fn reply(sum: u64) -> String {
