@@ -173,8 +173,11 @@ fn an_import_refuses_figures_that_nothing_measured() {
     sandbox.write("vast/eval_scores/20260502T000000Z_one_full/quiz/results_1.json", parts);
     sandbox.refuses("import vast", cause);
     let export = stored::home().ok("export --format fleet --out -").stdout;
-    for (sound, damaged) in [(r#""score":1.0"#, r#""score":-1.0"#), (r#""input":1000.0"#, r#""input":1e308"#)]
-    {
+    for (sound, damaged) in [
+        (r#""score":1.0"#, r#""score":-1.0"#),
+        (r#""completed":8"#, r#""completed":18446744073709551615"#),
+        (r#""input":1000.0"#, r#""input":1e308"#),
+    ] {
         sandbox.write("fleet.jsonl", export.replace(sound, damaged));
         sandbox.refuses("import fleet.jsonl", cause);
     }

@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 /// A perplexity may be vast, and the square of this is still finite.
 const LARGEST: f64 = 1e100;
+/// Counts are added up and multiplied as whole numbers.
+const MOST_COUNT: u64 = 1 << 50;
 /// The fields whose numbers may be below zero.
 const SIGNED: [&str; 5] = ["reported", "metrics", "weight", "figures", "conditions"];
 
@@ -14,6 +16,7 @@ pub(super) fn check(result: &WholeResult) -> Result<(), &'static str> {
     let WholeResult { round, evidence, .. } = result;
     let stored = json!(evidence);
     let is_storable = Option::<Evidence>::deserialize(&stored).is_ok() && is_possible(&stored, true);
+    let is_countable = can_count(&stored["load"]["levels"]);
     let has_possible_figures =
         || match (evidence, evidence.as_ref().and_then(|one| TaskSummary::of(round, one))) {
             (_, Some(TaskSummary::Divergence(summary))) => {
@@ -30,7 +33,8 @@ pub(super) fn check(result: &WholeResult) -> Result<(), &'static str> {
             }
             _ => is_possible(&stored, false),
         };
-    let is_sound = is_storable && is_possible(&json!(round.price), false) && has_possible_figures();
+    let is_sound =
+        is_storable && is_countable && is_possible(&json!(round.price), false) && has_possible_figures();
     is_sound.then_some(()).ok_or("a figure is negative, or too large to have been measured")
 }
 
@@ -44,5 +48,13 @@ fn is_possible(value: &Value, is_signed: bool) -> bool {
             .iter()
             .all(|(name, value)| is_possible(value, is_signed || SIGNED.contains(&name.as_str()))),
         _ => true,
+    }
+}
+
+fn can_count(value: &Value) -> bool {
+    match value {
+        Value::Array(values) => values.iter().all(can_count),
+        Value::Object(fields) => fields.values().all(can_count),
+        _ => value.as_u64().is_none_or(|count| count < MOST_COUNT),
     }
 }
