@@ -9,13 +9,14 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router, serve::ListenerExt};
 use serde_json::{Value, json};
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 pub(crate) struct Model {
     behavior: Behavior,
     pub(crate) seen: Mutex<Vec<Seen>>,
     /// Earlier prompts, whose prefixes are read at no cost.
-    cache: Mutex<Vec<Vec<u32>>>,
+    cache: Mutex<BTreeSet<Vec<u32>>>,
 }
 
 type Shared = State<Arc<Model>>;
@@ -134,12 +135,15 @@ impl Model {
     fn read_cache(&self, api: Api, prompt: Vec<u32>) -> u32 {
         let mut cache = self.cache.lock().unwrap();
         let shared = |earlier: &Vec<u32>| earlier.iter().zip(&prompt).take_while(|(a, b)| a == b).count();
-        let cached = cache.iter().map(shared).max().unwrap_or(0);
+        // In sorted order, a neighbour shares the longest prefix.
+        let (before, after) =
+            (cache.range::<Vec<u32>, _>(..&prompt).next_back(), cache.range::<Vec<u32>, _>(&prompt..).next());
+        let cached = before.into_iter().chain(after).map(shared).max().unwrap_or(0);
         // Ollama has one slot.
         if api == Api::Ollama {
             cache.clear();
         }
-        cache.push(prompt);
+        cache.insert(prompt);
         cached as u32
     }
 
