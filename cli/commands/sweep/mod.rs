@@ -34,8 +34,8 @@ const JOINING_TIME: Duration = Duration::from_secs(5);
 #[command(after_help = "Examples:
   llmfleet sweep quick
   llmfleet sweep --variant 'qwen3.5-4b-*' --prompt 256,4096 --gen 128 --dry-run
-  llmfleet sweep --model smollm2-135m --suite gsm8k --limit 200
-  llmfleet sweep --model smollm2-135m --divergence smollm2-135m-f16
+  llmfleet sweep --variant 'smollm2-135m-q*' --suite gsm8k --limit 200
+  llmfleet sweep --variant 'smollm2-135m-q*' --divergence smollm2-135m-f16
   llmfleet sweep night.yaml --detach --until 07:00")]
 pub(crate) struct Args {
     #[command(subcommand)]

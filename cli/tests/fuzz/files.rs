@@ -48,8 +48,10 @@ fn journal_frames() {
     fuzz("journal", 100, &[("journal", &stored::JOURNAL[..8192])], |case| {
         let replay = || {
             let mut frames = 0;
-            Journal::open(case.path)?
-                .replay(START, |_, _, _| Ok::<_, llmfleet_journal::Error>(frames += 1))?;
+            Journal::open(case.path)?.replay(START, |_, _, _| {
+                frames += 1;
+                Ok::<_, llmfleet_journal::Error>(())
+            })?;
             Ok::<_, llmfleet_journal::Error>(frames)
         };
         replay().map(|frames| assert_eq!(replay().unwrap(), frames, "a repair holds")).is_ok()

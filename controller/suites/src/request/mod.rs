@@ -136,7 +136,7 @@ fn run_config(request: &mut Fields, has_judge: bool, warnings: &mut Vec<Fault>) 
         temperature: config.parsed("temperature", parse::temperature)?.or(Some(TEMPERATURE)),
         max_tokens: config.parsed("max_tokens", parse::max_tokens)?.or(Some(MAX_TOKENS)),
         repeats: config.parsed("repetitions", parse::repeats)?.or(Some(REPETITIONS)),
-        thinking: config.parsed("thinking", |word| word.parse().map_err(|cause| cause.to_string()))?,
+        thinking: config.parsed("thinking", str::parse)?,
         ..Settings::default()
     };
     let known = [
