@@ -142,8 +142,9 @@ fn rows(file: &Path, is_csv: bool) -> Result<Rows> {
             all.into_iter().map(|row| serde_json::from_str(row.get()).map_err(|error| error.to_string())),
         )));
     }
-    let lines =
-        (1..).zip(reader.lines()).filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim().is_empty()));
+    let lines = (1..)
+        .zip(std::iter::from_fn(move || next_line(&mut reader)))
+        .filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim().is_empty()));
     Ok(Box::new(lines.map(move |(number, line)| {
         let row = line.map_err(|error| format!("cannot read it ({error})")).and_then(|line| match is_json {
             true => serde_json::from_str(&line)
@@ -152,6 +153,17 @@ fn rows(file: &Path, is_csv: bool) -> Result<Rows> {
         });
         (number, row)
     })))
+}
+
+/// A file of one endless line is refused before it fills the memory.
+fn next_line(reader: impl BufRead) -> Option<std::io::Result<String>> {
+    let mut line = String::new();
+    match reader.take(Attachment::MAX_BYTES as u64).read_line(&mut line) {
+        Ok(Attachment::MAX_BYTES) => {
+            Some(Err(std::io::Error::other(format!("it is over {} MB", Attachment::MAX_BYTES >> 20))))
+        }
+        read => read.map(|_| line.lines().next().map(str::to_owned)).transpose(),
+    }
 }
 
 fn letters(name: &str) -> String {
