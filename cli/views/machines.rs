@@ -11,11 +11,13 @@ use serde_json::{Value, json};
 const NOTABLE_SKEW_S: u64 = 30;
 
 fn as_json(status: &MachineStatus) -> Value {
-    let MachineStatus { machine, state, detail, job, last_contact, version, clock_skew_s } = status;
+    let MachineStatus { machine, state, detail, job, last_contact, version, clock_skew_s, conditions } =
+        status;
     json!({
         "name": machine.name, "id": machine.id, "state": state, "detail": detail, "chip": machine.hardware.chip,
         "profile": machine.hardware.profile(), "labels": machine.labels, "job": job, "last_contact": last_contact,
-        "version": version, "clock_skew_s": clock_skew_s, "hardware": machine.hardware, "runtimes": machine.runtimes,
+        "version": version, "clock_skew_s": clock_skew_s, "conditions": conditions,
+        "hardware": machine.hardware, "runtimes": machine.runtimes,
     })
 }
 

@@ -7,8 +7,8 @@ use llmfleet_analysis::coverage::Remedy;
 use llmfleet_analysis::status::{MachineState, MachineStatus};
 use llmfleet_common::text::nearest;
 use llmfleet_common::{
-    AgentRun, LeaseId, Machine, MachineId, MachineSelector, Progress, Readiness, Record, SweepEnd, SweepId,
-    Worker,
+    AgentRun, Conditions, LeaseId, Machine, MachineId, MachineSelector, Progress, Readiness, Record,
+    SweepEnd, SweepId, Worker,
 };
 use llmfleet_proto::wire::{self, ToAgent, to_agent::Message};
 use llmfleet_scheduler::Time;
@@ -37,6 +37,7 @@ pub(crate) struct Session {
     pub refusals: u32,
     pub name: String,
     pub activity: Option<Progress>,
+    pub conditions: Option<Conditions>,
     sender: ToAgentSender,
     version: String,
     clock_skew_s: i64,
@@ -69,7 +70,16 @@ impl Core {
         self.dismiss(worker, Status::aborted("another agent has connected as this machine"));
         self.sessions.insert(
             worker,
-            Session { name, contested_at: None, refusals: 0, activity: None, sender, version, clock_skew_s },
+            Session {
+                name,
+                contested_at: None,
+                refusals: 0,
+                activity: None,
+                conditions: None,
+                sender,
+                version,
+                clock_skew_s,
+            },
         );
         if let Some(lease) = lease {
             self.reconcile(worker, lease);
@@ -261,6 +271,7 @@ impl Core {
             job: seat.and_then(|seat| self.scheduler.grant(seat.lease?)).map(|grant| grant.group.clone()),
             last_contact: heard.or(member.left_at),
             version: session.map(|session| session.version.clone()),
+            conditions: session.and_then(|session| session.conditions.clone()),
             clock_skew_s: session.map(|session| session.clock_skew_s),
         }
     }

@@ -199,6 +199,10 @@ impl Core {
 
     fn take_rounds(&mut self, lease: &Lease, news: Vec<RoundNews>) -> Result<(), Status> {
         let samples = news.iter().filter(|news| news.sample.is_some()).count();
+        let latest = news.iter().rev().find_map(|news| news.sample.as_ref());
+        if let Some((session, sample)) = self.sessions.get_mut(&lease.worker).zip(latest) {
+            session.conditions = Some(sample.conditions.clone());
+        }
         let accepted = self.store.accept(lease, news, Timestamp::now());
         let finished = self.note_write(accepted)?;
         self.counters.samples += samples as u64;
@@ -227,6 +231,7 @@ impl Core {
         {
             session.refusals = 0;
         }
+        self.sessions.get_mut(&lease.worker).and_then(|session| session.conditions.take());
         let grant = self.scheduler.grant(lease.id).cloned();
         // The job's questions are wanted again first, so that giving up on it gives up on them.
         if let Some(active) = self.sweeps.get_mut(&lease.sweep) {

@@ -3,7 +3,9 @@
 use crate::coverage::Coverage;
 use crate::results::SpeedResult;
 use jiff::Timestamp;
-use llmfleet_common::{JobOutcome, Machine, Progress, Schedule, Series, SweepEnd, SweepId, Tally};
+use llmfleet_common::{
+    Conditions, JobOutcome, Machine, Progress, Schedule, Series, SweepEnd, SweepId, Tally,
+};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::fmt;
@@ -76,6 +78,9 @@ pub struct MachineStatus {
     pub version: Option<String>,
     /// How far its clock is ahead of the controller's.
     pub clock_skew_s: Option<i64>,
+    /// During the last sample of the job that it is doing.
+    #[serde(default)]
+    pub conditions: Option<Conditions>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -100,6 +100,16 @@ pub(super) fn members(page: &Page, machines: &[MachineStatus]) -> Markup {
             );
             Some(prose(&job.into_iter().chain(detail).collect::<Vec<_>>().join(": ")))
         })
+        .text("Conditions", |one| {
+            let conditions = one.conditions.as_ref()?;
+            let heat = conditions.temperature_c.map(|degrees| format!("{degrees:.0} °C"));
+            let power = conditions.decode_power.as_ref().map(|power| format!("{:.0} W", power.watts));
+            let spoilers = conditions.spoilers.iter().map(ToString::to_string);
+            let clean = conditions.spoilers.is_empty().then(|| page.t("clean").to_string());
+            Some(Cell::text(
+                heat.into_iter().chain(power).chain(spoilers).chain(clean).collect::<Vec<_>>().join(", "),
+            ))
+        })
         .text("Power mode", |one| one.machine.hardware.power_mode.as_ref().map(Cell::text))
         .text("Last heard", |one| Some(Cell::text(page.time(one.last_contact?))))
         .text("Action", |one| {
