@@ -203,6 +203,12 @@ impl<'a> Cell<'a> {
     pub(crate) fn is_of_a_pair(&self) -> bool {
         self.newest.visit.series.settings.prompts.is_some()
     }
+
+    /// Another tool measures its pairs on the matrix's prompts.
+    pub(crate) fn is_of_an_imported_pair(&self) -> bool {
+        let settings = &self.visit().series.settings;
+        self.method().is_some() && (settings.mtp.is_some() || settings.draft.is_some())
+    }
 }
 
 /// The scenario that the most have, each `Who` counting once, and of those the nearest to the usual one.

@@ -8,13 +8,16 @@ use llmfleet_analysis::ledger::{TaskEntry, Visit};
 use llmfleet_analysis::quality::{Estimate, Facet, Paired, QualitySummary, Scale};
 use llmfleet_analysis::tasks::TaskSummary;
 use llmfleet_common::text::name_matches;
-use llmfleet_common::{RoundId, Scores, Test};
+use llmfleet_common::{Caveat, RoundId, Scores, Test};
+use llmfleet_registry::{Lane, catalogue};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 /// Panels whose leniency differs by more than this cannot be paired item by item.
 const SAME_LENIENCY: f64 = 0.005;
+/// One item shows no spread.
+const LEAST_FOR_AN_INTERVAL: u32 = 2;
 const USUAL_SUITES: [&str; 2] = ["gsm8k", "ifeval"];
 
 /// The same items, asked and scored alike.
@@ -42,6 +45,28 @@ impl<'a> Score<'a> {
         self.entry.status() == Status::Measured
     }
 
+    /// Whether only some of the task's items were asked.
+    pub(crate) fn is_limited(&self) -> bool {
+        let imported = self.entry.visit.setup.imported.as_ref();
+        self.summary.is_limited || imported.is_some_and(|one| one.limits.contains(&Caveat::Partial))
+    }
+
+    /// Such a task has a handful of items, and tests a setup more than a model.
+    pub(crate) fn is_diagnostic(&self) -> bool {
+        let (name, tasks) = (&self.summary.task, &catalogue().tasks);
+        let mut diagnostic = tasks.iter().filter(|task| task.lane == Some(Lane::Diagnostic));
+        diagnostic.any(|task| task.name == *name || task.suite.as_ref() == Some(name))
+    }
+
+    /// Whether both totals are of the same items: the whole task, or equal samples of it.
+    fn has_the_items_of(&self, other: &Self) -> bool {
+        let is_whole = |score: &Self| !score.is_limited() && !score.summary.is_partial();
+        let is_equal_sample = self.is_limited()
+            && other.is_limited()
+            && self.summary.n.is_some_and(|n| Some(n) == other.summary.n);
+        self.exam() == other.exam() && (is_whole(self) && is_whole(other) || is_equal_sample)
+    }
+
     /// The score and its interval: of the whole task, or of the items of one skill.
     pub(crate) fn value(&self, skill: Option<&str>) -> Option<(f64, Option<[f64; 2]>)> {
         let (score, ci95) = match skill {
@@ -52,6 +77,7 @@ impl<'a> Score<'a> {
                 (group.score?, group.ci95)
             }
         };
+        let ci95 = ci95.filter(|_| self.summary.n.is_none_or(|n| n >= LEAST_FOR_AN_INTERVAL));
         let level = |value: f64| (value + self.levelling).clamp(0.0, 1.0);
         Some((level(score), ci95.map(|bounds| bounds.map(level))))
     }
@@ -114,7 +140,8 @@ impl<'a> Scorebook<'a> {
             own.filter(|score| answers_alike(&score.entry.visit, visit)).copied().collect();
         scores.sort_by_key(|score| {
             let is_other_runtime = score.entry.visit.series.runtime != visit.series.runtime;
-            (!score.is_clean(), is_other_runtime, std::cmp::Reverse((score.summary.n, score.entry.at)))
+            let is_less_known = std::cmp::Reverse((score.summary.n, score.entry.at));
+            (!score.is_clean(), score.is_limited(), is_other_runtime, is_less_known)
         });
         let mut seen = BTreeSet::new();
         scores.retain(|score| seen.insert(score.exam()));
@@ -203,17 +230,14 @@ pub struct Gap {
 }
 
 impl Gap {
-    /// On paired items where both have them, and otherwise from the intervals of the same exam.
+    /// On paired items where both have them, and otherwise from the intervals of totals over the same items.
     pub(crate) fn of(book: &Scorebook, base: &Score, other: &Score, skill: Option<&str>) -> Option<Self> {
         if let Some(Paired { n, difference, ci95, p, items_needed, .. }) = book.pair(base, other, skill) {
-            return Some(Self {
-                paired_items: Some(n),
-                items_needed,
-                ..Self::new(difference, Some(ci95), Some(p))
-            });
+            let (ci95, p) = (n >= LEAST_FOR_AN_INTERVAL).then_some((ci95, p)).unzip();
+            return Some(Self { paired_items: Some(n), items_needed, ..Self::new(difference, ci95, p) });
         }
         let ((low, low_ci), (high, high_ci)) =
-            base.value(skill).zip(other.value(skill)).filter(|_| base.exam() == other.exam())?;
+            base.value(skill).zip(other.value(skill)).filter(|_| base.has_the_items_of(other))?;
         let margin = low_ci.zip(high_ci).map(|(one, other)| half_width(one).hypot(half_width(other)));
         Some(Self::normal(high - low, margin))
     }

@@ -1,14 +1,18 @@
 //! Which results stand against which.
 
+use crate::Records;
 use crate::scope::{Cell, HOSTED, Scope, commonest};
 use crate::speed::doubt;
 use crate::words::serving;
-use llmfleet_common::{CompareBy, Scenario, Settings};
+use llmfleet_common::{CompareBy, CompareInquiry, Focus, Scenario, Settings};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Another scenario's leader is worth a note from this lead on.
 const CLEAR_LEAD: f64 = 1.1;
+
+/// llm-bench has a key for each half of a pair.
+const HALVES: [&str; 2] = ["-mtp", "-ar"];
 
 pub(super) struct Lineup<'a> {
     pub title: String,
@@ -47,6 +51,25 @@ pub(super) fn suggested(scope: &Scope, cells: &[Cell]) -> CompareBy {
     }
 }
 
+fn pair_key(key: &str) -> &str {
+    HALVES.iter().find_map(|half| key.strip_suffix(half)).unwrap_or(key)
+}
+
+/// To name one half of an imported pair is to name both.
+pub(super) fn with_both_halves(records: &Records, inquiry: &CompareInquiry) -> Focus {
+    let mut focus = inquiry.focus.clone();
+    if inquiry.by == Some(CompareBy::Speculation) {
+        let is_half = |key: &&str| {
+            let is_of_it =
+                |name: &String| name != key && pair_key(name) != name && pair_key(name) == pair_key(key);
+            pair_key(key) != *key && inquiry.focus.names.iter().any(is_of_it)
+        };
+        let keys: BTreeSet<_> = records.ledger.lines().map(|line| &*line.series.variant_key).collect();
+        focus.names.extend(keys.into_iter().filter(is_half).map(str::to_owned));
+    }
+    focus
+}
+
 fn way<'a>(cell: &Cell<'a>) -> (&'a str, &'a Settings) {
     let series = &cell.newest.visit.series;
     (&series.runtime, &series.settings)
@@ -60,8 +83,11 @@ type Who<'a> = (&'a str, Option<(&'a str, &'a Settings)>);
 /// Those with the most sides first. One with a single side is there only if none has more.
 pub(super) fn lineups<'a>(scope: &Scope<'a>, cells: &'a [Cell<'a>], by: CompareBy) -> Vec<Lineup<'a>> {
     let takes_the_best = by == CompareBy::Machine && (scope.names_a_model || !scope.focus.tiers.is_empty());
-    let cells: Vec<_> =
-        cells.iter().filter(|cell| cell.is_of_a_pair() == (by == CompareBy::Speculation)).collect();
+    let takes_part = |cell: &&Cell| match by {
+        CompareBy::Speculation => cell.is_of_a_pair() || cell.is_of_an_imported_pair(),
+        _ => !cell.is_of_a_pair(),
+    };
+    let cells: Vec<_> = cells.iter().filter(takes_part).collect();
     let mut grounds = BTreeMap::<Ground, Vec<&Cell>>::new();
     for &cell in &cells {
         let (label, (runtime, settings)) = (&cell.newest.visit.setup.model, way(cell));
@@ -73,7 +99,8 @@ pub(super) fn lineups<'a>(scope: &Scope<'a>, cells: &'a [Cell<'a>], by: CompareB
             CompareBy::Runtime => (&*label.model_id, tier, cell.place, None),
             CompareBy::Speculation => {
                 let plain = settings.without_speculation().unwrap_or_else(|| settings.clone());
-                (cell.variant(), "", cell.place, Some((runtime, plain)))
+                let key = if cell.is_of_a_pair() { cell.variant() } else { pair_key(cell.variant()) };
+                (key, "", cell.place, Some((runtime, plain)))
             }
             CompareBy::Model | CompareBy::Sweep => ("", "", cell.place, None),
         };
@@ -123,9 +150,14 @@ impl<'a> Picker<'a, '_> {
         }
     }
 
-    /// One for each prompt length that was asked for, or else one at the scenario that most sides have.
+    /// One for each prompt length that was asked for or that an imported pair has, or else one
+    /// at the scenario that most sides have.
     fn lineups(&self, title: String, cells: &[&'a Cell<'a>]) -> Vec<Lineup<'a>> {
-        let asked = &self.scope.focus.prompt;
+        let mut asked = self.scope.focus.prompt.clone();
+        if asked.is_empty() && self.by == CompareBy::Speculation {
+            let imported = cells.iter().filter(|cell| !cell.is_of_a_pair());
+            asked.extend(imported.map(|cell| cell.scenario.n_prompt).collect::<BTreeSet<_>>());
+        }
         let prompts = if asked.is_empty() { vec![None] } else { asked.iter().copied().map(Some).collect() };
         let lineup = |prompt: Option<u32>| {
             let fitting =

@@ -1,12 +1,12 @@
 //! A comparison in sentences.
 
-use super::{Bytes, Group, Side};
+use super::{Bytes, Group, Quality, Side};
 use crate::differences::{MACHINE, RUNTIME, WEIGHTS};
 use crate::scorebook::half_width;
 use crate::speed::{Ratio, Verdict};
 use crate::words::{figure, list, points};
 use llmfleet_analysis::coverage::Status;
-use llmfleet_common::CompareBy;
+use llmfleet_common::{CompareBy, PromptKind};
 
 const MOST_TRADES: usize = 3;
 /// Within this factor of each other, the ratio of two bandwidths accounts for the ratio of two speeds.
@@ -77,20 +77,25 @@ fn named(side: &Side) -> String {
 }
 
 /// Goes on from a clause about the side, with its largest gap that is not noise, or else the one
-/// that comes nearest to that.
+/// on the most items. A diagnostic speaks only where no other task compares.
 fn quality(side: &Side, link: &str) -> String {
     let gaps = || side.quality.iter().filter_map(|quality| Some((quality, quality.gap?)));
     let is_clear = |verdict| matches!(verdict, Verdict::Better | Verdict::Worse);
-    let weight = |gap: &crate::Gap| {
+    let weight = |quality: &Quality, gap: &crate::Gap| {
         let (is_clear, size) = (is_clear(gap.verdict), gap.difference.abs());
         let margin = gap.ci95.map(half_width).filter(|&margin| margin > 0.0 && !is_clear);
-        (is_clear, gap.ci95.is_some(), (size / margin.unwrap_or(1.0)).to_bits())
+        let items = gap.paired_items.or(quality.n).filter(|_| !is_clear);
+        let strength = (size / margin.unwrap_or(1.0)).to_bits();
+        (!quality.is_diagnostic, is_clear, gap.ci95.is_some(), items, !quality.is_limited, strength)
     };
-    let Some((quality, gap)) = gaps().max_by_key(|(_, gap)| weight(gap)) else { return String::new() };
+    let Some((quality, gap)) = gaps().max_by_key(|(quality, gap)| weight(quality, gap)) else {
+        return String::new();
+    };
     let items = gap.paired_items.map(|items| format!(" over {items} paired items")).unwrap_or_default();
     let partly =
         if quality.status == Status::Measured { String::new() } else { format!(" ({})", quality.status) };
-    let (size, suite) = (points(gap.difference), &quality.suite);
+    let kind = if quality.is_diagnostic { "the diagnostic " } else { "" };
+    let (size, suite) = (points(gap.difference), format!("{kind}{}", quality.suite));
     match gap.verdict {
         Verdict::Worse => format!(", {link} loses {size} on {suite}{partly}{items}"),
         Verdict::Better => format!(", {link} gains {size} on {suite}{partly}{items}"),
@@ -134,7 +139,7 @@ fn why(group: &Group, side: &Side, other: &Side) -> Option<String> {
     (!sentences.is_empty()).then(|| sentences.join(" "))
 }
 
-/// The first pair's speed-up over its kinds of prompt.
+/// The first pair's speed-up over its kinds of prompt, or an imported one's over its lengths.
 fn speculation(groups: &[Group]) -> String {
     let first = groups[0].sides.iter().find(|side| !side.is_baseline).unwrap_or(&groups[0].sides[0]);
     let is_same = |side: &&Side| {
@@ -142,7 +147,10 @@ fn speculation(groups: &[Group]) -> String {
             == (&first.label, &first.speed.variant_key, &first.speed.machine)
     };
     let ratio = |group: &Group| {
-        Some((group.title.rsplit(' ').next()?.to_owned(), group.sides.iter().find(is_same)?.tg_ratio?))
+        let mut kinds = PromptKind::ALL.into_iter().map(|kind| kind.to_string());
+        let kind = kinds.find(|kind| group.title.ends_with(&format!(", {kind}")));
+        let kind = kind.unwrap_or_else(|| format!("a {}-token prompt", group.n_prompt));
+        Some((kind, group.sides.iter().find(is_same)?.tg_ratio?))
     };
     let ratios: Vec<_> = groups.iter().filter_map(ratio).collect();
     let subject = format!("With {}, {} on {}", named(first), first.speed.variant_key, first.speed.machine);
@@ -159,6 +167,16 @@ pub(super) fn notes(groups: &[Group]) -> Vec<String> {
     let mut notes = Vec::new();
     if sides().any(|side| side.speed.runs == 1) {
         notes.push("A single run has no interval; measure at least three with --runs.".into());
+    }
+    let sampled = sides().flat_map(|side| &side.quality).filter(|one| one.is_limited && one.gap.is_none());
+    let is_also_whole = |sample: &&Quality| {
+        sides().flat_map(|side| &side.quality).any(|one| one.suite == sample.suite && !one.is_limited)
+    };
+    let sampled = list(sampled.filter(is_also_whole).map(|one| &one.suite));
+    if !sampled.is_empty() {
+        notes.push(format!(
+            "A side ran only a part of {sampled}, which compares with a whole run only on paired items."
+        ));
     }
     let undecided =
         sides().flat_map(|side| &side.quality).filter_map(|quality| Some((quality, quality.gap?)));

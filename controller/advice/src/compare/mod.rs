@@ -98,12 +98,19 @@ pub struct Quality {
     pub ci95: Option<[f64; 2]>,
     pub status: Status,
     pub reason: Option<String>,
-    /// Less the baseline's.
+    /// Whether only some of the task's items were asked.
+    #[serde(default)]
+    pub is_limited: bool,
+    /// Whether the task tests a setup more than a model.
+    #[serde(default)]
+    pub is_diagnostic: bool,
+    /// Less the baseline's. `None` where the two are not of the same items, and cannot be paired.
     pub gap: Option<Gap>,
 }
 
 pub fn compare(records: &Records, inquiry: &CompareInquiry) -> Result<Comparison, Error> {
-    let scope = Scope::new(records, &inquiry.focus)?.checking_machines()?;
+    let focus = groups::with_both_halves(records, inquiry);
+    let scope = Scope::new(records, &focus)?.checking_machines()?;
     if !inquiry.sweeps.is_empty() || inquiry.by == Some(CompareBy::Sweep) {
         let mut changes = changes::between(&scope, &inquiry.sweeps)?;
         let (notes, missing) = (std::mem::take(&mut changes.notes), std::mem::take(&mut changes.missing));
@@ -258,6 +265,8 @@ impl Judge<'_> {
                 ci95,
                 status: score.entry.status(),
                 reason: score.entry.remarks.standing.reason.clone(),
+                is_limited: score.is_limited(),
+                is_diagnostic: score.is_diagnostic(),
                 gap: base.and_then(|base| Gap::of(self.book, base, score, None)),
             })
         };

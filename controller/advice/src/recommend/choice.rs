@@ -7,9 +7,11 @@ use crate::scope::Cell;
 use crate::scorebook::{Gap, Score, Scorebook};
 use crate::speed::{Ratio, Verdict, doubt};
 use crate::words::{figure, points};
+use llmfleet_analysis::divergence::DivergenceSummary;
 use llmfleet_common::text::dollars;
-use llmfleet_common::{Goal, RecommendInquiry};
+use llmfleet_common::{Goal, OutsideMethod, OutsideTool, RecommendInquiry};
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 /// A wider gap in quality is never called a tie, however few items make it uncertain.
 const WIDEST_TIE: f64 = 0.05;
@@ -18,6 +20,11 @@ pub(super) struct Contender<'a> {
     pub cell: &'a Cell<'a>,
     pub scores: Vec<Score<'a>>,
     pub quality: Option<Fitness>,
+    /// Whether its quality rests on a sample of a task.
+    pub is_limited: bool,
+    pub divergence: Option<&'a DivergenceSummary>,
+    /// Its method's place in [`methods`]. Speeds rank only within one method.
+    pub method: usize,
     pub cost: Option<Cost>,
     pub memory_gb: Option<f64>,
     /// The first limit that it is not known to meet.
@@ -38,9 +45,57 @@ impl Contender<'_> {
         self.cost.as_ref()?.usd_per_mtok
     }
 
-    fn doubt(&self) -> (u8, bool) {
-        (doubt(self.cell.newest), self.quality.as_ref().is_some_and(|fitness| !fitness.is_clean))
+    fn doubt(&self) -> (u8, bool, bool) {
+        (
+            doubt(self.cell.newest),
+            self.quality.as_ref().is_some_and(|fitness| !fitness.is_clean),
+            self.is_limited,
+        )
     }
+
+    /// What tells two quantizations of one model apart where their scores do not.
+    fn divergence_beside(&self, winner: &Self) -> Option<String> {
+        let [own, best] = [self, winner].map(|one| &one.cell.visit().setup.model.model_id);
+        let lead = self.least_quality().zip(winner.least_quality()).map(|(own, best)| own - best);
+        if own != best
+            || self.cell.variant() == winner.cell.variant()
+            || lead.is_some_and(|lead| lead.abs() > WIDEST_TIE)
+        {
+            return None;
+        }
+        let nats = |one: &DivergenceSummary| Some(format!("{:.4}", one.kl?));
+        match (self.divergence, winner.divergence) {
+            (_, Some(best)) if best.reference == self.cell.variant() => {
+                Some(format!("the winner's KL divergence from it is {}", nats(best)?))
+            }
+            (Some(own), _) if own.reference == winner.cell.variant() => {
+                Some(format!("its KL divergence from the winner is {}", nats(own)?))
+            }
+            (Some(own), Some(best))
+                if (&own.reference, &own.text, own.context, own.top_k)
+                    == (&best.reference, &best.text, best.context, best.top_k) =>
+            {
+                let (reference, own, best) = (&own.reference, nats(own)?, nats(best)?);
+                Some(format!("its KL divergence from {reference} is {own} against the winner's {best}"))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The methods of these speeds: llmfleet's own, then those that time decoding after the prompt, the commonest first.
+pub(super) fn methods(cells: &[&Cell]) -> Vec<Option<(OutsideTool, OutsideMethod)>> {
+    let mut found = BTreeMap::<_, (bool, usize)>::new();
+    for cell in cells {
+        let (has_false_decode, users) = found.entry(cell.method()).or_default();
+        *has_false_decode |= !cell.has_true_decode();
+        *users += 1;
+    }
+    let mut found = Vec::from_iter(found);
+    found.sort_by_key(|&(method, (has_false_decode, users))| {
+        (method.is_some(), has_false_decode, Reverse(users))
+    });
+    found.into_iter().map(|(method, _)| method).collect()
 }
 
 pub(super) struct Chooser<'a> {
@@ -66,7 +121,12 @@ impl Chooser<'_> {
     pub(super) fn merit(&self, one: &Contender) -> impl Ord + use<> {
         let quality = one.least_quality().filter(|_| self.inquiry.goal == Goal::Quality);
         let cost = one.usd_per_mtok().filter(|_| self.inquiry.goal == Goal::Cost);
-        (Reverse(quality.map(f64::to_bits)), cost.map(f64::to_bits), Reverse(one.cell.tg_tps().to_bits()))
+        (
+            Reverse(quality.map(f64::to_bits)),
+            one.method,
+            cost.map(f64::to_bits),
+            Reverse(one.cell.tg_tps().to_bits()),
+        )
     }
 
     /// `ranked` is in the order of standing and merit, with those beyond a limit last.
@@ -114,9 +174,17 @@ impl Chooser<'_> {
             return one.breach.clone();
         }
         let winner = winner.filter(|winner| !winner.is(one))?;
+        let reason = self.shortfall(one, winner, in_full);
+        Some(match one.divergence_beside(winner) {
+            Some(divergence) => format!("{reason}; {divergence}"),
+            None => reason,
+        })
+    }
+
+    fn shortfall(&self, one: &Contender, winner: &Contender, in_full: bool) -> String {
         let goal = self.inquiry.goal;
         if self.standing(one) != self.standing(winner) {
-            return Some(match &one.cell.newest.remarks.standing.reason {
+            return match &one.cell.newest.remarks.standing.reason {
                 _ if goal == Goal::Quality && one.quality.is_none() && winner.quality.is_some() => {
                     "its quality is not measured".into()
                 }
@@ -126,21 +194,26 @@ impl Chooser<'_> {
                 {
                     "its cost is unknown".into()
                 }
+                _ if one.is_limited && !winner.is_limited && one.doubt().0 == winner.doubt().0 => {
+                    "its quality is of only a part of a task".into()
+                }
                 Some(reason) if one.doubt().0 >= winner.doubt().0 => {
                     format!("its speed is not clean: {reason}")
                 }
                 _ => "its quality is partial, marked or imported".into(),
-            });
+            };
         }
         let speed = match Ratio::of(one.cell, winner.cell, Metric::Decode, self.noise) {
             None => "its speed was measured by another method".into(),
             Some(Ratio { verdict: Verdict::WithinNoise, .. }) => "its speed is within noise".into(),
             Some(Ratio { ratio, .. }) => format!("it decodes {}× as fast", figure(ratio)),
         };
-        if let (Goal::Cost, Some(own), Some(best)) = (goal, one.usd_per_mtok(), winner.usd_per_mtok()) {
-            return Some(format!("a million tokens cost {} against {}", dollars(own), dollars(best)));
+        if let (Goal::Cost, Some(own), Some(best)) = (goal, one.usd_per_mtok(), winner.usd_per_mtok())
+            && one.method == winner.method
+        {
+            return format!("a million tokens cost {} against {}", dollars(own), dollars(best));
         }
-        let Some((own, best)) = one.quality.as_ref().zip(winner.quality.as_ref()) else { return Some(speed) };
+        let Some((own, best)) = one.quality.as_ref().zip(winner.quality.as_ref()) else { return speed };
         let untested = own
             .categories
             .iter()
@@ -149,7 +222,7 @@ impl Chooser<'_> {
         let lead = own.least - best.least;
         let is_noise =
             || in_full && self.gap(winner, one).is_some_and(|gap| gap.verdict == Verdict::WithinNoise);
-        Some(match untested {
+        match untested {
             Some((category, _)) if lead < 0.0 => format!("it is untested on {}, and {speed}", category.name),
             _ if lead == 0.0 => format!("it scores the same, and {speed}"),
             _ => {
@@ -160,11 +233,11 @@ impl Chooser<'_> {
                     if lead > 0.0 { "more" } else { "less" }
                 )
             }
-        })
+        }
     }
 }
 
-/// Those within the limits that none beats in both speed and quality, fastest first. A doubtful result is held
+/// Those within the limits that none of their method beats in both speed and quality, fastest first. A doubtful result is held
 /// against the others, and never they against it.
 pub(super) fn frontier<'a, 'b>(all: &[&'b Contender<'a>]) -> Vec<&'b Contender<'a>> {
     let mut able: Vec<_> =
@@ -174,10 +247,11 @@ pub(super) fn frontier<'a, 'b>(all: &[&'b Contender<'a>]) -> Vec<&'b Contender<'
     });
     let mut frontier: Vec<&Contender> = Vec::new();
     for one in able {
-        if !frontier
-            .iter()
-            .any(|faster| faster.doubt() <= one.doubt() && faster.least_quality() >= one.least_quality())
-        {
+        if !frontier.iter().any(|faster| {
+            faster.method == one.method
+                && faster.doubt() <= one.doubt()
+                && faster.least_quality() >= one.least_quality()
+        }) {
             frontier.push(one);
         }
     }

@@ -16,8 +16,9 @@ use crate::words::{figure, list, percent};
 use crate::{Error, Records};
 use choice::{Chooser, Contender};
 use jiff::Timestamp;
+use llmfleet_analysis::divergence::DivergenceSummary;
 use llmfleet_common::text::{count, dollars};
-use llmfleet_common::{Goal, RecommendInquiry, Scenario};
+use llmfleet_common::{Goal, OutsideMethod, RecommendInquiry, Scenario};
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -54,6 +55,9 @@ pub struct Pick {
     pub others: Vec<Candidate>,
     /// All that were weighed.
     pub candidates: usize,
+    /// How many methods their speeds were measured by.
+    #[serde(default)]
+    pub methods: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -63,8 +67,11 @@ pub struct Candidate {
     /// What it needs, at the context that was asked for.
     pub memory_gb: Option<f64>,
     pub quality: Option<Fitness>,
+    pub divergence: Option<DivergenceSummary>,
+    /// How another tool measured its speed. `None` is llmfleet's own method.
+    pub method: Option<OutsideMethod>,
     pub cost: Option<Cost>,
-    /// Whether it is within the limits, and none that is and is as clean has both more speed and more quality.
+    /// Whether it is within the limits, and none of its method that is and is as clean has both more speed and more quality.
     pub is_on_frontier: bool,
     /// Whether its speed and its quality are both clean and whole.
     pub is_clean: bool,
@@ -106,15 +113,18 @@ pub fn recommend(records: &Records, inquiry: &RecommendInquiry) -> Result<Recomm
     let (mut untested, mut elsewhere) = (BTreeSet::new(), Vec::new());
     for (subject, cells) in &groups {
         let scenario = scenario_of(cells, inquiry.limits.context);
+        let fitting: Vec<_> = cells.iter().filter(|cell| cell.scenario == scenario).collect();
+        let methods = choice::methods(&fitting);
         let contender = |cell| -> Contender {
             let scores = book.beside(Cell::visit(cell));
             let (quality, cost) = (yardstick.fitness(&scores), prices.cost(cell));
             let (memory_gb, breach) =
                 limits::check(cell, &scope, &inquiry.limits, quality.as_ref(), cost.as_ref());
-            Contender { cell, scores, quality, cost, memory_gb, breach }
+            let (is_limited, divergence) = (yardstick.is_limited(&scores), book.divergence(cell.visit()));
+            let method = methods.iter().take_while(|&&method| method != cell.method()).count();
+            Contender { cell, scores, quality, is_limited, divergence, method, cost, memory_gb, breach }
         };
-        let contenders: Vec<_> =
-            cells.iter().filter(|cell| cell.scenario == scenario).map(contender).collect();
+        let contenders: Vec<_> = fitting.into_iter().map(contender).collect();
         let lacks_quality =
             |one: &&Contender| one.quality.as_ref().is_none_or(|fitness| fitness.score.is_none());
         untested.extend(contenders.iter().filter(lacks_quality).map(|one| one.cell.variant()));
@@ -133,14 +143,8 @@ pub fn recommend(records: &Records, inquiry: &RecommendInquiry) -> Result<Recomm
             .missing
             .push(sweep.gets(format!("Left out for want of a result at {scenario}: {}.", list(&variants))));
     }
-    answer.headline = headline(&answer, inquiry, seeks_a_machine);
+    answer.headline = headline(&answer, inquiry, seeks_a_machine, yardstick.sole_task());
     answer.notes = notes(&answer, inquiry);
-    let is_mixed = |cells: &Vec<Cell>| cells.iter().any(|cell| cell.method() != cells[0].method());
-    if groups.values().any(is_mixed) {
-        answer
-            .notes
-            .push("Imported speeds are by their tools' own methods, and compare only within one.".into());
-    }
     answer.notes.extend(prices.notes(&answer.picks, inquiry));
     Ok(answer)
 }
@@ -180,6 +184,8 @@ fn pick(chooser: &Chooser, subject: &str, all: &[Contender], seeks_a_machine: bo
         speed: Speed::of(one.cell),
         memory_gb: one.memory_gb,
         quality: one.quality.clone(),
+        divergence: one.divergence.cloned(),
+        method: one.cell.method().map(|(_, method)| method),
         cost: one.cost.clone(),
         is_on_frontier: is_on_frontier(one),
         is_clean: doubt(one.cell.newest) == 0 && one.quality.as_ref().is_none_or(|fitness| fitness.is_clean),
@@ -191,10 +197,16 @@ fn pick(chooser: &Chooser, subject: &str, all: &[Contender], seeks_a_machine: bo
         runner_up: runner_up.map(|one| candidate(one, true)),
         others: others.into_iter().map(|one| candidate(one, false)).collect(),
         candidates: all.len(),
+        methods: all.iter().map(|one| one.method + 1).max().unwrap_or(0),
     }
 }
 
-fn headline(answer: &Recommendation, inquiry: &RecommendInquiry, seeks_a_machine: bool) -> String {
+fn headline(
+    answer: &Recommendation,
+    inquiry: &RecommendInquiry,
+    seeks_a_machine: bool,
+    sole_task: Option<String>,
+) -> String {
     let sentence = |Pick { subject, winner, runner_up, .. }: &Pick| {
         let opening = format!("{} {subject}", if seeks_a_machine { "For" } else { "On" });
         let place = |one: &Candidate| {
@@ -234,6 +246,16 @@ fn headline(answer: &Recommendation, inquiry: &RecommendInquiry, seeks_a_machine
     let others = answer.picks.len().saturating_sub(MOST_IN_HEADLINE);
     sentences.extend((others > 0).then(|| format!("The table has {}.", count(others, "more machine"))));
     let mut winners = answer.picks.iter().filter_map(|pick| pick.winner.as_ref());
+    let weighs_quality = inquiry.goal == Goal::Quality || inquiry.limits.min_quality.is_some();
+    if weighs_quality && winners.clone().any(|winner| winner.quality.is_some()) {
+        sentences.extend(sole_task.map(|task| format!("Quality rests on a single task, {task}.")));
+    }
+    if answer.picks.iter().any(|pick| pick.winner.is_some() && pick.methods > 1) {
+        sentences.push(
+            "Speeds were measured by unlike methods, and rank only within one, so another may be faster."
+                .into(),
+        );
+    }
     if inquiry.goal == Goal::Quality && !seeks_a_machine && winners.any(|winner| winner.quality.is_none()) {
         sentences.push("Where no quality is measured, this is only the fastest.".into());
     }

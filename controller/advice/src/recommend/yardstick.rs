@@ -5,7 +5,6 @@ use crate::scorebook::{Exam, Gap, Score, Scorebook, half_width, sweep_for};
 use crate::words::list;
 use llmfleet_common::FitnessProfile;
 use llmfleet_common::text::name_matches;
-use llmfleet_registry::{Lane, catalogue};
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -98,8 +97,8 @@ impl<'a> Yardstick<'a> {
                     is_skill: false,
                     exams: vec![exam],
                 };
-                let has_others = scored.iter().copied().flatten().any(|score| !is_diagnostic(score));
-                shared(scored, |score| !has_others || !is_diagnostic(score)).into_iter().map(part).collect()
+                let has_others = scored.iter().copied().flatten().any(|score| !score.is_diagnostic());
+                shared(scored, |score| !has_others || !score.is_diagnostic()).into_iter().map(part).collect()
             }
             None => suites.iter().map(|name| of_suite(name, 1.0)).collect(),
         };
@@ -112,6 +111,17 @@ impl<'a> Yardstick<'a> {
         let suites =
             || Some(list(self.parts.iter().map(|part| &part.name))).filter(|names| !names.is_empty());
         self.profile.map(|name| format!("the profile {name}")).or_else(suites)
+    }
+
+    /// The one task that all of quality rests on, if there is no other.
+    pub(super) fn sole_task(&self) -> Option<String> {
+        let mut exams = self.parts.iter().flat_map(|part| &part.exams);
+        exams.next().filter(|_| exams.next().is_none()).map(|exam| exam.0.to_string())
+    }
+
+    /// Whether any score that counts is of only some of its task's items.
+    pub(super) fn is_limited(&self, own: &[Score<'a>]) -> bool {
+        self.parts.iter().filter_map(|part| part.scores(own)).flatten().any(Score::is_limited)
     }
 
     /// `None` where no category is tested.
@@ -199,13 +209,6 @@ impl<'a> Yardstick<'a> {
         let sweep = Sweep::new().of(untested).with("--suite", suites);
         Some(sweep.gets(format!("No candidate is tested on {}.", list(&unheld))))
     }
-}
-
-/// Such a task has a handful of items, and tests a setup more than a model.
-fn is_diagnostic(score: &Score) -> bool {
-    let (name, tasks) = (&score.summary.task, &catalogue().tasks);
-    let mut diagnostic = tasks.iter().filter(|task| task.lane == Some(Lane::Diagnostic));
-    diagnostic.any(|task| task.name == *name || task.suite.as_ref() == Some(name))
 }
 
 /// The fitting exams that the most variants have all of, with one for each task.

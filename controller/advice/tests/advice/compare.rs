@@ -186,3 +186,35 @@ fn an_unknown_name_gets_the_nearest_and_an_unmeasured_one_its_sweep() {
     let selection = Selection { machines: vec!["towr".into()], ..Selection::default() };
     says(&refusal(Focus { selection, ..listed("qwen") }), "unknown machine `towr`; did you mean `tower`");
 }
+
+#[test]
+fn neither_a_diagnostic_nor_a_smoke_run_speaks_for_quality() {
+    let mut fleet = Fleet::new();
+    for (key, score, is_smoke) in [("a-q8", 1.0, true), ("a-q4", 0.86, false)] {
+        fleet.measure(key, "mac", 50.0);
+        fleet.total(key, "sourceqa", score, Some(1), false);
+        fleet.total(key, "gsm8k", score, None, is_smoke);
+        fleet.total(key, "mbpp", score / 10.0, None, false);
+    }
+    let answer = of(&fleet, focus(&["a"]));
+    says(&answer.headline, "scores 1.4 points apart on mbpp (imported), with no interval");
+    says(&answer.notes.concat(), "only a part of gsm8k");
+    let side = answer.groups[0].sides.iter().find(|side| !side.is_baseline).unwrap();
+    let verdicts: Vec<_> = side.quality.iter().map(|one| one.gap.map(|gap| gap.verdict)).collect();
+    assert_eq!(verdicts, [None, Some(Verdict::Inconclusive), Some(Verdict::Inconclusive)]);
+}
+
+#[test]
+fn an_imported_pair_has_a_key_for_each_half() {
+    let mut fleet = Fleet::new();
+    for (key, mtp, speed) in [("a-ar", false, 25.0), ("a-mtp", true, 40.0), ("b-ar", false, 9.0)] {
+        fleet.measure_with(key, "mac", speed, |result| {
+            (result.round.imported, result.round.cell.settings.mtp) = (imported(&[]), Some(mtp));
+        });
+    }
+    for names in [&[][..], &["a"], &["a-mtp"]] {
+        let by = Some(CompareBy::Speculation);
+        let answer = ask(&fleet, CompareInquiry { focus: focus(names), by, ..Default::default() });
+        says(&answer.headline, "a-mtp on mac decodes 1.60× as fast as without: 1.60× on a 1024-token prompt");
+    }
+}

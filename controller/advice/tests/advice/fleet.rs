@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use llmfleet_advice::{Records, SweepNote};
+use llmfleet_analysis::divergence::DivergenceSummary;
 use llmfleet_analysis::ledger::Ledger;
 use llmfleet_analysis::results::SpeedResult;
 use llmfleet_analysis::speed::SpeedSummary;
@@ -163,6 +164,26 @@ impl Fleet {
         let summary = TaskSummary::of(&round, &Evidence::Scores(scores.clone()));
         self.scores.insert(round.id, scores);
         TaskResult { round, ending: Ending::Completed, closed_at: self.now(), summary }
+    }
+
+    /// Another tool's total, without its items.
+    pub(crate) fn total(&mut self, key: &str, task: &str, score: f64, n: Option<u32>, is_limited: bool) {
+        let mut result = self.scored(key, &["text"], |_| true);
+        self.scores.remove(&result.round.id);
+        result.round.cell.test = Test::Suite(TaskId::new(task.into(), Digest::of(&0)));
+        result.round.imported = imported(&[]);
+        if let Some(TaskSummary::Quality(summary)) = &mut result.summary {
+            (summary.task, summary.score, summary.n) = (task.into(), Some(score), n);
+            (summary.ci95, summary.is_limited) = (n.map(|_| [score - 0.2, score]), is_limited);
+        }
+        self.ledger.add_task(&result);
+    }
+
+    pub(crate) fn diverge(&mut self, key: &str, reference: &str, kl: f64) {
+        let round = self.round(key, "mac", Test::Divergence(TaskId::new("kl".into(), Digest::of(&0))));
+        let summary = DivergenceSummary { reference: reference.into(), kl: Some(kl), ..Default::default() };
+        let (summary, closed_at) = (Some(TaskSummary::Divergence(summary.into())), self.now());
+        self.ledger.add_task(&TaskResult { round, ending: Ending::Completed, closed_at, summary });
     }
 
     /// It gets the first `right` of 400 items right.

@@ -138,3 +138,53 @@ fn a_model_gets_its_best_machine_by_speed_or_by_cost() {
     says(&by(Goal::Quality).notes.concat(), "tower breaks even after 10.8 months of 72.3 million tokens");
     says(&by(Goal::Cost).headline, "on mac: 55.0 tok/s, quality 74.8% and $0.045 a million tokens");
 }
+
+#[test]
+fn speeds_of_unlike_methods_are_not_ranked_together() {
+    let mut fleet = Fleet::new();
+    for (key, speed, method) in [
+        ("a-q4", 50.0, OutsideMethod::MlxGenerate),
+        ("b-q4", 40.0, OutsideMethod::MlxGenerate),
+        ("c-q4", 90.0, OutsideMethod::Ds4Bench),
+    ] {
+        let by_it = imported(&[]).map(|one| Imported { method, ..one });
+        fleet.measure_with(key, "mac", speed, |result| result.round.imported = by_it);
+        fleet.score(key, 300);
+    }
+    for goal in [Goal::Speed, Goal::Quality] {
+        let answer = ask(&fleet, RecommendInquiry { goal, ..Default::default() });
+        assert_eq!(winner(&answer), Some("a-q4"));
+        assert!(answer.picks[0].winner.as_ref().unwrap().is_on_frontier);
+        says(&answer.headline, "unlike methods");
+        says(answer.picks[0].others[0].lost_because.as_ref().unwrap(), "another method");
+        assert_eq!(answer.headline.contains("rests on a single task, quiz"), goal == Goal::Quality);
+    }
+}
+
+#[test]
+fn a_smoke_run_does_not_beat_a_whole_one() {
+    let mut fleet = Fleet::new();
+    for (key, score, is_smoke) in [("a-q8", 1.0, true), ("a-q4", 0.86, false)] {
+        fleet.measure(key, "mac", 50.0);
+        fleet.total(key, "gsm8k", score, None, is_smoke);
+    }
+    assert_eq!(winner(&ask(&fleet, RecommendInquiry::default())), Some("a-q4"));
+}
+
+#[test]
+fn divergence_tells_apart_quantizations_that_tie_or_have_no_score() {
+    let mut fleet = Fleet::new();
+    for (key, speed, kl) in [("a-q8", 55.0, 0.002), ("a-q4", 90.0, 0.05)] {
+        fleet.measure(key, "mac", speed);
+        fleet.diverge(key, "a-f16", kl);
+    }
+    for _ in ["unscored", "tied"] {
+        let pick = ask(&fleet, RecommendInquiry::default()).picks.remove(0);
+        assert_eq!(pick.winner.unwrap().divergence.unwrap().kl, Some(0.05));
+        says(
+            &pick.runner_up.unwrap().lost_because.unwrap(),
+            "its KL divergence from a-f16 is 0.0020 against the winner's 0.0500",
+        );
+        ["a-q8", "a-q4"].into_iter().for_each(|key| fleet.score(key, 300));
+    }
+}
