@@ -282,6 +282,17 @@ fn a_round_runs_on_the_fleet_and_leaves_no_summary() {
     machines.sort();
     assert_eq!(machines, [Some("left"), Some("right")], "{export}");
     assert!(visitor.get("").contains("is level with") && !fleet.home.path("home/summaries").exists());
+
+    let site = fleet.home.path("site");
+    let run = fleet.home.run(&words(&format!("export --format site --with-arena --out {}", site.display())));
+    let read = |name| std::fs::read_to_string(site.join(name)).unwrap_or_else(|_| panic!("{}", run.stderr));
+    let text = read("data/arena.json");
+    assert!(
+        text.contains("Hello") && text.contains("alpha") && read("data/files.json").contains("arena.json")
+    );
+    for private in ["machine", "error", "figures", "left", "right"] {
+        assert!(!text.contains(&format!("\"{private}\"")), "{text}");
+    }
 }
 
 #[test]

@@ -51,6 +51,9 @@ pub(crate) struct Args {
     /// In a site, also the prompts and answers of suites that are private or gated
     #[arg(long)]
     private_answers: bool,
+    /// In a site, also the arena's prompts, answers and votes, as data/arena.json
+    #[arg(long)]
+    with_arena: bool,
     /// Write the report in Korean; a site has both languages
     #[arg(long)]
     korean: bool,
@@ -114,6 +117,9 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let is_pages = matches!(args.format, Format::Site | Format::Html);
     if !is_pages && (args.private_answers || args.korean) {
         return Err(bad_input("--private-answers and --korean need --format site or html"));
+    }
+    if args.with_arena && args.format != Format::Site {
+        return Err(bad_input("--with-arena needs --format site"));
     }
     if is_pages && (args.load || args.divergence || args.wanted.history) {
         return Err(bad_input(
@@ -189,7 +195,8 @@ async fn build(from: &mut Gatherer<'_>) -> Result<Export> {
             } else {
                 Language::English
             });
-            let files = pages::files(report, &publication, from.connection).await?;
+            let arena = if from.args.with_arena { Some(pages::arena(from.connection).await?) } else { None };
+            let files = pages::files(report, &publication, arena.as_deref(), from.connection).await?;
             Export { rows: files.len(), files, tables: None }
         }
         (Format::Markdown, _) => {

@@ -5,7 +5,10 @@ use crate::connection::Connection;
 use crate::context::Context;
 use crate::output;
 use anyhow::{Result, ensure};
-use llmfleet_common::{Audience, FileContext, Home, Language, PageRequest, Publication, Publish, Route};
+use llmfleet_analysis::arena::BoutReport;
+use llmfleet_common::{
+    ArenaCall, Audience, Bout, FileContext, Home, Language, PageRequest, Publication, Publish, Route,
+};
 use llmfleet_exchange::export::{check_own, write_own};
 use llmfleet_proto::Call;
 use llmfleet_web::{Rendered, publish};
@@ -18,17 +21,28 @@ pub(super) type Files = Vec<(String, Vec<u8>)>;
 /// Between them they show every kind of result.
 const TELLING_PAGES: [&str; 3] = ["coverage.html", "load.html", "divergence.html"];
 
-/// The report in one language, or else the site.
+/// Every round and run, with its answers.
+pub(super) async fn arena(connection: &mut Connection) -> Result<Vec<BoutReport>> {
+    let mut reports = Vec::new();
+    for bout in connection.ask::<Vec<Bout>>(&Call::Arena(ArenaCall::Bouts)).await? {
+        let call = Call::Arena(ArenaCall::Report { bout: bout.id, answers: true });
+        reports.push(connection.ask::<BoutReport>(&call).await?);
+    }
+    Ok(reports)
+}
+
+/// The report in one language, or else the site, with `arena` if there is one.
 pub(super) async fn files(
     report: Option<Language>,
     publication: &Publication,
+    arena: Option<&[BoutReport]>,
     connection: &mut Connection,
 ) -> Result<Files> {
     let connection = &Mutex::new(connection);
     let ask = |request| async move {
         connection.lock().await.ask::<Rendered>(&Call::Page(Box::new(request))).await
     };
-    let mut is_empty = true;
+    let mut is_empty = arena.is_none_or(<[_]>::is_empty);
     for route in TELLING_PAGES.map(Route::to) {
         let audience = Audience::Report(publication.clone());
         is_empty =
@@ -39,7 +53,13 @@ pub(super) async fn files(
         Some(language) => {
             Ok(vec![(publish::REPORT_FILE.into(), publish::report(publication, language, ask).await?.into())])
         }
-        None => publish::site(publication, ask).await,
+        None => {
+            let mut files = publish::site(publication, ask).await?;
+            if let Some(reports) = arena {
+                publish::add_arena(&mut files, llmfleet_web::arena::export(reports), ask).await?;
+            }
+            Ok(files)
+        }
     }
 }
 
@@ -79,11 +99,11 @@ pub(super) fn write_site(files: &Files, folder: &Path, home: &Home) -> Result<()
 pub(crate) async fn publish(wanted: &Publish, connection: &mut Connection, context: &Context) -> Result<()> {
     let everything = Publication::default();
     if let Some(folder) = &wanted.site {
-        write_site(&files(None, &everything, connection).await?, Path::new(folder), &context.home)?;
+        write_site(&files(None, &everything, None, connection).await?, Path::new(folder), &context.home)?;
         output::say(format_args!("Wrote the site to {folder}."));
     }
     if let Some(file) = &wanted.html {
-        let report = files(Some(Language::English), &everything, connection).await?;
+        let report = files(Some(Language::English), &everything, None, connection).await?;
         write_own(Path::new(file), &report[0].1, &context.home).map_err(refusal)?;
         output::say(format_args!("Wrote the report to {file}."));
     }

@@ -42,6 +42,16 @@ fn fitness(fitness: &Fitness) -> String {
     fitness.score.map_or_else(range, |score| percent(score) + if fitness.is_clean { "" } else { "*" })
 }
 
+fn method(one: &Candidate) -> String {
+    serde_json::json!(one.method).as_str().unwrap_or("llmfleet").into()
+}
+
+/// `~` is an estimate.
+fn divergence(one: &Candidate) -> Option<String> {
+    let summary = one.divergence.as_ref()?;
+    Some(format!("{}{:.4}", if summary.top_k.is_some() { "~" } else { "" }, summary.kl?.max(0.0)))
+}
+
 fn cost(one: &Candidate) -> String {
     or_dash(one.cost.as_ref().and_then(|cost| cost.usd_per_mtok).map(dollars))
 }
@@ -70,7 +80,9 @@ fn pick(pick: &Pick, yardstick: Option<&str>) -> Result<()> {
             ),
             (Column::text("machine"), &varies(|speed| speed.machine.clone())),
             (Column::number("decode\ntok/s"), &|one| figure(one.speed.tg_tps)),
+            (Column::text("method"), &|one| if pick.methods > 1 { method(one) } else { String::new() }),
             (Column::number("quality"), &|one| or_dash(one.quality.as_ref().map(fitness))),
+            (Column::number("KL\nnats"), &|one| or_dash(divergence(one))),
             (Column::text("frontier"), &|one| if one.is_on_frontier { "yes" } else { "" }.into()),
             (Column::number("memory\nGB"), &|one| number(one.memory_gb)),
             (Column::number("$ per\nMtok"), &|one| cost(one)),

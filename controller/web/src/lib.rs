@@ -47,6 +47,9 @@ pub struct Rendered {
 /// The error is about a machine selector of the publication's.
 pub fn render(records: &Records, source: &dyn Source, request: &PageRequest) -> Result<Rendered, String> {
     let (mut page, everything) = (Page::new(request, Places::of(records)), Publication::default());
+    if let Some(name) = publish::public_name(&page, &request.route) {
+        return Ok(name);
+    }
     let publication = page.publication().unwrap_or(&everything);
     let view = records.ledger.select(&publication.selection, &records.members)?;
     let cells: usize = view.lines.iter().map(|line| line.speed.len() + line.tasks.len()).sum();
