@@ -214,6 +214,8 @@ impl Judge<'_> {
         let bytes = match hashes.iter().flatten().collect::<BTreeSet<_>>().len() {
             2.. => Bytes::Different,
             _ if !hashes.contains(&None) => Bytes::Same,
+            // The halves of an imported pair have two keys for the same weights.
+            _ if self.by == CompareBy::Speculation => Bytes::Unproven,
             _ if lineup.sides.iter().any(|(_, cell)| cell.variant() != base.variant()) => Bytes::Different,
             _ => Bytes::Unproven,
         };
