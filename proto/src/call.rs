@@ -3,8 +3,8 @@
 use crate::wire::{self, control_client::ControlClient};
 use crate::{PROTOCOL, from_json, to_json};
 use llmfleet_common::{
-    Amendment, ArenaCall, Attachment, Inquiry, PassKind, RoundId, SampleId, Selection, Sha256, SweepId, SweepRequest,
-    TestKind,
+    Amendment, ArenaCall, Attachment, Inquiry, PassKind, RoundId, SampleId, Selection, Sha256, SweepId,
+    SweepRequest, TestKind,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tonic::{Status, Streaming, transport::Channel};

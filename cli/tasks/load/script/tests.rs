@@ -60,7 +60,7 @@ fn a_bad_line_is_named() {
             .contains("t.jsonl:3: it has no `timestamp`")
     );
     assert!(fault("# notes\n{\"at_s\": 0, \"prompt\": \"a\"}").contains(":1: not valid JSON"));
-    assert!(fault("{\"at_s\": 0, \"input_length\": -1}").contains(":1: a length is not"));
+    assert!(fault("{\"at_s\": 0, \"input_length\": -1}").contains(":1: the prompt's length is -1"));
     assert!(fault("{\"at_s\": 0}").contains("no `prompt`") && fault("\n").ends_with("has no requests"));
 }
 

@@ -9,7 +9,10 @@ fn plan(text: &str) -> Result<Plan, String> {
 
 #[test]
 fn quick_is_three_quantizations_in_one_scenario() {
-    assert_eq!(built_in_plan_names(), ["quick", "speculative", "smoke", "full", "long", "preflight"]);
+    assert_eq!(
+        built_in_plan_names(),
+        ["quick", "speculative", "divergence", "smoke", "full", "long", "preflight"]
+    );
     assert_eq!(plan(built_in_plan("speculative").unwrap()).unwrap().settings.len(), 1);
     let quick = plan(built_in_plan("Quick").unwrap()).unwrap();
     assert_eq!(quick.selection.variants, ["smollm2-135m-f16", "smollm2-135m-q8_0", "smollm2-135m-q4_k_m"]);

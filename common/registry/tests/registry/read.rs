@@ -115,7 +115,12 @@ fn endpoints_get_their_root_and_no_default_key() {
     );
     assert_eq!(
         served,
-        Endpoint { url: "http://box/v1".into(), model: "x".into(), key_env: Some("K".into()), ..Endpoint::default() }
+        Endpoint {
+            url: "http://box/v1".into(),
+            model: "x".into(),
+            key_env: Some("K".into()),
+            ..Endpoint::default()
+        }
     );
     for (typed, root) in [
         ("http://localhost:8080", "http://localhost:8080/v1"),
