@@ -172,7 +172,7 @@ impl FleetAgent {
                 _ = pulses.wait_for(has_new_versions) => None,
                 () = async {
                     sleep(SETTLING_TIME).await;
-                    llmfleet_process::shed_unused_code();
+                    crate::idle::shed_unused_code();
                     sleep(SURVEY_PERIOD).await;
                 } => None,
             };

@@ -3,6 +3,7 @@
 mod bindings;
 mod config;
 mod fleet;
+mod idle;
 mod job;
 mod link;
 mod logs;

@@ -298,7 +298,8 @@ fn a_round_runs_on_the_fleet_and_leaves_no_summary() {
 #[test]
 #[ignore = "needs Chromium and `npm ci` in controller/web/browser, and downloads a model and Ollama"]
 fn the_arena_works_in_chromium() {
-    let mut node = Command::new("node");
+    let (mut node, real) = (Command::new("node"), crate::real::stocked(&["runtimes", "weights"]));
+    node.env("REAL_HOME", real.path("home"));
     node.args(["--test", "arena.test.js"]).env("LLMFLEET", env!("CARGO_BIN_EXE_llmfleet"));
     node.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("controller/web/browser"));
     Outcome::from(node.output().unwrap()).expect(0);

@@ -102,7 +102,7 @@ fn find(folder: &Path, name: &str) -> Option<PathBuf> {
 #[test]
 #[ignore = "downloads a model and two runtimes"]
 fn quantizations_come_out_in_order_and_as_llama_perplexity_reports() {
-    let sandbox = Sandbox::new();
+    let sandbox = crate::real::stocked(&["runtimes", "weights"]);
     sandbox.write("home/agent.yaml", "runtimes:\n  llama.cpp: {pinned: true}\n");
     let line = words("sweep divergence --context 64 --chunks 4 --yes --json");
     let rows = Outcome::from(online(&sandbox, &line).output().unwrap()).expect(0).json();

@@ -174,11 +174,11 @@ fn a_model_that_does_not_load_fails_its_cell_and_the_others_go_on() {
 #[ignore = "downloads a model and a runtime"]
 fn three_real_quantizations_are_scored_on_two_agents_and_resume_after_a_kill() {
     const ITEMS: usize = 40;
-    let mut fleet = Fleet::stopped(Sandbox::new());
+    let mut fleet = Fleet::stopped(crate::real::stocked(&["runtimes", "weights"]));
     let start_controller =
         |fleet: &mut Fleet| fleet.start_controller_with(|home, line| online(home, &words(line)), "");
     start_controller(&mut fleet);
-    let homes = [Sandbox::new(), Sandbox::new()];
+    let homes = [(); 2].map(|()| crate::real::stocked(&["runtimes", "weights"]));
     let start =
         |home: &Sandbox, flags: String| Running::start(online(home, &words(&format!("agent {flags}"))));
     let mut agents = Vec::new();

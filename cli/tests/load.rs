@@ -201,7 +201,7 @@ fn a_search_finds_the_reference_servers_slots_and_its_cuts_are_failures() {
 #[test]
 #[ignore = "downloads a model and two runtimes"]
 fn llama_server_on_both_its_routes_and_ollama_run_under_load() {
-    let sandbox = Sandbox::new();
+    let sandbox = crate::real::stocked(&["runtimes", "weights"]);
     let json = |line: &str| {
         let mut command = online(&sandbox, &words(&format!("{line} --json")));
         Outcome::from(command.env("LLMFLEET_WAIT_SECONDS", "0").output().unwrap()).expect(0).json()

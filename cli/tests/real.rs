@@ -16,6 +16,27 @@ pub(crate) fn online(sandbox: &Sandbox, args: &[&str]) -> Command {
     command
 }
 
+/// A sandbox whose home shares `folders` with one in `LLMFLEET_TEST_HOME` that has both runtimes and SmolLM2-135M, so
+/// that tests do not each build them.
+pub(crate) fn stocked(folders: &[&str]) -> Sandbox {
+    static STOCKING: std::sync::Once = std::sync::Once::new();
+    let sandbox = Sandbox::new();
+    let Some(shared) = std::env::var_os("LLMFLEET_TEST_HOME") else { return sandbox };
+    let stock = Path::new(&shared).join("stock");
+    STOCKING.call_once(|| {
+        let mut pull = online(
+            &sandbox,
+            &["models", "pull", "smollm2-135m-f16", "smollm2-135m-q8_0", "smollm2-135m-q4_k_m"],
+        );
+        Outcome::from(pull.env("LLMFLEET_HOME", &stock).output().unwrap()).expect(0);
+    });
+    std::fs::create_dir_all(sandbox.path("home")).unwrap();
+    for folder in folders {
+        std::os::unix::fs::symlink(stock.join(folder), sandbox.path("home").join(folder)).unwrap();
+    }
+    sandbox
+}
+
 #[test]
 #[ignore = "downloads a model and two runtimes"]
 fn quick_measures_three_quantizations_from_an_empty_home() {

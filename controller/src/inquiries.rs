@@ -4,7 +4,7 @@ use crate::core::{Core, store_failure};
 use crate::service::{Answer, later};
 use llmfleet_advice::{Records, SweepNote, changes, compare, predict, recommend};
 use llmfleet_common::{Evidence, Inquiry};
-use std::cell::Cell;
+use std::sync::OnceLock;
 use tonic::Status;
 
 impl Core {
@@ -21,8 +21,8 @@ impl Core {
         &self,
         answer: impl FnOnce(&Records) -> Result<Advice, llmfleet_advice::Error>,
     ) -> Result<Advice, Status> {
-        let unreadable = Cell::new(None);
-        let scores = |round| match self.store.evidence(round).map_err(|error| unreadable.set(Some(error))) {
+        let (store, mut unreadable) = (&self.store, OnceLock::new());
+        let scores = |round| match store.evidence(round).map_err(|error| drop(unreadable.set(error))) {
             Ok(Some(Evidence::Scores(scores))) => Some(scores),
             _ => None,
         };

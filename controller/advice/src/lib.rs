@@ -34,7 +34,7 @@ pub struct Records<'a> {
     /// Each variant as a sweep last pinned it.
     pub pinned: &'a BTreeMap<String, Subject>,
     /// A quality result's items.
-    pub scores: &'a dyn Fn(RoundId) -> Option<Scores>,
+    pub scores: &'a (dyn Fn(RoundId) -> Option<Scores> + Sync),
 }
 
 #[derive(Debug, Clone)]

@@ -6,8 +6,8 @@ use llmfleet_analysis::ledger::{Ledger, Page, Part, PartId, Slip};
 use llmfleet_analysis::results::SpeedResult;
 use llmfleet_analysis::tasks::TaskResult;
 use llmfleet_common::{RoundId, Subject};
-use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet};
+use std::sync::OnceLock;
 
 // sled reads a key with its neighbours, so the large pages are kept behind everything that opening reads.
 const PAGE_COUNT: &[u8] = b"~0";
@@ -20,7 +20,7 @@ pub(crate) struct Book {
     parts: HashSet<PartId>,
     /// The results that are on no page yet.
     loose: Vec<Slip>,
-    ledger: OnceCell<Ledger>,
+    ledger: OnceLock<Ledger>,
 }
 
 fn key(prefix: &[u8], number: u64) -> Vec<u8> {
@@ -30,7 +30,7 @@ fn key(prefix: &[u8], number: u64) -> Vec<u8> {
 impl Book {
     pub(crate) fn load(index: &Index) -> Result<Self, Error> {
         let pages = index.get(PAGE_COUNT)?.unwrap_or(0);
-        Ok(Self { pages, parts: HashSet::new(), loose: Vec::new(), ledger: OnceCell::new() })
+        Ok(Self { pages, parts: HashSet::new(), loose: Vec::new(), ledger: OnceLock::new() })
     }
 
     pub(crate) fn save(&mut self, index: &mut Index) {

@@ -17,14 +17,15 @@ use tokio::time::{Instant, interval_at, sleep, sleep_until};
 const PULSE: Duration = Duration::from_millis(10);
 /// Being woken for each token costs more than reading it. A busy lane naps before it waits, and then reads
 /// several at once, each at most this late.
-const NAP: Duration = Duration::from_micros(250);
+const LONGEST_NAP: Duration = Duration::from_micros(800);
+const CHUNKS_A_NAP: f64 = 16.0;
 const BUSY_CHUNKS_PER_SECOND: f64 = 5000.0;
 const PULSES_PER_LOOK: u32 = 10;
 /// Keeps a user from spinning on a server that refuses at once.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 
 thread_local! {
-    static IS_BUSY: Cell<bool> = const { Cell::new(false) };
+    static NAP: Cell<Option<Duration>> = const { Cell::new(None) };
 }
 
 /// A lane's runtime. It serves level after level, since idle connections stay with the one that opened them.
@@ -33,8 +34,8 @@ pub(super) struct Engine(Option<Runtime>);
 impl Engine {
     pub(super) fn new() -> std::io::Result<Self> {
         let nap = || {
-            if IS_BUSY.get() {
-                std::thread::sleep(NAP);
+            if let Some(nap) = NAP.get() {
+                std::thread::sleep(nap);
             }
         };
         Ok(Self(Some(Builder::new_current_thread().enable_all().on_thread_park(nap).build()?)))
@@ -160,8 +161,9 @@ impl Lane {
                 let late = beats.tick().await.elapsed();
                 self.level.ledger().lagged(late);
             }
-            let busy_chunks = BUSY_CHUNKS_PER_SECOND * (PULSE * PULSES_PER_LOOK).as_secs_f64();
-            IS_BUSY.set((self.chunks() - before) as f64 >= busy_chunks);
+            let rate = (self.chunks() - before) as f64 / (PULSE * PULSES_PER_LOOK).as_secs_f64();
+            let nap = || Duration::from_secs_f64(CHUNKS_A_NAP / rate).min(LONGEST_NAP);
+            NAP.set((rate >= BUSY_CHUNKS_PER_SECOND).then(nap));
         }
     }
 

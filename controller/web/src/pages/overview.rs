@@ -8,9 +8,10 @@ use crate::page::{Content, Page};
 use crate::parts::figures::{Measure, Trust};
 use crate::parts::table::{Cell, Table};
 use crate::source::Data;
+use llmfleet_advice::Records;
 use llmfleet_advice::recommend::{Candidate, Recommendation, recommend};
 use llmfleet_analysis::status::SweepStatus;
-use llmfleet_common::{RecommendInquiry, Route};
+use llmfleet_common::{Focus, RecommendInquiry, Route};
 use maud::{Markup, html};
 use std::collections::HashSet;
 
@@ -29,8 +30,14 @@ fn body<'a>(page: &Page<'a>, data: &Data<'a>) -> Markup {
     if last.is_none() && lines().next().is_none() {
         return page.empty("Nothing has been measured yet.", FIRST_SWEEP);
     }
-    let found = last.as_ref().and_then(|last| history::changes(page, data, Some(last.id)));
-    let (boards, choices) = (boards(page, data), recommendation(page, data));
+    // Each reads the whole ledger.
+    let (records, focus) = (data.records, data.focus(page));
+    let (found, choices) = std::thread::scope(|scope| {
+        let choices = scope.spawn(move || best_choices(records, focus));
+        let found = last.as_ref().and_then(|last| history::changes(page, data, Some(last.id)));
+        (found, choices.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
+    let boards = boards(page, data);
     let variants: HashSet<_> = lines().map(|line| &line.series.variant_key).collect();
     let places: HashSet<_> =
         lines().filter_map(|line| Some(&line.visits().next()?.1.machine.as_ref()?.profile)).collect();
@@ -86,8 +93,12 @@ fn night(page: &Page, last: &SweepStatus) -> String {
 }
 
 pub(super) fn recommendation(page: &Page, data: &Data) -> Option<Recommendation> {
-    let inquiry = RecommendInquiry { focus: data.focus(page), ..RecommendInquiry::default() };
-    recommend(data.records, &inquiry).ok().filter(Recommendation::is_answered)
+    best_choices(data.records, data.focus(page))
+}
+
+fn best_choices(records: &Records, focus: Focus) -> Option<Recommendation> {
+    let inquiry = RecommendInquiry { focus, ..RecommendInquiry::default() };
+    recommend(records, &inquiry).ok().filter(Recommendation::is_answered)
 }
 
 /// The columns that every list of candidates has.
