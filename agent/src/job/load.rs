@@ -65,10 +65,7 @@ impl Work<'_> {
                 Err(error) => return ending_of(error, server).await.map(Err),
             }
         }
-        let mut memory = server.map(Server::peak_memory).unwrap_or_default();
-        if !self.station.machine.hardware.inference_gpus().any(|gpu| gpu.unified) {
-            memory.gpu_bytes = memory.gpu_bytes.max(guard.peak_gpu_bytes());
-        }
+        let memory = self.peak_memory(server, &guard);
         Ok(Ok(Evidence::Load(driver.finish(memory))))
     }
 

@@ -4,7 +4,8 @@ use super::{Flow, Work, failed, traffic};
 use crate::pause::unless_paused;
 use crate::rounds::{Load, Observed, Rounds};
 use llmfleet_common::{
-    BandwidthLimit, Conditions, Ending, Failure, JobOutcome, Order, RoundNews, Scenario, SpeedRun, Test,
+    BandwidthLimit, Conditions, Ending, Failure, JobOutcome, Order, PeakMemory, RoundNews, Scenario,
+    SpeedRun, Test,
 };
 use llmfleet_conditions::{Guard, Workload, cpu_limit};
 use llmfleet_driver::{SpeedDriver, Step, Wanted};
@@ -42,6 +43,14 @@ impl Work<'_> {
             }
             None => Guard::blind(),
         }
+    }
+
+    pub(super) fn peak_memory(&self, server: Option<&Server>, guard: &Guard) -> PeakMemory {
+        let mut memory = server.map(Server::peak_memory).unwrap_or_default();
+        if !self.station.machine.hardware.inference_gpus().any(|gpu| gpu.unified) {
+            memory.gpu_bytes = memory.gpu_bytes.max(guard.peak_gpu_bytes());
+        }
+        memory
     }
 
     pub(super) async fn measure(
@@ -189,10 +198,7 @@ impl Session<'_> {
         let decoding = ended_last.filter_map(|(_, run)| run.timing.decode_us()).max();
         let decode_power = decoding.and_then(|us| self.guard.power(Duration::from_micros(us)));
         let conditions = Conditions { decode_power, ..conditions };
-        let mut memory = self.server.map(Server::peak_memory).unwrap_or_default();
-        if !self.work.station.machine.hardware.inference_gpus().any(|gpu| gpu.unified) {
-            memory.gpu_bytes = memory.gpu_bytes.max(self.guard.peak_gpu_bytes());
-        }
+        let memory = self.work.peak_memory(self.server, &self.guard);
         let observe = |(test, run): (Test, SpeedRun)| {
             let traffic = self
                 .server

@@ -50,6 +50,10 @@ fn failed(cause: impl ToString) -> JobOutcome {
     JobOutcome::Failed(Failure::new(cause))
 }
 
+fn spills_off_the_gpu(server: &Server) -> bool {
+    server.stamp().shortfalls.iter().any(|one| matches!(one, Shortfall::GpuPartlyUsed { .. }))
+}
+
 fn outcome_of(error: llmfleet_runtimes::Error) -> JobOutcome {
     use llmfleet_runtimes::Error::{Install, Runtime, Weights};
     match &error {
@@ -115,11 +119,7 @@ impl Work<'_> {
             match self.start(files, draft, Capacity::of(depth)).await? {
                 Ok(server) => {
                     // A smaller context may let the whole model onto the GPU.
-                    let spills = server
-                        .stamp()
-                        .shortfalls
-                        .iter()
-                        .any(|one| matches!(one, Shortfall::GpuPartlyUsed { .. }));
+                    let spills = spills_off_the_gpu(&server);
                     let orders: Vec<_> =
                         left.extract_if(.., |order| !spills || needs_this_depth(order)).collect();
                     let flow = self

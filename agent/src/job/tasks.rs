@@ -1,10 +1,10 @@
 //! The part of a job beyond the speed matrix: each task, and then any questions, on a server that suits it.
 
-use super::{Flow, Work, failed};
+use super::{Flow, Work, failed, spills_off_the_gpu};
 use crate::rounds::{Load, new_round};
 use llmfleet_artifacts::LocalWeights;
 use llmfleet_common::{
-    Budget, Ending, Evidence, Failure, JobOutcome, Placement, Round, RoundId, RoundNews, Shortfall, Task,
+    Budget, Ending, Evidence, Failure, JobOutcome, Placement, Round, RoundId, RoundNews, Task,
 };
 use llmfleet_inference::Target;
 use llmfleet_process::HostLock;
@@ -146,11 +146,8 @@ impl Work<'_> {
             Source::Endpoint(target) => (target.clone(), None),
             Source::Weights { files, draft } => loop {
                 let can_shrink = may_shrink && capacity.slots > 1;
-                let spills = |server: &Server| {
-                    server.stamp().shortfalls.iter().any(|one| matches!(one, Shortfall::GpuPartlyUsed { .. }))
-                };
                 match self.start(files, *draft, capacity).await? {
-                    Ok(server) if can_shrink && spills(&server) => server.stop().await,
+                    Ok(server) if can_shrink && spills_off_the_gpu(&server) => server.stop().await,
                     Ok(server) => break (server.target(), Some(server)),
                     Err(_) if can_shrink => {}
                     Err(too_large) => return Ok(Err(too_large)),
