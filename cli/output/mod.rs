@@ -3,13 +3,13 @@
 mod progress;
 mod table;
 
+pub(crate) use llmfleet_common::text::{local_time, rough_duration};
 pub(crate) use progress::ProgressLine;
 pub(crate) use table::{Column, Table};
 
 use crate::failure::bad_input;
 use anyhow::Result;
 use console::{Term, style};
-use jiff::{Timestamp, tz::TimeZone};
 use llmfleet_common::text::file_size;
 use std::fmt::Display;
 use std::io::{ErrorKind, IsTerminal, Write};
@@ -85,10 +85,6 @@ pub(crate) fn clear_screen() -> Result<()> {
     if terminal.is_term() { Ok(terminal.clear_screen()?) } else { print("") }
 }
 
-pub(crate) fn local_time(moment: Timestamp) -> String {
-    moment.to_zoned_datetime(TimeZone::system()).strftime("%F %H:%M").to_string()
-}
-
 /// Says something on stderr, beside the answer.
 pub(crate) fn say(text: impl Display) {
     // With stderr gone there is nobody left to tell.
@@ -138,13 +134,4 @@ fn wrap(text: &str, width: usize, indent: &str) -> Vec<String> {
         .subsequent_indent(indent)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::wrap(text, options).into_iter().map(String::from).collect()
-}
-
-/// A duration to the precision that an estimate deserves.
-pub(crate) fn rough_duration(seconds: u64) -> String {
-    match (seconds, (seconds + 30) / 60) {
-        (..=90, _) => format!("{seconds} s"),
-        (_, minutes @ ..=90) => format!("{minutes} min"),
-        (_, minutes) => format!("{} h {:02} min", minutes / 60, minutes % 60),
-    }
 }

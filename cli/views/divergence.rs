@@ -7,6 +7,7 @@ use crate::output::{self, Column, Table};
 use anyhow::Result;
 use llmfleet_analysis::divergence::DivergenceSummary;
 use llmfleet_analysis::tasks::TaskResult;
+use llmfleet_common::text::nats;
 use llmfleet_common::{Ending, Placement, Test, TestKind};
 use serde_json::{Value, json};
 
@@ -118,13 +119,6 @@ fn show_kl(test: Test, results: &[&TaskResult]) -> Result<()> {
 pub(super) fn kl(summary: &DivergenceSummary) -> String {
     let estimate = if summary.top_k.is_some() { "estimate " } else { "" };
     format!("{estimate}{}", ranged(summary.kl, summary.kl_ci95, nats))
-}
-
-fn nats(kl: f64) -> String {
-    // Rounding can leave a divergence a hair below nothing.
-    let kl = kl.max(0.0);
-    let decimals = if kl < 0.01 { 5 } else { 4 };
-    format!("{kl:.decimals$}")
 }
 
 fn ranged(value: Option<f64>, ci95: Option<[f64; 2]>, write: fn(f64) -> String) -> String {

@@ -6,7 +6,7 @@ mod plot;
 
 pub(crate) use live::LiveView;
 
-use super::{figure, grouped, results::heading, runtime_label, some_of};
+use super::{figure, grouped, results::heading, some_of};
 use crate::output::{self, Column, Table, local_time};
 use anyhow::Result;
 use llmfleet_analysis::coverage::Standing;
@@ -64,7 +64,7 @@ fn stamped(result: &TaskResult) -> Row {
 /// Such as `llama.cpp on studio`.
 fn place_of(result: &TaskResult) -> String {
     let machine = result.round.stamp.machine.as_ref().map(|machine| format!(" on {}", machine.name));
-    runtime_label(&result.round.cell.series()) + &machine.unwrap_or_default()
+    result.round.cell.series().serving() + &machine.unwrap_or_default()
 }
 
 /// One for each level, and one for a result that has none.

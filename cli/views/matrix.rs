@@ -1,7 +1,7 @@
 //! The coverage matrix: a row for each variant, and a column for each profile, or each test where there is
 //! one profile.
 
-use super::{grouped, runtime_label};
+use super::grouped;
 use crate::output::{self, Column, Table};
 use anyhow::Result;
 use llmfleet_analysis::coverage::{Coverage, Status};
@@ -75,7 +75,7 @@ pub(super) fn show(coverage: &Coverage, all: bool) -> Result<()> {
     if !all && every_row > MOST_ROWS {
         rows.retain(|row| row.total.covered < row.total.possible);
     }
-    let runtimes: BTreeSet<String> = coverage.lines.iter().map(|line| runtime_label(&line.series)).collect();
+    let runtimes: BTreeSet<String> = coverage.lines.iter().map(|line| line.series.serving()).collect();
     let alike = [places.iter().copied().collect::<Vec<_>>(), runtimes.iter().map(String::as_str).collect()];
     let alike: Vec<&str> = alike.into_iter().filter(|names| names.len() == 1).flatten().collect();
     if !alike.is_empty() {
@@ -112,12 +112,12 @@ fn rows_of(coverage: &Coverage, by_test: bool) -> Vec<MatrixRow<'_>> {
     let subjects = grouped(&coverage.lines, |line| {
         (&line.series.variant_key, &line.series.runtime, &line.series.settings)
     });
-    let first = coverage.lines.first().map(|line| runtime_label(&line.series));
-    let names_runtime = subjects.iter().any(|(_, lines)| Some(runtime_label(&lines[0].series)) != first);
+    let first = coverage.lines.first().map(|line| line.series.serving());
+    let names_runtime = subjects.iter().any(|(_, lines)| Some(lines[0].series.serving()) != first);
     let mut rows = Vec::new();
     for ((key, ..), lines) in subjects {
         let label =
-            if names_runtime { format!("{key} {}", runtime_label(&lines[0].series)) } else { key.clone() };
+            if names_runtime { format!("{key} {}", lines[0].series.serving()) } else { key.clone() };
         let mut row = MatrixRow { label, cells: BTreeMap::new(), total: Sum::default() };
         for (line, verdict) in
             lines.iter().flat_map(|line| line.verdicts.iter().map(move |verdict| (line, verdict)))

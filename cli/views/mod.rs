@@ -17,8 +17,7 @@ pub(crate) mod tasks;
 
 use crate::output::{local_time, rough_duration};
 use llmfleet_analysis::status::{Recurring, SweepStatus};
-use llmfleet_common::text::figure;
-use llmfleet_common::{Series, Settings};
+use llmfleet_common::text::{figure, with_settings};
 
 /// Such as "3 of 24 cells, about 12 min left".
 pub(crate) fn sweep_progress(status: &SweepStatus) -> String {
@@ -35,14 +34,6 @@ pub(crate) fn recurrence(recurring: &Recurring) -> String {
     let next = next
         .map_or("it has no further turn".into(), |next| format!("its next turn is at {}", local_time(next)));
     format!("{name} recurs at `{}` in {}; {next}.", schedule.cron, schedule.timezone)
-}
-
-pub(crate) fn runtime_label(series: &Series) -> String {
-    with_settings(&series.runtime, &series.settings)
-}
-
-fn with_settings(name: &str, settings: &Settings) -> String {
-    format!("{name} {settings}").trim_end().to_owned()
 }
 
 /// The first few, each once, and a count of the others.

@@ -31,6 +31,11 @@ pub struct Series {
 }
 
 impl Series {
+    /// The runtime, with the settings that were asked of it.
+    pub fn serving(&self) -> String {
+        crate::text::with_settings(&self.runtime, &self.settings)
+    }
+
     /// The variants whose weights it loads: its own, then any draft's.
     pub fn variant_keys(&self) -> impl Iterator<Item = &String> {
         std::iter::once(&self.variant_key).chain(&self.settings.draft)

@@ -31,14 +31,42 @@ pub fn csv_delimiter(start: &[u8]) -> u8 {
     header.find(|byte| b",;\t".contains(byte)).unwrap_or(b',')
 }
 
-/// Three significant digits, and every digit before the point.
+/// Three significant digits from 1 on, and every digit before the point.
 pub fn figure(value: f64) -> String {
-    let decimals = match value.abs() {
+    format!("{value:.*}", decimals(value))
+}
+
+/// Those that [`figure`] writes.
+pub fn decimals(value: f64) -> usize {
+    match value.abs() {
         99.95.. => 0,
         9.995.. => 1,
         _ => 2,
-    };
-    format!("{value:.decimals$}")
+    }
+}
+
+/// A KL divergence, which rounding can leave a hair below nothing.
+pub fn nats(kl: f64) -> String {
+    format!("{:.*}", if kl < 0.01 { 5 } else { 4 }, kl.max(0.0))
+}
+
+/// To the minute, in this machine's time zone.
+pub fn local_time(moment: jiff::Timestamp) -> String {
+    moment.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %H:%M").to_string()
+}
+
+/// A duration to the precision that an estimate deserves.
+pub fn rough_duration(seconds: u64) -> String {
+    match (seconds, (seconds + 30) / 60) {
+        (..=90, _) => format!("{seconds} s"),
+        (_, minutes @ ..=90) => format!("{minutes} min"),
+        (_, minutes) => format!("{} h {:02} min", minutes / 60, minutes % 60),
+    }
+}
+
+/// A runtime or a variant, and then the settings that were asked of it, if any.
+pub fn with_settings(name: &str, settings: &impl std::fmt::Display) -> String {
+    format!("{name} {settings}").trim_end().to_owned()
 }
 
 /// A share, to a tenth of a percent.

@@ -6,7 +6,7 @@ use llmfleet_advice::changes::changes;
 use llmfleet_analysis::coverage::Status as CellStatus;
 use llmfleet_analysis::ledger::Entry;
 use llmfleet_analysis::status::SweepStatus;
-use llmfleet_common::text::count;
+use llmfleet_common::text::{count, local_time};
 use llmfleet_common::{ChangesInquiry, FileContext, Placement, Record, RoundId, SweepEnd, SweepId};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -158,7 +158,7 @@ fn failures<Figures>(
 
 fn headline(status: &SweepStatus) -> String {
     let name = status.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
-    let started = status.started_at.to_zoned_datetime(TimeZone::system()).strftime("%F %H:%M").to_string();
+    let started = local_time(status.started_at);
     let sweep = format!("Sweep {}{name} of {started}", status.id.short());
     match status.end {
         Some(SweepEnd::Missed) => format!("{sweep} was missed, since the controller was off or asleep."),

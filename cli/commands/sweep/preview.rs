@@ -124,7 +124,7 @@ pub(super) fn show(coverage: &Coverage, download: u64, command: &str, json: bool
         Column::number("stored"),
     ]);
     let row_of =
-        |line: &&Line| (line.series.variant_key.clone(), views::runtime_label(&line.series), place(line));
+        |line: &&Line| (line.series.variant_key.clone(), line.series.serving(), place(line));
     for ((variant, runtime, place), lines) in views::grouped(&coverage.lines, row_of) {
         let cells = |is_counted: fn(llmfleet_analysis::coverage::Status) -> bool| {
             let counted = lines

@@ -116,7 +116,7 @@ fn name(result: &TaskResult, all: &[&TaskResult]) -> String {
     let namesakes = all.iter().filter(|other| other.round.cell.variant_key == cell.variant_key);
     let differ =
         |part: &dyn Fn(&TaskResult) -> String| namesakes.clone().any(|other| part(other) != part(result));
-    let runtime = |one: &TaskResult| crate::views::runtime_label(&one.round.cell.series());
+    let runtime = |one: &TaskResult| one.round.cell.series().serving();
     let machine = |one: &TaskResult| match (&one.round.cell.placement, &one.round.stamp.machine) {
         (Placement::Pooled { machine: Some(_), .. }, Some(machine)) => machine.name.clone(),
         _ => String::new(),
