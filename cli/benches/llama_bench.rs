@@ -56,8 +56,10 @@ fn main() -> Result<()> {
 }
 
 impl Bench {
+    /// Into an empty store, since a result that differs from an earlier one is measured twice.
     fn sweep(&self, matrix: &str) -> Result<Value> {
-        self.llmfleet.json(&format!("sweep --variant {VARIANT} --runtime llama.cpp --rerun {matrix}"))
+        std::fs::remove_dir_all(self.llmfleet.home.join("controller")).ok();
+        self.llmfleet.json(&format!("sweep --variant {VARIANT} --runtime llama.cpp {matrix}"))
     }
 
     /// With the settings of a result of ours.
