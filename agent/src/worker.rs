@@ -1,6 +1,6 @@
 //! What every agent does: stay connected, take a job, do it, and see its reports delivered.
 
-use crate::job::Work;
+use crate::job::{Bill, Work};
 use crate::link::{Board, Duty, Link};
 use crate::outbox::Outbox;
 use crate::{Error, Station, logs};
@@ -35,6 +35,7 @@ impl Agent {
         outbox: Outbox,
         last_job: Option<LeaseId>,
     ) -> Self {
+        station.runtimes.reap_scratch();
         let board = Board {
             machine: watch::Sender::new(station.machine.clone()),
             duty: watch::Sender::new(last_job.map(|lease| Duty { lease, grant: None, keep: None })),
@@ -150,6 +151,7 @@ impl Agent {
             progress: Arc::new(move |progress| _ = activity.send_replace(Some(progress))),
             log: &log,
             pauses: &self.pauses,
+            bill: Bill::of(job),
         };
         let mut outcome = Box::pin(work.run()).await;
         // A cluster manager signals the runtime and the agent together, and that is no crash.

@@ -1,10 +1,11 @@
-//! Child processes that never outlive their parent, and the locks that processes share.
+//! Child processes that never outlive their parent, their scratch folders, and the locks that processes share.
 
 mod file_lock;
 mod group;
 mod guarded;
 mod host_lock;
 mod run;
+mod scratch;
 mod spec;
 mod tail;
 
@@ -12,6 +13,7 @@ pub use file_lock::FileLock;
 pub use guarded::Guarded;
 pub use host_lock::HostLock;
 pub use run::{Output, run};
+pub use scratch::Scratch;
 pub use spec::Spec;
 pub use tail::{log_tail, text_tail};
 

@@ -2,6 +2,7 @@
 
 use crate::census::Census;
 use crate::jail::{Jail, Tenant};
+use crate::scratch::is_empty;
 use crate::{Ending, Finished, Limit, Limits, Policy, Python, SandboxError, capture};
 use llmfleet_process::HostLock;
 use std::os::unix::process::ExitStatusExt;
@@ -77,7 +78,8 @@ impl ForkServer {
         process.jobs += 1;
         let is_alone =
             forks.map_or_else(|| Census::of(process.jail.group().0, None).tasks == 1, |forks| forks == 1);
-        if is_orderly && is_alone && process.jail.scratch.is_empty() && process.jobs < JOBS_PER_PROCESS {
+        if is_orderly && is_alone && is_empty(process.jail.scratch.path()) && process.jobs < JOBS_PER_PROCESS
+        {
             self.idle = Some(process);
         } else {
             process.jail.close().await;

@@ -5,9 +5,10 @@
 
 use crate::census::Census;
 use crate::platform::{self, Warden};
-use crate::scratch::{Scratch, bytes_in};
+use crate::scratch::{bytes_in, is_empty};
 use crate::{Limit, Limits, Policy, SHELL, SandboxError};
 use llmfleet_common::FileContext;
+use llmfleet_process::Scratch;
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process_group, setrlimit};
 use std::ffi::OsStr;
 use std::io;
@@ -148,7 +149,7 @@ impl Jail {
 
     /// A limit that was passed since the watch last looked.
     pub(crate) async fn breach(&self) -> Option<Limit> {
-        let is_untouched = self.writable.len() == 1 && self.scratch.is_empty();
+        let is_untouched = self.writable.len() == 1 && is_empty(self.scratch.path());
         let most = self.most_disk_bytes;
         (!is_untouched && disk_bytes(&self.writable, most).await > most).then_some(Limit::Disk)
     }

@@ -4,6 +4,7 @@ use crate::Mark;
 use crate::params::Params;
 use crate::text::quote;
 use llmfleet_common::{FileContext, Item, Reply};
+use llmfleet_process::Scratch;
 use llmfleet_sandbox::{Ending, Limits, Policy, Python};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -55,18 +56,16 @@ impl Program {
         item: &Item,
         reply: &Reply,
     ) -> Result<Mark, String> {
-        let save = || {
-            let folder = tempfile::tempdir()?;
-            std::fs::write(folder.path().join("checker"), &self.source).map(|()| folder)
-        };
-        let folder =
-            save().on_file("write a checker in", std::env::temp_dir()).map_err(|error| error.to_string())?;
+        let folder = Scratch::new().map_err(|error| error.to_string())?;
+        let checker = folder.path().join("checker");
+        std::fs::write(&checker, &self.source)
+            .on_file("write", &checker)
+            .map_err(|error| error.to_string())?;
         let (program, options) = match self.interpreter.split_first() {
             Some((program, options)) => (Path::new(program), options),
             None => (python.program.as_path(), &[][..]),
         };
-        let args: Vec<OsString> =
-            options.iter().map(Into::into).chain([folder.path().join("checker").into()]).collect();
+        let args: Vec<OsString> = options.iter().map(Into::into).chain([checker.into()]).collect();
         let policy = Policy {
             readable: python.folders.iter().cloned().chain([folder.path().into()]).collect(),
             limits,
