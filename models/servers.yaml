@@ -1,13 +1,13 @@
 # The runtimes that llmfleet starts from a description. Fields: docs/runtimes.md
 # An entry of the same name under `runtimes:` in agent.yaml changes single fields.
 #
-# Each serves one request at a time, with its prompt cache off where it has a switch for that.
+# Each has its prompt cache off where it has a switch for that.
 
 mlx:
   command:
     [mlx_lm, server, --model, "{model}", --host, "{host}", --port, "{port}",
      --prefill-step-size, "{batch}", --prompt-cache-size, "0",
-     --decode-concurrency, "1", --prompt-concurrency, "1"]
+     --decode-concurrency, "{slots}", --prompt-concurrency, "{slots}"]
   env: {HF_HUB_OFFLINE: "1"}
   ready: /health
   version: [--version]
@@ -28,7 +28,7 @@ mlx:
 vllm:
   command:
     [vllm, serve, "{model}", --host, "{host}", --port, "{port}", --served-model-name, "{model_name}",
-     --max-model-len, "{context}", --max-num-seqs, "1", --max-num-batched-tokens, "{batch}",
+     --max-model-len, "{context}", --max-num-seqs, "{slots}", --max-num-batched-tokens, "{batch}",
      --tensor-parallel-size, "{gpu_count}", --generation-config, vllm,
      --no-enable-prefix-caching, --enable-prompt-tokens-details]
   env: {HF_HUB_OFFLINE: "1", VLLM_NO_USAGE_STATS: "1"}
@@ -49,7 +49,7 @@ vllm:
 sglang:
   command:
     [sglang, serve, --model-path, "{model}", --host, "{host}", --port, "{port}",
-     --served-model-name, "{model_name}", --context-length, "{context}", --max-running-requests, "1",
+     --served-model-name, "{model_name}", --context-length, "{context}", --max-running-requests, "{slots}",
      --chunked-prefill-size, "{batch}", --tp-size, "{gpu_count}", --device, cuda,
      --disable-radix-cache, --enable-cache-report]
   env: {HF_HUB_OFFLINE: "1"}

@@ -1,4 +1,4 @@
-//! Files that may be absent, and scratch folders.
+//! Files that may be absent.
 
 use llmfleet_common::{FileContext, FileError};
 use std::fs;
@@ -10,9 +10,4 @@ pub(crate) fn read_if_present(path: &Path) -> Result<Option<String>, FileError> 
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
         read => read.map(Some).on_file("read", path),
     }
-}
-
-/// Removed when dropped.
-pub(crate) fn scratch_folder() -> Result<tempfile::TempDir, FileError> {
-    tempfile::TempDir::with_prefix("llmfleet-").on_file("create a folder in", std::env::temp_dir())
 }

@@ -2,7 +2,6 @@
 
 use crate::choices::{Choices, PCI_ORDER};
 use crate::fault::checked;
-use crate::files::scratch_folder;
 use crate::load_report::{LoadReport, listed_gpus, llama_cpp_version};
 use crate::offload::expert_bytes_in_ram;
 use crate::predictions::{Predictor, TOOL};
@@ -12,7 +11,7 @@ use crate::server::{Launch, Loaded, MODEL_NAME, percent};
 use crate::service::Service;
 use crate::{Error, Fault};
 use llmfleet_common::{GpuLayers, Hardware, LLAMA_CPP, Settings, Sha256};
-use llmfleet_process::{Spec, run};
+use llmfleet_process::{Scratch, Spec, run};
 use std::net::SocketAddr;
 use std::path::Path;
 
@@ -166,7 +165,7 @@ pub(crate) async fn probe(program: &Path) -> Result<Probe, Error> {
 
 /// The server checks its options and names its CPU features before it finds that there is no model.
 async fn start_without_model(program: &Path, terse_log: bool) -> Result<LoadReport, Error> {
-    let folder = scratch_folder()?;
+    let folder = Scratch::new()?;
     let choices = Choices::new(&Settings::default(), &Hardware::default(), false, 0)?;
     let spec = |address| {
         spec(program, Path::new("/dev/null"), &choices, terse_log, address).args(["--device", "none"])

@@ -43,6 +43,8 @@ pub(crate) struct LoadReport {
     pub gpu_layers: Option<(u32, u32)>,
     /// The buffers that the runtime allocated on its GPUs.
     pub gpu_bytes: Option<u64>,
+    /// Ollama serves some architectures one request at a time, whatever it is told.
+    pub slots: Option<u32>,
     /// Where Ollama's child that holds the model listens.
     pub runner_port: Option<u16>,
 }
@@ -63,8 +65,12 @@ impl LoadReport {
             gpus: gpus(log),
             gpu_layers: layers.and_then(|found| Some((found[1].parse().ok()?, found[2].parse().ok()?))),
             gpu_bytes: gpu_bytes(log),
-            runner_port: last(pattern!(r#"msg="starting runner" .* --model .* --port ([0-9]+)"#))
-                .and_then(|port| port.parse().ok()),
+            slots: last(pattern!(r#"(?: Parallel:|msg="starting llama-server" .* -np )([0-9]+)"#))
+                .and_then(|slots| slots.parse().ok()),
+            runner_port: last(pattern!(
+                r#"msg="starting (?:runner|llama-server)" .* --model .* --port ([0-9]+)"#
+            ))
+            .and_then(|port| port.parse().ok()),
         }
     }
 }
@@ -121,7 +127,9 @@ fn gpu_bytes(log: &str) -> Option<u64> {
 
 /// Reads `llama-server --version`: the build's number and its commit.
 pub(crate) fn llama_cpp_version(output: &str) -> Option<(&str, &str)> {
-    let (_, [number, commit]) = pattern!(r"(?m)^version: ([^ ]+) \((.*)\)").captures(output)?.extract();
+    let semantic = pattern!(r"(?m)^version: [^ ]+ \(build ([0-9]+), commit (.*)\)").captures(output);
+    let found = semantic.or_else(|| pattern!(r"(?m)^version: ([^ ]+) \((.*)\)").captures(output));
+    let (_, [number, commit]) = found?.extract();
     Some((number, commit))
 }
 
@@ -152,7 +160,7 @@ mod tests {
         assert_eq!((report.threads, report.flash_attention), (Some(2), Some(true)));
         assert_eq!((report.kv_type.as_deref(), report.gpu_bytes), (Some("q8_0"), None));
         assert_eq!(report.gpus, []);
-        assert_eq!(report.runner_port, Some(46227));
+        assert_eq!((report.runner_port, report.slots), (Some(46227), Some(1)));
         assert_eq!(
             report.cpu_features.unwrap().join(" "),
             "SSE3 SSSE3 AVX AVX2 F16C FMA BMI2 AVX512 AVX512_VBMI AVX512_VNNI"
@@ -191,6 +199,17 @@ mod tests {
         let ollama =
             r#"msg="inference compute" id=0 library=Metal name=Metal description="Apple M4 Max" libdirs="""#;
         assert_eq!(LoadReport::read(ollama).gpus, [gpu("Metal", "Apple M4 Max")]);
+    }
+
+    /// These follow the format strings too.
+    #[test]
+    fn reads_later_releases() {
+        let report = LoadReport::read(
+            r#"msg="starting llama-server" cmd="/o/llama-server --model /m --port 4711 --host 127.0.0.1 -c 512 -np 1 -b 512""#,
+        );
+        assert_eq!((report.runner_port, report.slots), (Some(4711), Some(1)));
+        let about = "version: 0.4.1-dev (build 10991, commit 930e2fa59)\nbuilt with AppleClang";
+        assert_eq!(llama_cpp_version(about), Some(("10991", "930e2fa59")));
     }
 
     #[test]

@@ -9,11 +9,10 @@ use crate::python::Environment;
 use crate::shortfalls::{GpuShare, shortfalls};
 use crate::{AgentConfig, Error, Kind};
 use llmfleet_artifacts::Library;
-use llmfleet_common::{BuiltInRuntime, Hardware, Home, ModelFacts, ProgressSink, RuntimeOffer, Sha256};
+use llmfleet_common::{BuiltInRuntime, Hardware, Home, ProgressSink, RuntimeOffer};
 use llmfleet_conda::Conda;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 pub struct Runtimes {
     pub(crate) config: AgentConfig,
@@ -24,8 +23,6 @@ pub struct Runtimes {
     python_environments: PathBuf,
     pub(crate) library: Library,
     pub(crate) built_weights: PathBuf,
-    /// Of the weights that have been prepared, by their hash.
-    pub(crate) facts: Mutex<BTreeMap<Sha256, ModelFacts>>,
 }
 
 impl Runtimes {
@@ -40,7 +37,6 @@ impl Runtimes {
             python_environments: home.runtimes().join("python"),
             library,
             built_weights: home.weights().join("built"),
-            facts: Mutex::default(),
         })
     }
 
@@ -49,6 +45,10 @@ impl Runtimes {
     pub fn for_fleet(mut self, versions: &BTreeMap<String, String>) -> Self {
         self.pins.fleet = Some(versions.clone());
         self
+    }
+
+    pub fn hardware(&self) -> &Hardware {
+        &self.hardware
     }
 
     pub fn with_conda(self, conda: Conda) -> Self {

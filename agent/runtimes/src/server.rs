@@ -9,8 +9,9 @@ use crate::shortfalls::{GpuShare, shortfalls};
 use crate::traffic::Traffic;
 use crate::{Error, Fault, Predictor};
 use llmfleet_artifacts::{LocalWeights, gguf::Header};
-use llmfleet_common::{EngineStamp, GpuLayers, Hardware, ModelFacts, PeakMemory, Settings, Sha256};
+use llmfleet_common::{EngineStamp, GpuLayers, Hardware, PeakMemory, Settings, Sha256};
 use llmfleet_inference::{Dialect, Target};
+use llmfleet_process::Scratch;
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, TcpStream};
@@ -33,20 +34,15 @@ pub(crate) struct Launch<'a> {
     pub weights: &'a LocalWeights,
     /// The header of GGUF weights.
     pub header: Option<&'a Header>,
-    pub facts: &'a ModelFacts,
     pub draft: Option<&'a LocalWeights>,
     pub asked: &'a Settings,
     pub choices: &'a Choices,
     pub log: &'a Path,
 }
 
-pub(crate) fn bytes_of(weights: &LocalWeights) -> u64 {
-    weights.files.iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum()
-}
-
 impl Launch<'_> {
     pub(crate) fn limit(&self) -> Duration {
-        let bytes = bytes_of(self.weights);
+        let bytes = self.weights.size_on_disk().unwrap_or(0);
         TIME_TO_START + Duration::from_secs(bytes / SLOWEST_READ_BYTES_PER_SECOND)
     }
 }
@@ -68,7 +64,7 @@ pub(crate) struct Loaded {
     pub traffic: Option<Traffic>,
     /// The group of a container's processes, which are not the service's.
     pub container_group: Option<u32>,
-    pub store: Option<tempfile::TempDir>,
+    pub store: Option<Scratch>,
     pub predictor: Option<Predictor>,
 }
 
@@ -81,7 +77,7 @@ impl Loaded {
             ("gpu_layers", choices.gpu_layers.to_string()),
             ("flash_attention", report.flash_attention.unwrap_or(choices.flash_attention).to_string()),
             ("kv_type", report.kv_type.clone().unwrap_or_else(|| choices.kv_type.clone())),
-            ("slots", choices.slots.to_string()),
+            ("slots", report.slots.unwrap_or(choices.slots).to_string()),
         ];
         Self {
             load_time: service.started.elapsed(),
@@ -112,7 +108,7 @@ pub struct Server {
     runner_port: Option<u16>,
     traffic: Option<Traffic>,
     container_group: Option<u32>,
-    _store: Option<tempfile::TempDir>,
+    _store: Option<Scratch>,
     predictor: Option<Predictor>,
 }
 
@@ -174,8 +170,8 @@ impl Server {
         self.load_time.as_secs_f64() * 1e3
     }
 
-    /// The host's figure is the peak resident size of the process group, and unknown for a container. The GPU's is what the runtime
-    /// says it allocated there.
+    /// The host's figure is the peak resident size of the process group, and unknown for a container. The GPU's is
+    /// what the runtime says it allocated there.
     pub fn peak_memory(&self) -> PeakMemory {
         let host_bytes = self.service.peak_rss().filter(|_| self.container_group.is_none());
         PeakMemory { host_bytes, gpu_bytes: self.gpu_bytes }
@@ -192,11 +188,6 @@ impl Server {
         refused.then(|| {
             self.service.failure("the process that held the model ended, perhaps for lack of memory")
         })
-    }
-
-    /// [`exit_error`](Self::exit_error) as a sentence.
-    pub fn exit_cause(&self) -> Option<String> {
-        self.exit_error().as_ref().map(Error::to_string)
     }
 
     pub fn log_tail(&self) -> String {

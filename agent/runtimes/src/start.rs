@@ -1,13 +1,12 @@
 //! Loads a model on one of the machine's runtimes.
 
 use crate::choices::{Capacity, Choices};
-use crate::server::{Launch, bytes_of};
+use crate::server::Launch;
 use crate::traffic::joined_header;
 use crate::{Error, Kind, Runtimes, Server, described, llama_cpp, offload, ollama};
 use llmfleet_artifacts::LocalWeights;
 use llmfleet_common::{GpuLayers, Settings};
 use std::path::Path;
-use std::sync::PoisonError;
 
 impl Runtimes {
     /// Loads `weights` with room for `depth` tokens of prompt and answer. The runtime must be installed.
@@ -48,7 +47,6 @@ impl Runtimes {
         // A text is embedded in one pass.
         let batch = if embeds { choices.context } else { choices.batch };
         let choices = Choices { slots, embeds, batch, ..choices };
-        let facts = self.facts.lock().unwrap_or_else(PoisonError::into_inner).get(&weights.sha256).cloned();
         let header = joined_header(&weights.files);
         let launch = Launch {
             program: &program,
@@ -57,7 +55,6 @@ impl Runtimes {
             hardware: &self.hardware,
             weights,
             header: header.as_ref(),
-            facts: &facts.unwrap_or_default(),
             draft: draft.filter(|_| settings.draft.is_some()),
             asked: settings,
             choices: &choices,
@@ -84,7 +81,12 @@ fn layer_attempts(kind: &Kind, launch: &Launch) -> Option<Vec<GpuLayers>> {
     }
     let cards = asked.gpus_of(launch.hardware).map(|gpu| gpu.memory_bytes.filter(|_| !gpu.unified));
     let cards = cards.collect::<Option<Vec<_>>>().filter(|cards| !cards.is_empty())?;
-    offload::attempts(launch.header?, choices, &cards, launch.draft.map_or(0, bytes_of))
+    offload::attempts(
+        launch.header?,
+        choices,
+        &cards,
+        launch.draft.and_then(LocalWeights::size_on_disk).unwrap_or(0),
+    )
 }
 
 async fn load(kind: &Kind, launch: &Launch<'_>) -> Result<Server, Error> {

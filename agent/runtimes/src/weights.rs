@@ -1,12 +1,11 @@
 //! Gets a variant's weights onto this machine, and says beforehand what that downloads.
 
-use crate::build::Recipe;
+use crate::build::{Recipe, converter_source};
 use crate::program::{Source, tool_beside};
 use crate::{Error, Kind, Runtimes, build};
 use llmfleet_artifacts::LocalWeights;
 use llmfleet_common::{Origin, ProgressSink, WeightFile, Weights};
 use std::collections::BTreeSet;
-use std::sync::PoisonError;
 
 /// Something that is still to be fetched. Variants that share it give equal values, so a set counts it once.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,7 +28,7 @@ impl Runtimes {
                 if recipe.converted().exists() {
                     file_bytes = 0;
                 } else {
-                    programs.push((&Kind::Ollama, self.source(&Kind::Ollama)));
+                    programs.push((&Kind::Ollama, converter_source()));
                 }
             }
             downloads.insert(Download { id: build::files_id(weights).to_string(), bytes: file_bytes });
@@ -39,11 +38,6 @@ impl Runtimes {
         }));
         downloads.retain(|download| download.bytes > 0);
         downloads
-    }
-
-    /// The total of [`downloads`](Self::downloads).
-    pub async fn download_bytes(&self, runtime: &str, weights: &Weights) -> u64 {
-        self.downloads(runtime, weights).await.iter().map(|download| download.bytes).sum()
     }
 
     /// Whether the weights can load without a download or a build.
@@ -68,10 +62,7 @@ impl Runtimes {
         progress: &ProgressSink,
     ) -> Result<LocalWeights, Error> {
         let Some(recipe) = Recipe::of(weights, &self.built_weights) else {
-            let local = self.library.fetch(weights, progress).await?;
-            let mut facts = self.facts.lock().unwrap_or_else(PoisonError::into_inner);
-            facts.insert(local.sha256.clone(), weights.facts.clone());
-            return Ok(local);
+            return Ok(self.library.fetch(weights, progress).await?);
         };
         let file = recipe.product();
         if !file.exists() {
@@ -80,7 +71,7 @@ impl Runtimes {
         let sha256 = self.library.sha256(&file, progress).await?;
         match weights.required_sha256.clone() {
             Some(required) if required != sha256 => Err(Error::WrongHash { built: sha256, required }),
-            _ => Ok(LocalWeights { files: vec![file], sha256 }),
+            _ => Ok(LocalWeights { files: vec![file], sha256, facts: weights.facts.clone() }),
         }
     }
 

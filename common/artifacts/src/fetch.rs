@@ -4,7 +4,7 @@ use crate::download::Download;
 use crate::hub_cache::CachedRepository;
 use crate::incoming::Lock;
 use crate::{Error, Library, disk, hashing, http, hub, names, ollama};
-use llmfleet_common::{FileContext, Origin, ProgressSink, Sha256, WeightFile, Weights};
+use llmfleet_common::{FileContext, ModelFacts, Origin, ProgressSink, Sha256, WeightFile, Weights};
 use std::fs;
 use std::path::PathBuf;
 use url::Url;
@@ -15,6 +15,7 @@ pub struct LocalWeights {
     pub files: Vec<PathBuf>,
     /// The file's hash, or that of the manifest of several.
     pub sha256: Sha256,
+    pub facts: ModelFacts,
 }
 
 impl LocalWeights {
@@ -77,7 +78,8 @@ impl Library {
         }
         let sha256 = hashing::combined(&weights.files, &hashes);
         check_required(weights, Some(sha256.clone()))?;
-        Ok(LocalWeights { files: self.under_real_names(&weights.files, paths, &sha256)?, sha256 })
+        let files = self.under_real_names(&weights.files, paths, &sha256)?;
+        Ok(LocalWeights { files, sha256, facts: weights.facts.clone() })
     }
 
     /// [`fetch`](Self::fetch) for one file, which keeps no name. The caller [holds](Self::hold) it.

@@ -4,8 +4,10 @@ use super::TIME_FOR_A_STEP;
 use crate::Error;
 use crate::files::read_if_present;
 use crate::ollama::{self, Store, WEIGHTS};
+use crate::pins::Pin;
+use crate::program::Source;
 use crate::server::MODEL_NAME;
-use llmfleet_common::Sha256;
+use llmfleet_common::{Hardware, OLLAMA, Sha256};
 use llmfleet_files::replace;
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
@@ -16,6 +18,11 @@ const CHAT_TEMPLATE: &str = "chat_template.jinja";
 
 /// The maker's files by their names in the repository.
 pub(super) type MakerFiles = BTreeMap<String, PathBuf>;
+
+/// The built-in pin for a CPU, whatever serves on this machine: Ollama 0.34.1 dropped its converter.
+pub(crate) fn converter_source() -> Result<Source, Error> {
+    Ok(Source::Pinned(Pin::for_machine(OLLAMA, &Hardware::default())?.clone()))
+}
 
 /// Returns a file under `work`.
 pub(super) async fn convert(
@@ -58,6 +65,13 @@ fn tokenizer_config(files: &MakerFiles, adds_bos: bool) -> Result<String, Error>
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_pinned_ollama_still_has_its_converter() {
+        let Ok(Source::Pinned(pin)) = converter_source() else { panic!("it is pinned") };
+        let version: Vec<u32> = pin.version.split('.').map(|part| part.parse().unwrap()).collect();
+        assert!(version < vec![0, 34, 1], "give the converter a pin of its own");
+    }
 
     #[test]
     fn a_template_in_a_file_of_its_own_reaches_the_converter() {

@@ -4,6 +4,7 @@ mod convert;
 mod tokenizer;
 mod tools;
 
+pub(crate) use convert::converter_source;
 pub(crate) use tools::TOOLS;
 
 use crate::{Error, Kind, Runtimes};
@@ -110,7 +111,7 @@ impl Runtimes {
         ensure_free_space(work, self.library.missing_bytes(weights).saturating_add(while_converting))?;
         let maker = Weights { required_sha256: None, ..weights.clone() };
         let (converter, fetched) = tokio::try_join!(
-            async { self.provide(&Kind::Ollama, self.source(&Kind::Ollama)?, progress).await },
+            async { self.provide(&Kind::Ollama, converter_source()?, progress).await },
             async { Ok(self.library.fetch(&maker, progress).await?) },
         )?;
         let files: MakerFiles =

@@ -6,13 +6,12 @@
 
 use super::version_in;
 use crate::fault::checked;
-use crate::files::scratch_folder;
 use crate::probe::{PROBE_LIMIT, Probe};
 use crate::server::Launch;
 use crate::service::group_of;
 use crate::{Error, Fault};
 use llmfleet_common::{FileContext, Vendor};
-use llmfleet_process::{Spec, run};
+use llmfleet_process::{Scratch, Spec, run};
 use serde::Deserialize;
 use std::env;
 use std::net::SocketAddr;
@@ -51,7 +50,7 @@ pub(super) struct Contained<'a> {
     mounts: Vec<String>,
     /// As the container sees it.
     pub model: PathBuf,
-    scratch: tempfile::TempDir,
+    scratch: Scratch,
 }
 
 impl Container {
@@ -86,7 +85,7 @@ impl Container {
             let source = field("source", file.canonicalize().on_file("read", file)?);
             mounts.push(format!("--mount=type=bind,{source},{},readonly", field("target", inside(file))));
         }
-        let scratch = scratch_folder()?;
+        let scratch = Scratch::new()?;
         let name = scratch.path().file_name().unwrap_or_default().to_string_lossy().into_owned();
         Ok(Contained { container: self, launch, name, mounts, model: inside(model), scratch })
     }

@@ -11,11 +11,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-const PLACEHOLDERS: [&str; 10] = [
+const PLACEHOLDERS: [&str; 11] = [
     "model",
     "host",
     "port",
     "context",
+    "slots",
     "threads",
     "batch",
     "gpu_layers",
@@ -201,9 +202,9 @@ impl Description {
         self.placeholders().any(|name| name == placeholder)
     }
 
-    /// Whether a plan sets it, and the runtime gets it through the placeholder of that name.
-    pub(crate) fn is_setting(&self, name: &str) -> bool {
-        Settings::DIMENSIONS.iter().any(|(known, _)| *known == name) && self.uses(name)
+    /// Whether it is a setting that the runtime gets through the placeholder of that name.
+    pub(crate) fn is_stamped(&self, name: &str) -> bool {
+        (name == "slots" || Settings::DIMENSIONS.iter().any(|(known, _)| *known == name)) && self.uses(name)
     }
 
     /// What it cannot honour of the setting `name`, which has `values`.

@@ -58,13 +58,13 @@ pub(crate) async fn start(
     first: &Path,
 ) -> Result<Loaded, Error> {
     let folder = ModelFolder::of(launch.weights);
-    let context = launch.choices.context.min(launch.facts.context_length.unwrap_or(u32::MAX));
+    let context = launch.choices.context.min(launch.weights.facts.context_length.unwrap_or(u32::MAX));
     let (option_args, mut settings) = description.options_for(launch.asked);
     let mut values = placeholders(description, launch, context);
     settings.extend(
         values
             .iter()
-            .filter(|(name, _)| description.is_setting(name))
+            .filter(|(name, _)| description.is_stamped(name))
             .map(|(name, value)| ((*name).to_owned(), value.clone())),
     );
     let model = folder.as_ref().map_or(first, |folder| &folder.path);
@@ -119,7 +119,7 @@ pub(crate) async fn start(
     }
     if let Some(folder) = folder {
         loaded.chat_template_sha256 = folder.chat_template().map(Sha256::of);
-        let kv_bytes = launch.facts.kv_bytes_per_token;
+        let kv_bytes = launch.weights.facts.kv_bytes_per_token;
         loaded.traffic =
             kv_bytes.and_then(|bytes| Traffic::of_safetensors(&launch.weights.files, &folder.config, bytes));
     }
@@ -138,6 +138,7 @@ fn placeholders(description: &Description, launch: &Launch, context: u32) -> BTr
         ("model_name", description.model_name.clone()),
         ("program_folder", folder.unwrap_or_default()),
         ("context", context.to_string()),
+        ("slots", choices.slots.to_string()),
         ("threads", choices.threads.to_string()),
         ("batch", asked.batch.or(description.batch).unwrap_or(choices.batch).to_string()),
         ("gpu_layers", choices.gpu_layer_count().to_string()),

@@ -7,14 +7,13 @@ mod template;
 pub(crate) use store::{Store, WEIGHTS};
 
 use crate::Error;
-use crate::files::scratch_folder;
 use crate::load_report::LoadReport;
 use crate::probe::{PROBE_LIMIT, Probe};
 use crate::server::{Launch, Loaded, MODEL_NAME, percent};
 use crate::service::Service;
 use llmfleet_common::OLLAMA;
 use llmfleet_inference::Dialect;
-use llmfleet_process::Spec;
+use llmfleet_process::{Scratch, Spec};
 use serde_json::{Map, json};
 use std::net::SocketAddr;
 use std::path::Path;
@@ -34,6 +33,9 @@ pub(crate) async fn serve(
         ("OLLAMA_MAX_LOADED_MODELS", "1"),
         ("OLLAMA_NOPRUNE", "1"),
         ("OLLAMA_NO_CLOUD", "1"),
+        // Later releases serve through llama-server, whose saved prompts would add up to 8 GB to the peak.
+        ("LLAMA_ARG_CACHE_RAM", "0"),
+        ("LLAMA_ARG_CTX_CHECKPOINTS", "0"),
     ];
     let spec = |address: SocketAddr| {
         let spec = Spec::new(program).arg("serve").env("OLLAMA_HOST", address.to_string());
@@ -48,7 +50,7 @@ pub(crate) async fn serve(
 
 pub(crate) async fn start(launch: &Launch<'_>, file: &Path) -> Result<Loaded, Error> {
     let choices = launch.choices;
-    let folder = scratch_folder()?;
+    let folder = Scratch::new()?;
     let store = Store { folder: folder.path().to_owned() };
     let model = model::add(&store, file, &launch.weights.sha256)?;
     let gpu_variables = choices.gpu_variables(launch.hardware)?;
@@ -95,7 +97,7 @@ pub(crate) async fn start(launch: &Launch<'_>, file: &Path) -> Result<Loaded, Er
 
 /// The daemon looks for GPUs before it answers. It names its CPU features only once a model loads.
 pub(crate) async fn probe(program: &Path) -> Result<Probe, Error> {
-    let folder = scratch_folder()?;
+    let folder = Scratch::new()?;
     let store = Store { folder: folder.path().to_owned() };
     let service = serve(program, &store, &[], &folder.path().join("log"), PROBE_LIMIT).await?;
     let version = service.get("/api/version").await?["version"].as_str().map(str::to_owned);

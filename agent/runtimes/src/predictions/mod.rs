@@ -10,9 +10,9 @@ use crate::{Error, Fault, Runtimes};
 use llmfleet_artifacts::{LocalWeights, ensure_free_space};
 use llmfleet_common::text::file_size;
 use llmfleet_common::{DivergenceTest, FileContext};
-use llmfleet_process::{Spec, run};
+use llmfleet_process::{Scratch, Spec, run};
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub(crate) const TOOL: &str = "llama-perplexity";
@@ -34,6 +34,18 @@ pub fn vocabulary_mismatch(one: &LocalWeights, other: &LocalWeights) -> Result<O
 }
 
 impl Runtimes {
+    /// Removes the scratch folders that killed processes left.
+    pub fn reap_scratch(&self) {
+        for parent in [std::env::temp_dir(), self.predictions_folder()] {
+            Scratch::reap(&parent);
+        }
+    }
+
+    /// Beside the weights, since the temporary folder may be small or in RAM.
+    fn predictions_folder(&self) -> PathBuf {
+        self.built_weights.with_file_name("predictions")
+    }
+
     /// Reads `chunks` whole chunks of `text`. It first makes sure of room for `files` such results.
     pub async fn predict(
         &self,
@@ -56,11 +68,10 @@ impl Runtimes {
                 MOST_BYTES / chunk_bytes
             )));
         }
-        let parent = self.built_weights.with_file_name("predictions");
+        let parent = self.predictions_folder();
         fs::create_dir_all(&parent).on_file("create", &parent)?;
-        remove_leftovers(&parent);
         ensure_free_space(&parent, files * bytes)?;
-        let folder = tempfile::tempdir_in(&parent).on_file("create a folder in", &parent)?;
+        let folder = Scratch::within(&parent)?;
         let (input, output) = (folder.path().join("text"), folder.path().join("predictions"));
         // The tool drops one line end.
         fs::write(&input, format!("{text}\n")).on_file("write", &input)?;
@@ -82,15 +93,5 @@ impl Runtimes {
             ),
             log_tail: said.tail(),
         })
-    }
-}
-
-/// Those of a process that was killed. Failing to is no reason to stop.
-fn remove_leftovers(parent: &Path) {
-    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-        let age = entry.metadata().and_then(|folder| folder.modified()).ok().and_then(|at| at.elapsed().ok());
-        if age.is_some_and(|age| age > TIME_LIMIT) {
-            let _ = fs::remove_dir_all(entry.path());
-        }
     }
 }

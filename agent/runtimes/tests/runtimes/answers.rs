@@ -10,7 +10,7 @@ use llmfleet_runtimes::{Capacity, endpoint_target};
 const FRANCE: &str = "What is the capital of France?";
 
 async fn reply(client: &Client, ask: Ask) -> Result<Reply, Error> {
-    client.answer(&Question { ask, repeat: 0 }).await
+    client.answer(&Question::new(ask, 0)).await
 }
 
 #[tokio::test]

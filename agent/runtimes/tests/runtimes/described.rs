@@ -1,11 +1,11 @@
 //! Runtimes described in `agent.yaml`. A script notes how it was started, and a mock answers on its port.
 
 use crate::write_script;
-use llmfleet_artifacts::{Library, LocalWeights};
-use llmfleet_common::{Hardware, Home, RuntimeOffer, Settings, Sha256, Shortfall};
+use llmfleet_artifacts::Library;
+use llmfleet_common::{Hardware, Home, RuntimeOffer, Settings, Shortfall};
 use llmfleet_inference::{Client, Prompt, Request};
 use llmfleet_mock::{Behavior, MockEndpoint};
-use llmfleet_runtimes::{Error, Runtimes, Server};
+use llmfleet_runtimes::{Capacity, Error, Runtimes, Server};
 use serde_json::{Value, json};
 use std::fs;
 use std::path::PathBuf;
@@ -46,10 +46,13 @@ impl Lab {
     }
 
     async fn load(&self, entry: &str, settings: Value) -> Result<Server, Error> {
-        let weights =
-            LocalWeights { files: vec![self.path("my {model}/config.json")], sha256: Sha256::of("") };
+        let mut weights = crate::local(vec![self.path("my {model}/config.json")]);
+        weights.facts.context_length = Some(500);
+        let capacity = Capacity { slots: 6, ..Capacity::of(384) };
         let settings: Settings = serde_json::from_value(settings).unwrap();
-        self.runtimes(entry).start("own", &weights, &settings, 384, &self.path("log")).await
+        self.runtimes(entry)
+            .start_with_draft("own", &weights, None, &settings, capacity, &self.path("log"))
+            .await
     }
 
     /// Also returns what the script noted.
@@ -89,7 +92,7 @@ async fn a_described_runtime_starts_as_written_and_answers() {
         options: {flash_attention: {true: [--fa], false: []}}, defaults: {flash_attention: true}}"#;
     let (server, mock, noted) = lab.start(entry, json!({"threads": 3})).await;
     assert!(
-        noted.contains("/my {model} --port ") && noted.contains(r#"-c 512 -t 3 {"a":1} --fa "#),
+        noted.contains("/my {model} --port ") && noted.contains(r#"-c 500 -t 3 {"a":1} --fa "#),
         "{noted}"
     );
     let stamp = server.stamp();
@@ -110,6 +113,7 @@ async fn a_fall_to_the_cpu_is_caught_and_reserved_memory_is_labelled() {
     let settings = || json!({"gpus": [1], "kv_type": "fp8"});
     let (fallen, _mock, noted) = Lab::new().start("{like: vllm, program: engine}", settings()).await;
     assert!(noted.contains("--tensor-parallel-size 1 ") && noted.contains("--kv-cache-dtype fp8"), "{noted}");
+    assert_eq!((word_after("--max-num-seqs ", &noted), &*fallen.stamp().settings["slots"]), ("6", "6"));
     assert!(!word_after("visible=", &noted).contains(','), "{noted}");
     assert_eq!((fallen.stamp().gpu_percent(), fallen.stamp().shortfalls.len()), (Some(0), 1));
 

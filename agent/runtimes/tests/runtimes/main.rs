@@ -5,7 +5,7 @@ mod described;
 mod real;
 mod scripts;
 
-use llmfleet_artifacts::Library;
+use llmfleet_artifacts::{Library, LocalWeights};
 use llmfleet_common::{Home, ProgressSink};
 use llmfleet_runtimes::Runtimes;
 use std::sync::Arc;
@@ -26,3 +26,7 @@ fn silent() -> ProgressSink {
 }
 
 const PINNED: &str = "runtimes: {llama.cpp: {pinned: true}, ollama: {pinned: true}, mlx: {pinned: true}}\n";
+
+fn local(files: Vec<std::path::PathBuf>) -> LocalWeights {
+    LocalWeights { files, sha256: llmfleet_common::Sha256::of(""), facts: Default::default() }
+}

@@ -78,7 +78,7 @@ async fn mlx_installs_itself_forces_the_length_and_caches_nothing() {
     }
     server.stop().await;
 
-    let broken = LocalWeights { files: vec![scratch.path().join("config.json")], sha256: Sha256::of("") };
+    let broken = crate::local(vec![scratch.path().join("config.json")]);
     fs::write(&broken.files[0], "{}").unwrap();
     let error = runtimes.start("mlx", &broken, &Settings::default(), 128, &log).await.err().unwrap();
     assert!(error.to_string().contains("safetensors"), "{error}");
@@ -175,7 +175,7 @@ async fn serve(runtimes: &Runtimes, runtime: &str, weights: &LocalWeights, home:
     // The model's table is tied to its output, so a token reads all of the file but its header.
     let unread = weights.files[0].metadata().unwrap().len() - server.bytes_per_token(0).unwrap();
     assert!(unread < 2_500_000, "{unread}");
-    assert_eq!(server.exit_cause(), None);
+    assert!(server.exit_error().is_none());
     server.stop().await;
     assert!(client.generate(&request).await.is_err());
     (answer.timing.prompt_tokens.unwrap(), stamp.chat_template_sha256.unwrap())
@@ -191,7 +191,7 @@ async fn the_end_of_ollamas_runner_is_noticed(runtimes: &Runtimes, weights: &Loc
     let http = reqwest::Client::builder().no_proxy().build().unwrap();
     http.post(format!("{}/api/generate", server.target().url)).json(&unload).send().await.unwrap();
     let noticed = async {
-        while server.exit_cause().is_none() {
+        while server.exit_error().is_none() {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
     };
@@ -207,7 +207,8 @@ async fn bad_files_are_explained(runtimes: &Runtimes, good: &LocalWeights, home:
         unknown[at..at + 5].copy_from_slice(b"zebra");
     }
     for (bytes, advice) in [(&whole[..whole.len() / 2], "again"), (&unknown, "llmfleet runtimes update")] {
-        let bad = LocalWeights { files: vec![folder.path().join("bad.gguf")], sha256: Sha256::of(advice) };
+        let bad =
+            LocalWeights { sha256: Sha256::of(advice), ..crate::local(vec![folder.path().join("bad.gguf")]) };
         fs::write(&bad.files[0], bytes).unwrap();
         for runtime in [LLAMA_CPP, OLLAMA] {
             let log = home.logs().join("bad.log");

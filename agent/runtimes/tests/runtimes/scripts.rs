@@ -1,7 +1,6 @@
 //! Programs that are missing, old or failing. Nothing here uses the network.
 
 use crate::{PINNED, runtimes_of, silent, write_script};
-use llmfleet_artifacts::LocalWeights;
 use llmfleet_common::{
     Home, LLAMA_CPP, ModelFacts, OLLAMA, Origin, ProgramOrigin, Settings, Sha256, WeightFile, Weights,
 };
@@ -41,7 +40,7 @@ impl Scripted {
     }
 
     async fn start_error(&self, runtime: &str, files: &[&str]) -> Error {
-        let weights = LocalWeights { files: files.iter().map(Into::into).collect(), sha256: Sha256::of("") };
+        let weights = crate::local(files.iter().map(Into::into).collect());
         let log = self.folder.path().join("log");
         self.runtimes.start(runtime, &weights, &Settings::default(), 384, &log).await.err().unwrap()
     }
@@ -114,6 +113,13 @@ async fn the_quantizations_of_one_model_share_their_downloads() {
     }
     let both_runtimes: u64 = runtimes.offers().await[..2].iter().map(|offer| offer.download_bytes).sum();
     assert_eq!(all.iter().map(|download| download.bytes).sum::<u64>(), both_runtimes + 1234);
+
+    // The machine's own Ollama may be too new to convert.
+    let own = runtimes_of(&Home::new(folder.path()), "runtimes: {ollama: {program: /bin/sh}}");
+    let (id, build) = (Sha256::of(""), Some("F16".into()));
+    let weights =
+        Weights { id, files: vec![file], build, required_sha256: None, facts: ModelFacts::default() };
+    assert!(own.downloads(OLLAMA, &weights).await.iter().any(|download| download.id == OLLAMA));
 }
 
 #[tokio::test]

@@ -68,7 +68,9 @@ async fn shards_lie_side_by_side_and_hash_alike_wherever_they_came_from() {
     let own = variant(Source::File { path: world.write(second, shard(1)) });
     assert_says(&world.refusal(&own).await, &[first, "no such file"]);
     let files = vec![world.write(first, shard(0)), world.path(second)];
-    assert_eq!(world.pull(&own).await.unwrap(), LocalWeights { files, sha256: Sha256::of(&manifest) });
+    let LocalWeights { files: pulled, sha256, facts } = world.pull(&own).await.unwrap();
+    assert_eq!((pulled, sha256), (files, Sha256::of(&manifest)));
+    assert!(facts.weight_bytes > 0);
 
     world.server.content().files.remove(&format!("Q8_0/{second}"));
     assert_says(&world.refusal(&on_hub(Some("*"))).await, &[second, "every shard"]);

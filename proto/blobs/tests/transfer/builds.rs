@@ -20,7 +20,8 @@ async fn build(agent: &Agent, weights: &Weights, builds: &AtomicU8) -> LocalWeig
         agent.library.fetch(weights, &quiet()).await?;
         let product = content(builds.fetch_add(1, Ordering::Relaxed), 2 * MIB);
         let path = write(agent.home.weights().join("built/abc/Q8_0.gguf"), &product);
-        Ok::<_, llmfleet_artifacts::Error>(LocalWeights { files: vec![path], sha256: Sha256::of(product) })
+        let (sha256, facts) = (Sha256::of(product), weights.facts.clone());
+        Ok::<_, llmfleet_artifacts::Error>(LocalWeights { files: vec![path], sha256, facts })
     };
     agent.supplier.prepare(weights, &quiet(), build).await.unwrap()
 }
