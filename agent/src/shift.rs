@@ -41,7 +41,8 @@ impl Shift {
     }
 
     pub(crate) fn readiness(&self, is_draining: bool) -> Readiness {
-        let (now, own) = (Timestamp::now(), self.config.borrow().readiness(Timestamp::now()));
+        let now = Timestamp::now();
+        let own = self.config.borrow().readiness(now, llmfleet_hardware::on_battery);
         let trouble = self
             .trouble
             .borrow()

@@ -40,8 +40,8 @@ pub async fn cpu_limit(
     let is_clean = guard.take_note().await.spoilers.is_empty();
     let kind = if is_clean { LimitKind::CpuRead } else { LimitKind::BusyCpuRead };
     let limit = BandwidthLimit { gbps: measured.median, kind };
-    if let Err(cause) = fs::write(cache, serde_json::json!((machine, limit)).to_string()) {
-        tracing::warn!("cannot write {}, so bandwidth will be measured again: {cause}", cache.display());
+    if let Err(error) = llmfleet_files::replace(cache, serde_json::json!((machine, limit)).to_string()) {
+        tracing::warn!("{error}, so bandwidth will be measured again");
     }
     Some(limit)
 }

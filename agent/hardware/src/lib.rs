@@ -38,6 +38,11 @@ pub fn detect() -> Hardware {
     machine.hardware
 }
 
+/// Whether the machine draws on its battery now. It starts no program.
+pub fn on_battery() -> bool {
+    interpret::on_battery(&read::power_source()) == Some(true)
+}
+
 impl Capture {
     /// What [`detect`] reads, and the sensors too. It holds no serial number or other identifier.
     pub fn of_this_machine() -> Self {

@@ -2,7 +2,6 @@
 
 use crate::hours::{Hours, Range, Verdict};
 use crate::pause::Service;
-use crate::power;
 use jiff::{Timestamp, tz::TimeZone};
 use llmfleet_common::Readiness;
 use serde::Deserialize;
@@ -23,12 +22,8 @@ pub struct Config {
 }
 
 impl Config {
-    /// Starts no program, and reads the power source only under `only_on_mains`.
-    pub fn readiness(&self, now: Timestamp) -> Readiness {
-        self.readiness_with(now, power::on_battery)
-    }
-
-    fn readiness_with(&self, now: Timestamp, on_battery: impl Fn() -> bool) -> Readiness {
+    /// Asks `on_battery` only under `only_on_mains`.
+    pub fn readiness(&self, now: Timestamp, on_battery: impl Fn() -> bool) -> Readiness {
         let resting = |why: String| Readiness { resting: Some(why), seconds_left: None };
         let seconds_left = match self.hours().map(|hours| hours.at(now)) {
             None | Some(Verdict::Always) => None,
@@ -122,7 +117,7 @@ pub(crate) mod tests {
     }
 
     fn at(text: &str, now: &str, on_battery: bool) -> (Option<String>, Option<u64>) {
-        let readiness = parse(text).unwrap().readiness_with(now.parse().unwrap(), || on_battery);
+        let readiness = parse(text).unwrap().readiness(now.parse().unwrap(), || on_battery);
         (readiness.resting, readiness.seconds_left)
     }
 

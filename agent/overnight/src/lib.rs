@@ -6,7 +6,6 @@ mod config;
 pub mod env_file;
 mod hours;
 mod pause;
-mod power;
 
 pub use awake::KeepAwake;
 pub use cluster::{cluster_labels, slurm_end};

@@ -29,7 +29,7 @@ pub(super) fn of(capture: &Capture, gpus: &[Gpu]) -> Conditions {
         thermal: gpus.iter().map(|gpu| gpu.thermal).chain([cpu, pressure, intel_mac]).flatten().max(),
         cpu_temperature_c,
         gpu_temperature_c: gpus.iter().filter_map(|gpu| gpu.temperature_c).reduce(f64::max),
-        power_source: on_battery(capture, &pmset).map(|on_battery| if on_battery { "battery" } else { "ac" }),
+        power_source: on_battery(capture).map(|on_battery| if on_battery { "battery" } else { "ac" }),
         power_mode: mode.or(capture.file(PLATFORM_PROFILE)).and_then(|mode| match mode {
             "0" | "balanced" | "balanced-performance" => Some("automatic"),
             "1" | "low-power" | "quiet" | "cool" => Some("low"),
@@ -62,8 +62,8 @@ pub(super) fn hottest(capture: &Capture, folders: &[&str]) -> (Option<f64>, Opti
     (readings.iter().map(|&(now, _)| now).reduce(f64::max), verdicts.max())
 }
 
-fn on_battery(capture: &Capture, pmset: &str) -> Option<bool> {
-    if let Some((_, source)) = pmset.split_once("drawing from '") {
+pub(crate) fn on_battery(capture: &Capture) -> Option<bool> {
+    if let Some((_, source)) = capture.outputs(PMSET).find_map(|text| text.split_once("drawing from '")) {
         return Some(!source.starts_with("AC Power"));
     }
     let statuses = capture.children("/sys/class/power_supply").into_iter().filter_map(|supply| {
@@ -74,4 +74,18 @@ fn on_battery(capture: &Capture, pmset: &str) -> Option<bool> {
         })
     });
     statuses.map(|status| status == "Discharging").max()
+}
+
+#[test]
+fn only_the_machines_own_battery_counts() {
+    let mut capture = Capture::default();
+    let mut add = |name: &str, scope: &str, status: &str| {
+        let files = [("type", "Battery"), ("scope", scope), ("status", status)];
+        let files = files.map(|(file, word)| (format!("/sys/class/power_supply/{name}/{file}"), word.into()));
+        capture.system_files.extend(files);
+        on_battery(&capture)
+    };
+    assert_eq!(add("mouse", "Device", "Discharging"), None);
+    assert_eq!(add("BAT0", "System", "Not charging"), Some(false));
+    assert_eq!(add("BAT1", "System", "Discharging"), Some(true));
 }

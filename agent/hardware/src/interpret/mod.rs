@@ -21,6 +21,8 @@ pub(crate) use {
     pci_gpus::KFD_NODES,
 };
 
+pub(crate) use conditions::on_battery;
+
 use crate::capture::{PROBLEMS, STATED_PEAK};
 use crate::{Capture, Description, Gpu, PEAK_VARIABLE, Peak, PeakOrigin};
 use std::str::FromStr;

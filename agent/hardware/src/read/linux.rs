@@ -73,6 +73,10 @@ pub(super) fn cpu_sensor_paths() -> Vec<String> {
     within(&cpu_sensors, &["name", "temp*_input", "temp*_crit"])
 }
 
+pub(crate) fn power_source() -> Capture {
+    copy(supply_paths())
+}
+
 pub(super) fn supply_paths() -> Vec<String> {
     let mut paths = within(&expand("/sys/class/power_supply/*"), &["type", "status", "scope"]);
     paths.push(PLATFORM_PROFILE.into());

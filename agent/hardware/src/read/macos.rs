@@ -8,12 +8,16 @@ use std::ffi::{c_char, c_int};
 
 /// Only lines that hold one of these are kept, since the others name units and programs.
 const IOREG_KEYS: [&str; 3] = ["\"model\"", "gpu-core-count", "NumANECores"];
-const PMSET_KEYS: [&str; 2] = ["drawing from", "powermode"];
 
 unsafe extern "C" {
     fn notify_register_check(name: *const c_char, token: *mut c_int) -> u32;
     fn notify_get_state(token: c_int, state: *mut u64) -> u32;
     safe fn notify_cancel(token: c_int) -> u32;
+}
+
+#[link(name = "IOKit", kind = "framework")]
+unsafe extern "C" {
+    safe fn IOPSGetTimeRemainingEstimate() -> f64;
 }
 
 pub(super) fn readers(sensors: Sensors) -> Vec<Reader> {
@@ -26,18 +30,22 @@ pub(super) fn readers(sensors: Sensors) -> Vec<Reader> {
         ("pmset", power_mode),
     ];
     if sensors == Sensors::Read {
-        readers.push(("pmset", power_source));
+        readers.push(("the power supply", power_source));
         readers.push(("the thermal notification", thermal_pressure));
     }
     readers
 }
 
-pub(super) fn power_source() -> Capture {
-    printed("pmset-batt.txt", "/usr/bin/pmset", &["-g", "batt"], &PMSET_KEYS)
+/// In the words of `pmset -g batt`.
+pub(crate) fn power_source() -> Capture {
+    /// `kIOPSTimeRemainingUnlimited` of IOPowerSources.h.
+    const ON_MAINS: f64 = -2.0;
+    let source = if IOPSGetTimeRemainingEstimate() == ON_MAINS { "AC" } else { "Battery" };
+    Capture::with_output("pmset-batt.txt", format!("Now drawing from '{source} Power'\n"))
 }
 
 pub(super) fn power_mode() -> Capture {
-    printed("pmset-g.txt", "/usr/bin/pmset", &["-g"], &PMSET_KEYS)
+    printed("pmset-g.txt", "/usr/bin/pmset", &["-g"], &["powermode"])
 }
 
 pub(super) fn ioreg(name: &str, class: &str, keys: &[&str]) -> Capture {

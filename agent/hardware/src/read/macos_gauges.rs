@@ -43,7 +43,7 @@ pub(crate) fn gauges(workload: &Workload) -> Vec<Source> {
         Source::new("the kernel", Pace::Always, move || counters(host, group).unwrap_or_default()),
         Source::new("the thermal notification", Pace::Always, thermal_pressure),
         Source::new("the SMC", Pace::Always, move || watts().unwrap_or_default()),
-        Source::new("pmset", Pace::Every(TOOL_PERIOD), power_source),
+        Source::new("the power supply", Pace::Always, power_source),
         Source::new("pmset", Pace::Every(TOOL_PERIOD), power_mode),
     ];
     let gpu_load = || ioreg("ioreg-accelerator.txt", "AGXAccelerator", &["Device Utilization"]);

@@ -14,9 +14,13 @@ mod nvidia;
 mod nvml_child;
 
 #[cfg(target_os = "linux")]
+pub(crate) use linux::power_source;
+#[cfg(target_os = "linux")]
 use linux::readers;
 #[cfg(target_os = "linux")]
 pub(crate) use linux_gauges::gauges;
+#[cfg(target_os = "macos")]
+pub(crate) use macos::power_source;
 #[cfg(target_os = "macos")]
 use macos::readers;
 #[cfg(target_os = "macos")]

@@ -4,8 +4,8 @@
 
 use crate::{Error, Result};
 use llmfleet_common::FileContext;
+use llmfleet_files::write_secret;
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -58,15 +58,8 @@ impl Ledger {
         let newest =
             scripts_in(&self.folder).first().and_then(|file| file.file_stem()?.to_str()?.parse().ok());
         let number = newest.map_or(FIRST_NUMBER, |newest: u32| newest.saturating_sub(1));
-        let (draft, file) = (self.folder.join("draft"), self.folder.join(format!("{number:06}.sh")));
-        let write = || {
-            let mut written = File::create(&draft)?;
-            write!(written, "# {service}\n{script}")?;
-            written.sync_all()?;
-            fs::rename(&draft, &file)
-        };
-        write().on_file("write", &file)?;
-        sync(&self.folder)?;
+        let file = self.folder.join(format!("{number:06}.sh"));
+        write_secret(&file, format!("# {service}\n{script}").as_bytes())?;
         Ok(file)
     }
 
