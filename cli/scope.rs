@@ -133,6 +133,9 @@ impl Scope {
         }
         plan.skips_speed |= self.tasks.name_tests();
         plan.tasks = tasks;
+        if !self.tasks.name_tests() && left_out.is_empty() {
+            check_only(&plan)?;
+        }
         let flags = self.filters.selection();
         let flagged = registry.select(&flags).map_err(bad_input)?;
         let mut variants = registry.select(&plan.selection).map_err(bad_input)?;
@@ -221,12 +224,13 @@ impl Chosen {
     /// only assist come last.
     pub(crate) fn variants(&self, context: &Context, measured: &BTreeSet<String>) -> Vec<Variant> {
         let library = context.library();
+        let only_embeds =
+            |variant: &Variant| library.pinned(variant).is_some_and(|weights| weights.facts.only_embeds);
         let is_own = |variant: &&Variant| {
             self.is_named
                 || !self.registry.is_built_in(&variant.key)
                 || measured.contains(&variant.key)
-                // An embedder is held for its help, and generates nothing.
-                || (library.holds(variant) && !variant.model_id.contains("embedding"))
+                || (library.holds(variant) && !only_embeds(variant))
         };
         let own: Vec<_> = self.keys.iter().filter_map(|key| self.registry.get(key)).filter(is_own).collect();
         let drafts = self.plan.assistants.iter().filter(|_| !own.is_empty());
@@ -254,6 +258,17 @@ fn read_plan(path: &Path, registry: &Registry) -> Result<(Plan, String)> {
     let mut plan = parse_plan(&text, path, registry).map_err(bad_input)?;
     plan.name = plan.name.or_else(|| Some(path.file_stem()?.to_string_lossy().into()));
     Ok((plan, text))
+}
+
+/// A misspelt name would leave its test to every variant.
+fn check_only(plan: &Plan) -> Result<()> {
+    let names: Vec<_> = plan.tasks.iter().map(|task| task.name().to_lowercase()).collect();
+    let known = || names.iter().map(String::as_str).chain([Plan::SPEED]);
+    let Some(name) = plan.only.keys().find(|name| known().all(|own| own != *name)) else { return Ok(()) };
+    let near = nearest(name, known()).unwrap_or_default();
+    Err(bad_input(format!(
+        "the plan's `only` names `{name}`, which is none of its tests; did you mean `{near}`?"
+    )))
 }
 
 /// Selectors that pick the machines which both lists pick.

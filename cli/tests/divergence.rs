@@ -63,6 +63,14 @@ fn each_machine_is_compared_with_the_others() {
 }
 
 #[test]
+fn a_model_that_only_embeds_is_not_timed() {
+    let sandbox = Sandbox::with_models(&["vectors"]);
+    sandbox.write("weights/vectors.gguf", TinyGguf::default().with_integer("llama.pooling_type", 1).bytes());
+    let outcome = sandbox.run(&words("sweep --prompt 64 --gen 16 --yes"));
+    assert!(unwrapped(&format!("{} {}", outcome.stdout, outcome.stderr)).contains("it only embeds"));
+}
+
+#[test]
 fn another_tokenizer_gets_no_figure_and_the_reason() {
     let sandbox = Sandbox::with_models(&["base", "alien"]);
     for (key, last) in [("base", "c"), ("alien", "z")] {
@@ -102,7 +110,7 @@ fn find(folder: &Path, name: &str) -> Option<PathBuf> {
 #[test]
 #[ignore = "downloads a model and two runtimes"]
 fn quantizations_come_out_in_order_and_as_llama_perplexity_reports() {
-    let sandbox = crate::real::stocked(&["runtimes", "weights"]);
+    let sandbox = crate::real::stocked();
     sandbox.write("home/agent.yaml", "runtimes:\n  llama.cpp: {pinned: true}\n");
     let line = words("sweep divergence --context 64 --chunks 4 --yes --json");
     let rows = Outcome::from(online(&sandbox, &line).output().unwrap()).expect(0).json();

@@ -97,6 +97,31 @@ fn the_catch_up_plan_is_one_that_sweep_takes() {
 }
 
 #[test]
+fn a_catch_up_plan_asks_each_variant_only_for_what_it_lacks() {
+    let sandbox = Sandbox::with_models(&["one", "two"]);
+    let small = "--prompt 64 --gen 16 --runs 1";
+    sandbox.ok(&format!("sweep {small} --variant one"));
+    sandbox.ok(&format!("coverage {small} --plan"));
+    assert!(
+        fs::read_to_string(sandbox.path("catch-up.yaml")).unwrap().ends_with("only:\n  speed: [\"two\"]\n")
+    );
+
+    let plan = "suites: [smoke]\nharnesses: [hellaswag]\nspeed: {prompt: 64, gen: 16}\nonly:\n  \
+                smoke: one\n  lm-eval/hellaswag: t*\n  speed: two\n";
+    sandbox.write("plan.yaml", plan);
+    let rows = sandbox.rows("coverage plan.yaml");
+    let cell = |row: &Value| (row["variant_key"].to_string(), row["scorer"].to_string());
+    let mut cells: Vec<_> = rows.as_array().unwrap().iter().map(cell).collect();
+    cells.sort();
+    assert_eq!(
+        format!("{cells:?}").replace(['"', '\\'], ""),
+        "[(one, llmfleet), (two, lm-eval), (two, null)]"
+    );
+    sandbox.write("plan.yaml", plan.replace("  smoke:", "  smok:"));
+    sandbox.refuses("coverage plan.yaml", "did you mean `smoke`?");
+}
+
+#[test]
 fn names_and_flags_are_checked_before_anything_runs() {
     let sandbox = with_gaps();
     let tests = |flags: &str| column(&sandbox.rows(&format!("coverage --variant one {flags}")), "test");

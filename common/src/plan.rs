@@ -2,6 +2,7 @@
 
 use crate::{Scenario, Settings, Task, Test};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -18,6 +19,9 @@ pub struct Plan {
     pub skips_speed: bool,
     #[serde(default)]
     pub tasks: Vec<Task>,
+    /// The variants that a test is kept to, by its [name](Task::name) or [`Plan::SPEED`].
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub only: BTreeMap<String, Vec<String>>,
     /// Scores stored answers again, and asks no model anything.
     #[serde(default)]
     pub rescores: bool,
@@ -43,6 +47,15 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The name of the speed matrix.
+    pub const SPEED: &str = "speed";
+
+    /// Whether the test of that name is for the variant.
+    pub fn asks(&self, name: &str, key: &str) -> bool {
+        let is_listed = |keys: &Vec<String>| keys.iter().any(|own| crate::text::name_matches(own, key));
+        self.only.get(&name.to_lowercase()).is_none_or(is_listed)
+    }
+
     pub fn is_arena(&self) -> bool {
         self.tasks.iter().any(|task| matches!(task, Task::Load(test) if test.arena().is_some()))
     }

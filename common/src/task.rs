@@ -2,7 +2,7 @@
 
 use crate::{
     Digest, DivergenceRun, DivergenceTest, Effort, HarnessRun, LoadRun, LoadSource, LoadTest, ReportedSpeed,
-    Scores, Sha256, SuiteRun, TaskId, Test, Usage,
+    Scores, Sha256, SuiteRun, TaskId, Test,
 };
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,17 @@ pub enum Task {
     Suite(SuiteRun),
     Harness(HarnessRun),
     Divergence(DivergenceTest),
+}
+
+/// What a task must have to itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Solitude {
+    /// It is not timed.
+    None,
+    /// It is one timed stream, which is no load on the machine that only reads it.
+    OfItsModel,
+    /// The machine that runs the model, and the one that asks.
+    Whole,
 }
 
 impl Task {
@@ -34,10 +45,27 @@ impl Task {
         }
     }
 
-    /// A side of a round. The arena's schedules, unlike its rounds, never send a prompt verbatim.
-    pub fn is_arena_round(&self) -> bool {
-        matches!(self, Self::Load(LoadTest { source: LoadSource::Script(script), .. })
-            if script.arena.is_some() && script.is_verbatim)
+    /// What a plan's `only` calls it.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Load(_) => "load".into(),
+            Self::Suite(run) => run.name.clone(),
+            Self::Harness(run) => format!("{}/{}", run.harness, run.task),
+            Self::Divergence(_) => "divergence".into(),
+        }
+    }
+
+    pub fn solitude(&self) -> Solitude {
+        match self {
+            // A side of the arena's round. Its schedules never send a prompt verbatim.
+            Self::Load(LoadTest { source: LoadSource::Script(script), .. })
+                if script.arena.is_some() && script.is_verbatim =>
+            {
+                Solitude::OfItsModel
+            }
+            Self::Load(_) => Solitude::Whole,
+            Self::Suite(_) | Self::Harness(_) | Self::Divergence(_) => Solitude::None,
+        }
     }
 
     pub fn effort(&self) -> Effort {
@@ -100,14 +128,4 @@ pub enum Evidence {
     Scores(Scores),
     Divergence(DivergenceRun),
     ReportedSpeed(ReportedSpeed),
-}
-
-impl Evidence {
-    pub fn usage(&self) -> Usage {
-        match self {
-            Self::Load(run) => run.usage(),
-            Self::Scores(scores) => scores.usage,
-            Self::Divergence(_) | Self::ReportedSpeed(_) => Usage::default(),
-        }
-    }
 }

@@ -77,4 +77,7 @@ pub struct ModelFacts {
     pub weight_bytes: u64,
     /// Counts only layers whose cache grows with the context, so it never overstates.
     pub kv_bytes_per_token: Option<u64>,
+    /// It turns a text into a vector, and generates nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_embeds: bool,
 }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use llmfleet_analysis::coverage::{Coverage, Status};
 use llmfleet_artifacts::Environment;
 use llmfleet_common::text::count;
-use llmfleet_common::{FileContext, Plan, Test, TestKind, ability};
+use llmfleet_common::{Plan, Task, Test, TestKind, ability};
 use llmfleet_registry::{CatalogueTask, catalogue};
 use serde_json::json;
 use std::collections::BTreeSet;
@@ -33,13 +33,10 @@ pub(super) fn write(file: &Path, coverage: &Coverage, plan: &Plan, as_json: bool
         .required_gaps()
         .filter(|(_, verdict)| verdict.tests.iter().any(|test| test.scenario().is_some()));
     let mut untimed: BTreeSet<&str> = slow.map(|(line, _)| line.series.variant_key.as_str()).collect();
-    // Every variant of a plan gets every task, so one that is there for its speed alone stays out.
-    let mut variants: BTreeSet<&str> = gaps.iter().flat_map(|gap| gap.variants.iter().copied()).collect();
-    if variants.is_empty() {
-        variants.clone_from(&untimed);
-    }
-    let has_speed =
-        plan.settings.is_empty() && untimed.extract_if(.., |key| variants.contains(key)).count() > 0;
+    // A plan's settings are not carried over, so their speed gaps would stay.
+    let timed = if plan.settings.is_empty() { std::mem::take(&mut untimed) } else { BTreeSet::new() };
+    let variants: BTreeSet<&str> = gaps.iter().flat_map(|gap| &gap.variants).chain(&timed).copied().collect();
+    let has_speed = !timed.is_empty();
     let mut left_out: Vec<_> = gated
         .iter()
         .map(|gap| format!("{} is left out, since its data is gated; set HF_TOKEN.", gap.task.name))
@@ -50,7 +47,7 @@ pub(super) fn write(file: &Path, coverage: &Coverage, plan: &Plan, as_json: bool
             .map(|key| format!("The speed of {key} is left out; `llmfleet coverage` has its command.")),
     );
 
-    let text = (!gaps.is_empty() || has_speed).then(|| text(&gaps, &variants, plan, has_speed, &left_out));
+    let text = (!gaps.is_empty() || has_speed).then(|| text(&gaps, &variants, plan, &timed, &left_out));
     let is_printed = file == Path::new("-");
     if let Some(text) = text.as_ref().filter(|_| !is_printed) {
         if file.exists() && !std::fs::read_to_string(file).is_ok_and(|old| old.starts_with(HEADING)) {
@@ -59,7 +56,7 @@ pub(super) fn write(file: &Path, coverage: &Coverage, plan: &Plan, as_json: bool
                 "{file} is no catch-up plan, and is left as it is; name another file, or check it with `llmfleet coverage {file}`"
             )));
         }
-        std::fs::write(file, text).on_file("write", file)?;
+        llmfleet_files::save(file, text)?;
     }
     if as_json {
         let task =
@@ -119,7 +116,7 @@ fn text(
     gaps: &[Gap],
     variants: &BTreeSet<&str>,
     plan: &Plan,
-    has_speed: bool,
+    timed: &BTreeSet<&str>,
     left_out: &[String],
 ) -> String {
     let mut text = HEADING.to_owned();
@@ -139,10 +136,20 @@ fn text(
         format!("  # {lane}, missing for {}", count(lacking, "variant"))
     };
     text += &sections(&gaps.iter().map(|gap| gap.task).collect::<Vec<_>>(), remark);
-    if has_speed {
+    if !timed.is_empty() {
         let speed = &plan.speed;
         text += &format!("speed:\n  prompt: {:?}\n  gen: {:?}\n", speed.prompt, speed.generate);
         text.extend(speed.max_runs.map(|most| format!("  runs: {}\n  max_runs: {most}\n", speed.runs)));
     }
-    text
+    let tests = gaps.iter().filter_map(|gap| Some((name_in_plan(gap.task)?, &gap.variants)));
+    let only: String = tests
+        .chain([(Plan::SPEED.into(), timed)])
+        .filter(|(_, lacking)| !lacking.is_empty() && *lacking != variants)
+        .map(|(name, lacking)| format!("  {name}: {}\n", json!(lacking)))
+        .collect();
+    if only.is_empty() { text } else { format!("{text}only:\n{only}") }
+}
+
+fn name_in_plan(task: &CatalogueTask) -> Option<String> {
+    task.suite.clone().or_else(|| Some(Task::Harness(catalogue().run(&task.name).ok()?).name()))
 }

@@ -18,6 +18,7 @@ pub(crate) fn facts(text: &[u8], tensor_bytes: u64, build: Option<&str>) -> Opti
             .and_then(|quant| built_bytes(&config, tensor_bytes, quant))
             .unwrap_or(tensor_bytes),
         kv_bytes_per_token: kv_bytes_per_token(language),
+        only_embeds: false,
     })
 }
 

@@ -1,7 +1,7 @@
 //! Plan files, and the plans that ship in the program.
 
 use crate::fields::{Fields, Hints, OneOrMany, Values, located};
-use crate::problem::{Fault, Findings, Invalid, Locate, Text, optional};
+use crate::problem::{Fault, Findings, Invalid, Locate, Text, optional, same_word};
 use crate::schedule::{read_schedule, time_of_day, webhook};
 use crate::settings::{SETTING_NAMES, SettingsEntry, read_settings};
 use crate::values::{once_each, read_values, switch, whole};
@@ -9,7 +9,7 @@ use crate::{Registry, parse_yaml, runtime_name};
 use jiff::{Span, SpanRelativeTo, Unit};
 use llmfleet_common::{MachineSelector, Plan, Selection, SpeedMatrix};
 use serde::{Deserialize, de::IgnoredAny};
-use std::{fmt::Display, path::Path};
+use std::{collections::BTreeMap, fmt::Display, path::Path};
 
 const BUILT_IN_PLANS: &[(&str, &str)] = &[
     ("quick", include_str!("../../../models/plans/quick.yaml")),
@@ -48,6 +48,7 @@ struct PlanFile {
     webhook: Option<Text>,
     budget: Option<Text>,
     publish: Option<Fields<PublishEntry>>,
+    only: Option<BTreeMap<String, Option<Values>>>,
     // Each of these is read where its files and names can be looked up.
     load: Option<IgnoredAny>,
     batches: Option<IgnoredAny>,
@@ -96,9 +97,12 @@ pub fn parse_plan(text: &str, file: &Path, registry: &Registry) -> Result<Plan, 
     let sections =
         [&written.load, &written.batches, &written.suites, &written.harnesses, &written.divergence];
     let plan = Plan {
-        skips_speed: !written.keys().iter().any(|key| key.value == "speed")
+        skips_speed: !written.keys().iter().any(|key| same_word(&key.value, "speed"))
             && sections.iter().any(|section| section.is_some()),
         tasks: Vec::new(),
+        only: (written.only.iter().flatten())
+            .map(|(test, keys)| (test.to_lowercase(), read_variants(keys, registry, &mut findings)))
+            .collect(),
         rescores: false,
         budget_usd: findings.keep(optional(&written.budget, parse_dollars)).flatten(),
         assistants: Vec::new(),
@@ -138,11 +142,7 @@ pub fn parse_dollars(text: &str) -> Result<f64, String> {
 fn read_selection(written: &PlanFile, registry: &Registry, findings: &mut Findings) -> Selection {
     let machine = |name: &str| name.parse::<MachineSelector>().map(|_| name.into());
     let selection = Selection {
-        variants: read_names(
-            &written.variants,
-            |name| registry.check_variant(name).map(|()| name.into()),
-            findings,
-        ),
+        variants: read_variants(&written.variants, registry, findings),
         models: read_names(
             &written.models,
             |name| registry.check_model(name).map(|()| name.into()),
@@ -155,6 +155,10 @@ fn read_selection(written: &PlanFile, registry: &Registry, findings: &mut Findin
         findings.keep(registry.select(&selection).at(variants.referenced));
     }
     selection
+}
+
+fn read_variants(keys: &Option<Values>, registry: &Registry, findings: &mut Findings) -> Vec<String> {
+    read_names(keys, |name| registry.check_variant(name).map(|()| name.into()), findings)
 }
 
 /// As on the command line, `a, b` is two names.

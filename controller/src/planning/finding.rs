@@ -5,8 +5,8 @@ use jiff::{SignedDuration, Timestamp};
 use llmfleet_analysis::coverage::{Remedy, Standing, Status};
 use llmfleet_common::text::memory_gb;
 use llmfleet_common::{
-    Answer, Basis, ENDPOINT, Ending, Failure, GpuLayers, Hardware, Pinned, Placement, PromptKind,
-    RuntimeOffer, Settings, Source, Tally, Test,
+    Answer, Basis, ENDPOINT, Ending, Failure, Format, GpuLayers, Hardware, Pinned, Placement, ProgramOrigin,
+    PromptKind, RuntimeOffer, Settings, Source, Tally, Test,
 };
 use llmfleet_store::{CellState, Head, SeriesState};
 
@@ -139,6 +139,9 @@ impl Planned {
             };
             Some((standing, Action::Record(Ending::Failed(failure))))
         };
+        if self.subject(line).weights().is_some_and(|weights| weights.facts.only_embeds) {
+            return Some((unsupported("it only embeds, so name it as `--embedder`"), Action::None));
+        }
         if let Some(reason) = self.wrong_runtime(line, test) {
             return Some((unsupported(&reason), Action::None));
         }
@@ -165,6 +168,12 @@ impl Planned {
         }
         if let Some(problem) = &offer.problem {
             return failed(Failure::new(problem));
+        }
+        let is_chosen = subject.variant.runtime.is_some() || !self.request.plan.selection.runtimes.is_empty();
+        let is_our_mlx = subject.variant.format == Format::Mlx && offer.origin == ProgramOrigin::Pinned;
+        if is_our_mlx && !is_chosen && !uses_gpu(offer, hardware) {
+            let reason = "MLX is very slow without Apple Silicon; `--runtime mlx` measures it anyway";
+            return Some((unsupported(reason), Action::None));
         }
         let settings = &line.series.settings;
         let refusal = settings.refusal(&offer.name, &offer.lacks, hardware, uses_gpu(offer, hardware));

@@ -37,8 +37,7 @@ fn model_of(subject: &Subject) -> Option<String> {
 /// Speed and load, which belong to a profile.
 fn timed_lines(request: &SweepRequest, tasks: &BTreeMap<Test, Task>, pools: &mut Pools) -> Vec<Line> {
     let plan = &request.plan;
-    let loads: Vec<_> =
-        tasks.keys().copied().filter(|test| matches!(test, Test::Load(_) | Test::Arena(_))).collect();
+    let loads: Vec<_> = tasks.iter().filter(|(_, task)| matches!(task, Task::Load(_))).collect();
     let mut lines = Vec::new();
     for (position, subject) in request.subjects.iter().enumerate() {
         if plan.assistants.contains(&subject.variant.key) || (plan.skips_speed && loads.is_empty()) {
@@ -73,11 +72,21 @@ fn timed_lines(request: &SweepRequest, tasks: &BTreeMap<Test, Task>, pools: &mut
             }
         }
     }
-    let of_pairs: Arc<[Test]> = speed_tests(plan, &lines).into();
-    let of_others: Arc<[Test]> = of_pairs.iter().copied().chain(loads).collect();
+    let speed = speed_tests(plan, &lines);
+    // A fleet's thousands of lines share a few lists.
+    let mut lists = BTreeMap::<_, Arc<[Test]>>::new();
     for line in &mut lines {
-        line.tests = if line.series.settings.prompts.is_some() { &of_pairs } else { &of_others }.clone();
+        let key = &line.series.variant_key;
+        let has_loads = line.series.settings.prompts.is_none()
+            && loads.first().is_some_and(|(_, task)| plan.asks(&task.name(), key));
+        let has_speed = plan.asks(Plan::SPEED, key);
+        let list = || {
+            let loads = loads.iter().map(|(test, _)| *test).filter(|_| has_loads);
+            speed.iter().filter(|_| has_speed).chain(loads).copied().collect()
+        };
+        line.tests = lists.entry((has_speed, has_loads)).or_insert_with(list).clone();
     }
+    lines.retain(|line| plan.only.is_empty() || !line.tests.is_empty());
     lines
 }
 
@@ -105,7 +114,9 @@ fn pooled_lines(
     let is_candidate = !plan.assistants.contains(key);
     let asked = &plan.selection.runtimes;
     let mut groups: BTreeMap<(String, Vec<String>), Vec<Test>> = BTreeMap::new();
-    for (&test, task) in tasks.iter().filter(|(_, task)| is_candidate && !matches!(task, Task::Load(_))) {
+    let is_asked =
+        |task: &Task| is_candidate && !matches!(task, Task::Load(_)) && plan.asks(&task.name(), key);
+    for (&test, task) in tasks.iter().filter(|(_, task)| is_asked(task)) {
         let best = match task {
             Task::Harness(run) if run.may_need_likelihoods => vec![LLAMA_CPP.to_owned()],
             _ => task.runtimes(),

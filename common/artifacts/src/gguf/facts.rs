@@ -15,6 +15,7 @@ impl Header {
             context_length: context.and_then(|tokens| tokens.try_into().ok()),
             weight_bytes: self.file_bytes,
             kv_bytes_per_token: self.kv_bytes_per_token(),
+            only_embeds: self.model_integer("pooling_type").is_some_and(|pooling| pooling > 0),
         }
     }
 
