@@ -17,8 +17,8 @@ use tokio::time::{Instant, interval_at, sleep, sleep_until};
 const PULSE: Duration = Duration::from_millis(10);
 /// Being woken for each token costs more than reading it. A busy lane naps before it waits, and then reads
 /// several at once, each at most this late.
-const LONGEST_NAP: Duration = Duration::from_micros(800);
-const CHUNKS_A_NAP: f64 = 16.0;
+const LONGEST_NAP: Duration = Duration::from_micros(1200);
+const CHUNKS_A_NAP: f64 = 24.0;
 const BUSY_CHUNKS_PER_SECOND: f64 = 5000.0;
 const PULSES_PER_LOOK: u32 = 10;
 /// Keeps a user from spinning on a server that refuses at once.

@@ -92,13 +92,16 @@ impl Caller<'_> {
     fn take(&self, stream: &mut Stream, chunk: Chunk<'_>) {
         let at_s = seconds_since(self.level.start, chunk.at);
         let chars = (chunk.text.chars().count() + chunk.reasoning.chars().count()) as u32;
-        stream.arrivals.push(Arrival { at_s, chars });
-        self.chunks.fetch_add(1, Relaxed);
+        if !chunk.is_remainder {
+            stream.arrivals.push(Arrival { at_s, chars });
+            // Only this thread writes it, and a locked addition would wait for the stores above to reach cold memory.
+        self.chunks.store(self.chunks.load(Relaxed) + 1, Relaxed);
+            if stream.arrivals.len() == 1 {
+                self.level.ledger().first_token(stream, at_s);
+            }
+        }
         if !stream.turn.is_last {
             stream.reply.push_str(chunk.text);
-        }
-        if stream.arrivals.len() == 1 {
-            self.level.ledger().first_token(stream, at_s);
         }
         if let Some(slot) = stream.slot {
             self.level.ledger().slot_says(slot, chunk, chars);
