@@ -12,30 +12,30 @@ api.openai.com/gpt-5.4: {input: 2.5, output: 15, cached_input: 0.25}
 api.openai.com/gpt-5.4-mini: {input: 0.75, output: 4.5, cached_input: 0.075}
 api.openai.com/gpt-5.4-nano: {input: 0.2, output: 1.25, cached_input: 0.02}
 api.openai.com/gpt-5.5: {input: 5, output: 30, cached_input: 0.5}
-api.openai.com/gpt-6-astra: {input: 10, output: 50, cached_input: 1}
-api.openai.com/gpt-6-luna: {input: 0.1, output: 0.5, cached_input: 0.01}
-api.openai.com/gpt-6-sol: {input: 2, output: 10, cached_input: 0.2}
-api.openai.com/gpt-6.1-sol: {input: 2, output: 10, cached_input: 0.1}
-api.openai.com/gpt-6.1-terra: {input: 1, output: 5, cached_input: 0.05}
-api.openai.com/gpt-6.2-astra: {input: 8, output: 40, cached_input: 0.4}
-api.openai.com/gpt-6.2-sol: {input: 2, output: 10, cached_input: 0.1}
-api.openai.com/gpt-6.3-astra: {input: 8, output: 40, cached_input: 0.4}
+api.openai.com/gpt-6-astra: {input: 10, output: 50, cached_input: 1, cache_write: 12.5}
+api.openai.com/gpt-6-luna: {input: 0.1, output: 0.5, cached_input: 0.01, cache_write: 0.125}
+api.openai.com/gpt-6-sol: {input: 2, output: 10, cached_input: 0.2, cache_write: 2.5}
+api.openai.com/gpt-6.1-sol: {input: 2, output: 10, cached_input: 0.1, cache_write: 2.5}
+api.openai.com/gpt-6.1-terra: {input: 1, output: 5, cached_input: 0.05, cache_write: 1.25}
+api.openai.com/gpt-6.2-astra: {input: 8, output: 40, cached_input: 0.4, cache_write: 10}
+api.openai.com/gpt-6.2-sol: {input: 2, output: 10, cached_input: 0.1, cache_write: 2.5}
+api.openai.com/gpt-6.3-astra: {input: 8, output: 40, cached_input: 0.4, cache_write: 10}
 api.openai.com/text-embedding-3-large: {input: 0.13, output: 0}
 api.openai.com/text-embedding-3-small: {input: 0.02, output: 0}
 api.openai.com/text-embedding-ada-002: {input: 0.1, output: 0}
 
-api.anthropic.com/claude-fable-5: {input: 10, output: 50, cached_input: 1}
-api.anthropic.com/claude-fable-5-1: {input: 10, output: 50, cached_input: 0.25}
-api.anthropic.com/claude-fable-5-2: {input: 8, output: 40, cached_input: 0.2}
-api.anthropic.com/claude-haiku-4-5: {input: 1, output: 5, cached_input: 0.1}
-api.anthropic.com/claude-haiku-5-5: {input: 0.1, output: 0.5, cached_input: 0.01}
-api.anthropic.com/claude-opus-4-5: {input: 5, output: 25, cached_input: 0.5}
-api.anthropic.com/claude-opus-4-7: {input: 5, output: 25, cached_input: 0.5}
-api.anthropic.com/claude-opus-4-8: {input: 5, output: 25, cached_input: 0.5}
-api.anthropic.com/claude-opus-5: {input: 5, output: 25, cached_input: 0.5}
-api.anthropic.com/claude-opus-5-5: {input: 4, output: 20, cached_input: 0.2}
-api.anthropic.com/claude-sonnet-5: {input: 2, output: 10, cached_input: 0.2}
-api.anthropic.com/claude-sonnet-5-5: {input: 2, output: 10, cached_input: 0.1}
+api.anthropic.com/claude-fable-5: {input: 10, output: 50, cached_input: 1, cache_write: 12.5}
+api.anthropic.com/claude-fable-5-1: {input: 10, output: 50, cached_input: 0.25, cache_write: 12.5}
+api.anthropic.com/claude-fable-5-2: {input: 8, output: 40, cached_input: 0.2, cache_write: 10}
+api.anthropic.com/claude-haiku-4-5: {input: 1, output: 5, cached_input: 0.1, cache_write: 1.25}
+api.anthropic.com/claude-haiku-5-5: {input: 0.1, output: 0.5, cached_input: 0.01, cache_write: 0.125}
+api.anthropic.com/claude-opus-4-5: {input: 5, output: 25, cached_input: 0.5, cache_write: 6.25}
+api.anthropic.com/claude-opus-4-7: {input: 5, output: 25, cached_input: 0.5, cache_write: 6.25}
+api.anthropic.com/claude-opus-4-8: {input: 5, output: 25, cached_input: 0.5, cache_write: 6.25}
+api.anthropic.com/claude-opus-5: {input: 5, output: 25, cached_input: 0.5, cache_write: 6.25}
+api.anthropic.com/claude-opus-5-5: {input: 4, output: 20, cached_input: 0.2, cache_write: 5}
+api.anthropic.com/claude-sonnet-5: {input: 2, output: 10, cached_input: 0.2, cache_write: 2.5}
+api.anthropic.com/claude-sonnet-5-5: {input: 2, output: 10, cached_input: 0.1, cache_write: 2.5}
 
 generativelanguage.googleapis.com/gemini-2.5-flash-lite: {input: 0.1, output: 0.4, cached_input: 0.01}
 generativelanguage.googleapis.com/gemini-3.1-flash-lite: {input: 0.25, output: 1.5, cached_input: 0.025}

@@ -76,7 +76,7 @@ groq:
 mistral:
   api: openai
   url: https://api.mistral.ai/v1
-  hosts: [api.mistral.ai]
+  hosts: [api.mistral.ai, api.eu.mistral.ai, api.us.mistral.ai]
   key_env: MISTRAL_API_KEY
   rename: {seed: random_seed}
   call_id_length: 9
@@ -99,7 +99,11 @@ deepseek:
 vllm:
   api: openai
   url: http://localhost:8000/v1
-  fields: &running_usage {stream_options.include_usage: true, stream_options.continuous_usage_stats: true}
+  fields: &running_usage
+    stream_options.include_usage: true
+    stream_options.continuous_usage_stats: true
+    # Otherwise the model's generation_config.json may set one.
+    repetition_penalty: 1
   forcing: {ignore_eos: true}
   uncached: {cache_salt: "{unique}"}
   thinking_off: {chat_template_kwargs.enable_thinking: [false], reasoning_effort: [none, low]}
@@ -119,7 +123,7 @@ sglang:
 lm-studio:
   api: openai
   url: http://localhost:1234/v1
-  fields: *usage
+  fields: {stream_options.include_usage: true, repeat_penalty: 1}
   thinking_off: *least_effort
   thinking_on: *medium_effort
   thinking_effort: *effort
@@ -158,7 +162,8 @@ anthropic:
   key_header: x-api-key
   headers: {anthropic-version: "2023-06-01"}
   cached: {cache_control: {type: ephemeral}}
-  thinking_off: {thinking: [{type: disabled}]}
+  thinking_off: {thinking: [{type: disabled}, {type: between_tools}]}
+  thinking_least: {output_config.effort: low}
   thinking_on:
     thinking: &claude_thinking [{type: adaptive}, {type: enabled, budget_tokens: "{budget}"}]
   thinking_effort: {thinking: *claude_thinking, output_config.effort: ["{effort}"]}
@@ -197,7 +202,9 @@ bedrock:
   path: ""
   hosts: ["bedrock-runtime.*-*.amazonaws.com"]
   key_env: AWS_BEARER_TOKEN_BEDROCK
-  thinking_off: {additionalModelRequestFields: [{thinking: {type: disabled}}]}
+  thinking_off:
+    additionalModelRequestFields:
+      [{thinking: {type: disabled}}, {thinking: {type: between_tools}}, {output_config: {effort: low}}]
   thinking_on:
     additionalModelRequestFields:
       - {thinking: {type: adaptive}}

@@ -79,11 +79,11 @@ struct Limits {
 #[command(next_help_heading = "Cost")]
 struct Costs {
     /// What a machine costs to buy; without a machine, what each does
-    #[arg(long = "price", value_name = "[MACHINE=]USD", value_delimiter = ',', value_parser = of_machines)]
-    prices: Vec<(String, f64)>,
+    #[arg(long = "price", value_name = "[MACHINE=]USD", value_parser = of_machines)]
+    prices: Vec<OfMachines>,
     /// What a machine draws while it decodes [default: what its meters read]
-    #[arg(long, value_name = "[MACHINE=]WATTS", value_delimiter = ',', value_parser = of_machines)]
-    watts: Vec<(String, f64)>,
+    #[arg(long, value_name = "[MACHINE=]WATTS", value_parser = of_machines)]
+    watts: Vec<OfMachines>,
     /// The price of a kWh
     #[arg(long, value_name = "USD", value_parser = amount, default_value_t = CostTerms::default().usd_per_kwh)]
     tariff: f64,
@@ -114,9 +114,16 @@ fn share(text: &str) -> Result<f64, &'static str> {
     share.filter(|&share| share <= 1.0).ok_or("give a share above 0 and up to 1, such as 0.8 or 80%")
 }
 
-fn of_machines(text: &str) -> Result<(String, f64), &'static str> {
-    let (selector, number) = text.rsplit_once('=').unwrap_or(("*", text));
-    Ok((selector.trim().into(), amount(number)?))
+/// Each with its selector.
+type OfMachines = Vec<(String, f64)>;
+
+fn of_machines(list: &str) -> Result<OfMachines, &'static str> {
+    let stated = |(place, text): (usize, &str)| match text.rsplit_once('=') {
+        Some((selector, number)) => Ok((selector.trim().into(), amount(number)?)),
+        None if place == 0 => Ok(("*".into(), amount(text)?)),
+        None => Err("a comma starts the next MACHINE=NUMBER; write 3,999 as 3999"),
+    };
+    list.split(',').enumerate().map(stated).collect()
 }
 
 #[derive(Deserialize)]
@@ -126,19 +133,23 @@ struct Profiles {
 }
 
 #[derive(Deserialize)]
-#[serde(try_from = "BTreeMap<String, f64>")]
+#[serde(try_from = "BTreeMap<String, String>")]
 struct Weights(BTreeMap<String, f64>);
 
-impl TryFrom<BTreeMap<String, f64>> for Weights {
-    type Error = &'static str;
+impl TryFrom<BTreeMap<String, String>> for Weights {
+    type Error = String;
 
-    fn try_from(weights: BTreeMap<String, f64>) -> Result<Self, Self::Error> {
-        let whole: f64 = weights.values().sum();
-        let is_valid = whole.is_normal() && weights.values().all(|&weight| weight >= 0.0);
-        let weights = weights.into_iter().map(|(category, weight)| (category.to_lowercase(), weight));
-        is_valid
-            .then(|| Self(weights.collect()))
-            .ok_or("give each category a weight of 0 or more, and one above 0")
+    fn try_from(written: BTreeMap<String, String>) -> Result<Self, String> {
+        let mut weights = BTreeMap::new();
+        for (category, text) in written {
+            let weight = amount(&text)
+                .map_err(|_| format!("the weight of `{category}` is `{text}`; give a number, 0 or more"))?;
+            if weights.insert(category.to_lowercase(), weight).is_some() {
+                return Err(format!("`{category}` appears twice; remove one"));
+            }
+        }
+        let is_valid = weights.values().sum::<f64>().is_normal();
+        is_valid.then_some(Self(weights)).ok_or_else(|| "give one category a weight above 0".into())
     }
 }
 
@@ -169,7 +180,7 @@ pub(crate) fn fitness_profile(name: &str, context: &Context) -> Result<FitnessPr
 
 fn api_price(text: &str, catalogue: &[Subject]) -> Result<(String, Price)> {
     if let Ok(output) = amount(text) {
-        return Ok(("an API".into(), Price { input: 0.0, output, cached_input: None }));
+        return Ok(("an API".into(), Price::new(0.0, output)));
     }
     let hosted =
         || catalogue.iter().map(|subject| &subject.variant).filter(|variant| variant.endpoint().is_some());
@@ -200,8 +211,8 @@ pub(super) fn question(args: Args, context: &Context) -> Result<Inquiry> {
         },
         profile: profile.map(|name| fitness_profile(&name, context)).transpose()?,
         costs: CostTerms {
-            hardware_usd: costs.prices,
-            watts: costs.watts,
+            hardware_usd: costs.prices.concat(),
+            watts: costs.watts.concat(),
             usd_per_kwh: costs.tariff,
             life_years: costs.life,
             utilisation: costs.utilisation,
@@ -216,4 +227,32 @@ pub(super) fn question(args: Args, context: &Context) -> Result<Inquiry> {
 pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let inquiry = question(args, context)?;
     Ok(exit_code(inquire(inquiry, views::advice::recommendation, context).await?.is_answered()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_comma_inside_a_price_is_refused() {
+        assert!(of_machines("3,999").is_err() && of_machines("tower=2,400").is_err());
+        assert_eq!(of_machines("$900,tower=2400"), Ok(vec![("*".into(), 900.0), ("tower".into(), 2400.0)]));
+    }
+
+    #[test]
+    fn a_weight_may_be_in_quotes_and_a_wrong_one_is_named() {
+        let read =
+            |weights: &str| parse_yaml::<Profiles>(&format!("profiles:\n  own: {weights}\n"), Path::new("f"));
+        let own = read("{Code: \"3\", text: 1.5}").unwrap().profiles.remove("own").unwrap();
+        assert_eq!(Vec::from_iter(own.0), [("code".into(), 3.0), ("text".into(), 1.5)]);
+        for (weights, cause) in [
+            ("{code: high}", "the weight of `code` is `high`"),
+            ("{code: -1, text: 2}", "is `-1`"),
+            ("{code: 1, Code: 2}", "appears twice"),
+            ("{code: 0}", "above 0"),
+        ] {
+            let error = read(weights).err().unwrap().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! What a model is asked and what it says, in no provider's words.
 
+use crate::Billing;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -177,6 +178,8 @@ pub struct Usage {
     /// Reasoning included.
     pub output_tokens: Option<u64>,
     pub reasoning_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Billing::is_plain")]
+    pub billing: Billing,
 }
 
 impl std::iter::Sum for Usage {
@@ -188,6 +191,7 @@ impl std::iter::Sum for Usage {
             cached_tokens: add(sum.cached_tokens, next.cached_tokens),
             output_tokens: add(sum.output_tokens, next.output_tokens),
             reasoning_tokens: add(sum.reasoning_tokens, next.reasoning_tokens),
+            billing: sum.billing.plus(next.billing),
         })
     }
 }
@@ -199,6 +203,7 @@ impl From<&crate::Timing> for Usage {
             cached_tokens: timing.cached_tokens.map(u64::from),
             output_tokens: timing.output_tokens.map(u64::from),
             reasoning_tokens: timing.reasoning_tokens.map(u64::from),
+            billing: timing.billing,
         }
     }
 }

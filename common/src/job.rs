@@ -63,6 +63,9 @@ pub struct Answering {
     pub context: u32,
     /// Whether the questions are for embeddings, which a server must be started for.
     pub embeds: bool,
+    /// Whether the questions are timed, and so have the model and the machine to themselves.
+    #[serde(default)]
+    pub is_timed: bool,
 }
 
 impl Job {
@@ -124,7 +127,7 @@ pub struct RoundNews {
     pub sample: Option<Box<Sample>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Box<Evidence>>,
-    /// What its task has cost so far beyond any evidence. It may come alone, before the round opens.
+    /// What the job has cost so far, apart from its answers. It comes alone, under an id that is no round's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spent_usd: Option<f64>,
     pub ending: Option<Ending>,

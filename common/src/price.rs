@@ -1,4 +1,4 @@
-//! What a hosted model charges, and what a task has spent on it.
+//! What a hosted model charges, and what a job has spent on it.
 
 use crate::Usage;
 use serde::{Deserialize, Serialize};
@@ -9,26 +9,67 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub struct Price {
     pub input: f64,
     pub output: f64,
-    /// `None` charges them as input.
+    /// For tokens that are read from the prompt cache. `None` charges them as input.
     #[serde(default)]
     pub cached_input: Option<f64>,
+    /// The same for those that are written to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_write: Option<f64>,
+}
+
+/// Where a bill differs from the counts, in tokens.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Billing {
+    /// The provider's own opening of the prompt.
+    pub free_prompt: u64,
+    pub free_output: u64,
+    pub written_to_cache: u64,
+}
+
+impl Billing {
+    pub fn is_plain(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub(crate) fn plus(self, other: Self) -> Self {
+        Self {
+            free_prompt: self.free_prompt.saturating_add(other.free_prompt),
+            free_output: self.free_output.saturating_add(other.free_output),
+            written_to_cache: self.written_to_cache.saturating_add(other.written_to_cache),
+        }
+    }
 }
 
 impl Price {
-    /// `None` where the server did not count.
-    pub fn of(self, usage: Usage) -> Option<f64> {
-        let (prompt, output) = (usage.prompt_tokens?, usage.output_tokens?);
-        let cached = usage.cached_tokens.unwrap_or(0).min(prompt);
-        let saved = cached as f64 * (self.input - self.cached_input.unwrap_or(self.input));
-        Some(self.of_tokens(prompt, output) - saved / 1e6)
+    pub fn new(input: f64, output: f64) -> Self {
+        Self { input, output, cached_input: None, cache_write: None }
     }
 
+    /// `None` where the server did not count.
+    pub fn of(self, usage: Usage) -> Option<f64> {
+        let Billing { free_prompt, free_output, written_to_cache } = usage.billing;
+        let prompt = usage.prompt_tokens?.saturating_sub(free_prompt);
+        // A cache holds a prompt's opening, and so the free tokens first.
+        let read = usage.cached_tokens.unwrap_or(0).saturating_sub(free_prompt).min(prompt);
+        let written = written_to_cache.min(prompt - read);
+        let items = [
+            (prompt - read - written, self.input),
+            (read, self.cached_input.unwrap_or(self.input)),
+            (written, self.cache_write.unwrap_or(self.input)),
+            (usage.output_tokens?.saturating_sub(free_output), self.output),
+        ];
+        Some(items.iter().map(|&(tokens, rate)| tokens as f64 * rate).sum::<f64>() / 1e6)
+    }
+
+    /// The most that they can cost.
     pub fn of_tokens(self, prompt: u64, output: u64) -> f64 {
-        (prompt as f64 * self.input + output as f64 * self.output) / 1e6
+        let dearest_input = self.input.max(self.cache_write.unwrap_or(0.0));
+        (prompt as f64 * dearest_input + output as f64 * self.output) / 1e6
     }
 }
 
-/// One task's money. Clones share it, so what was spent is known however the task ends.
+/// One job's money. Clones share it, so what was spent is known however the job ends.
 #[derive(Debug, Clone)]
 pub struct Budget {
     pub price: Price,

@@ -62,7 +62,7 @@ pub enum Record {
         at: Timestamp,
         outcome: JobOutcome,
     },
-    /// What a task has cost beyond any evidence, even if its round never opens. It replaces any earlier figure.
+    /// What a job has cost so far, apart from its answers. It replaces any earlier figure of the same `round`.
     Spent {
         lease: LeaseId,
         round: RoundId,

@@ -6,7 +6,7 @@ pub mod packed;
 
 pub use conditions::*;
 
-use crate::{RoundId, SampleId};
+use crate::{Billing, RoundId, SampleId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -71,6 +71,8 @@ pub struct Timing {
     /// `None` where nothing was drafted, or the server does not say.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drafts: Option<Drafts>,
+    #[serde(skip_serializing_if = "Billing::is_plain")]
+    pub billing: Billing,
 }
 
 /// The engine's count of the tokens that speculative decoding proposed and kept.

@@ -7,8 +7,8 @@ use crate::{Answer, Client, Error, RawPrompt, Result};
 use llmfleet_common::{Ask, Chat, Message, Question, Reply, Role, Usage};
 
 /// Each API's finish reason for an answer that ran out of tokens.
-const CUT_SHORT: [&str; 5] =
-    ["length", "limit", "max_tokens", "model_length", "model_context_window_exceeded"];
+const CUT_SHORT: [&str; 6] =
+    ["length", "limit", "max_tokens", "model_length", "model_context_window_exceeded", "continuation"];
 /// No server's context is smaller, so a lower count of a modest prompt is a careless count.
 const LEAST_CONTEXT: u32 = 128;
 const MODEST_WORDS: u32 = 1000;

@@ -11,7 +11,7 @@ use crate::veil::{self, Veil};
 use crate::{
     Answer, AnswerReader, Api, Chunk, Dialect, Error, Prompt, RawPrompt, Request, Result, Target, Timed,
 };
-use llmfleet_common::{Chat, Endpoint};
+use llmfleet_common::{Budget, Chat, Endpoint, Usage, rough_tokens};
 use llmfleet_registry::Provider;
 use serde::de::DeserializeOwned;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -58,6 +58,7 @@ impl Patience {
 pub struct Client {
     pub(crate) shared: Arc<Shared>,
     pub(crate) patience: Patience,
+    budget: Option<Budget>,
 }
 
 pub(crate) struct Shared {
@@ -79,6 +80,14 @@ pub struct Prepared {
     keeps_text: bool,
     max_tokens: u32,
     prompt_tokens: u32,
+}
+
+impl Prepared {
+    /// The body's JSON stands in for the chat template.
+    fn most_usd(&self, budget: &Budget) -> f64 {
+        let prompt_tokens = rough_tokens(&String::from_utf8_lossy(&self.letter.body));
+        budget.price.of_tokens(prompt_tokens.into(), self.max_tokens.into())
+    }
 }
 
 #[derive(Clone)]
@@ -112,11 +121,21 @@ impl Client {
             root,
             target,
         };
-        Ok(Self { shared: shared.into(), patience: Patience::default() })
+        Ok(Self { shared: shared.into(), patience: Patience::default(), budget: None })
     }
 
     pub fn with_patience(self, patience: Patience) -> Self {
         Self { patience, ..self }
+    }
+
+    /// Charges each streamed request to `budget`, and sends none that could pass it.
+    pub fn with_budget(self, budget: Option<Budget>) -> Self {
+        Self { budget, ..self }
+    }
+
+    /// The same client at another root.
+    pub(crate) fn at_root(&self, url: String) -> Result<Self> {
+        Ok(Self { shared: Self::new(Target { url, ..self.target().clone() })?.shared, ..self.clone() })
     }
 
     pub fn target(&self) -> &Target {
@@ -230,22 +249,37 @@ impl Client {
 
     /// One request, never retried. Dropping the future closes its connection, which stops the server.
     pub async fn stream(&self, prepared: Prepared, mut on_chunk: impl FnMut(Chunk<'_>)) -> Result<Answer> {
+        let paying = self.budget.as_ref().map(|budget| (budget, prepared.most_usd(budget)));
+        if let Some((budget, most_usd)) = paying {
+            budget.reserve(most_usd).map_err(|_| Error::OverBudget)?;
+        }
         let secrets = self.target().secrets();
         let hidden = if self.target().dialect.is_ours() { &[] } else { veil::unmistakable(&secrets) };
         let mut veils = (!hidden.is_empty()).then(|| Box::new([Veil::new(hidden), Veil::new(hidden)]));
-        let mut on_chunk = |chunk: Chunk<'_>| match veils.as_deref_mut() {
+        let mut on_veiled = |chunk: Chunk<'_>| match veils.as_deref_mut() {
             Some([text, reasoning]) => {
                 on_chunk(Chunk {
-                    text: &text.pass(chunk.text),
-                    reasoning: &reasoning.pass(chunk.reasoning),
+                    text: text.pass(chunk.text),
+                    reasoning: reasoning.pass(chunk.reasoning),
                     ..chunk
                 });
             }
             None => on_chunk(chunk),
         };
-        let streamed = self.read_stream(prepared, &mut on_chunk).await;
+        let streamed = self.read_stream(prepared, &mut on_veiled).await;
+        match (paying, &streamed) {
+            (Some((budget, most_usd)), Ok(answer)) => budget.settle(most_usd, Usage::from(&answer.timing)),
+            (Some((budget, most_usd)), Err(error)) if error.is_free() => budget.release(most_usd),
+            _ => {}
+        }
         let mut answer = streamed.map_err(|error| error.quoted(&secrets))?;
-        veil::cover(&mut answer, hidden);
+        if let Some([text, reasoning]) = veils.as_deref_mut() {
+            let (text, reasoning) = (text.finish(), reasoning.finish());
+            if !text.is_empty() || !reasoning.is_empty() {
+                on_chunk(Chunk { at: Instant::now(), text, reasoning, tokens: None, is_remainder: true });
+            }
+            veil::cover(&mut answer, hidden);
+        }
         for name in [&mut answer.timing.served_model, &mut answer.timing.finish_reason].into_iter().flatten()
         {
             *name = quote(name, &secrets);

@@ -5,6 +5,18 @@ use serde_json::Value;
 
 /// Parts of a field's name that say nothing of which field it is.
 const CONTAINERS: [&str; 4] = ["options", "generationConfig", "inferenceConfig", "type"];
+/// How servers say that they do not know a field.
+const OF_A_NAME: [&str; 9] = [
+    "unsupported",
+    "not support",
+    "unrecognized",
+    "unknown",
+    "unexpected",
+    "extra",
+    "additional",
+    "not allowed",
+    "instead",
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Concession {
@@ -51,6 +63,9 @@ impl Concessions {
 pub(crate) enum Kind {
     /// One of the API's own.
     Usual,
+    /// One name of the token limit. A server may ignore the other, so a value that is too large is no reason
+    /// to try that.
+    Limit,
     /// One that only some servers know.
     Extra,
     Thinking {
@@ -85,6 +100,9 @@ pub(crate) fn concession_for(message: &str, sent: &[Optional]) -> Option<Concess
         })
         .or_else(|| sent.iter().find(|one| is_vague && one.kind == Kind::Extra))
         .or_else(|| sent.iter().filter(thinks).find(|one| is_vague && one.level == Some(Thinking::Off)))?;
+    if blamed.kind == Kind::Limit && !mentions(&OF_A_NAME) {
+        return None;
+    }
     let mut values = u8::MAX;
     if let Kind::Thinking { value, index, is_last } = blamed.kind {
         let is_about_value =
@@ -119,6 +137,13 @@ mod tests {
         assert_eq!(blamed("bad prompt", &sent), Some("ignore_eos"));
         assert_eq!(blamed("bad prompt", &sent[..2]), None);
         assert_eq!(blamed("no such model", &sent), None);
+    }
+
+    #[test]
+    fn a_limit_that_is_too_large_keeps_its_name() {
+        let sent = [Optional { field: "max_tokens", level: None, kind: Kind::Limit }];
+        assert!(concession_for("Unsupported parameter: 'max_tokens'", &sent).is_some());
+        assert_eq!(concession_for("Invalid max_tokens value, the valid range is [1, 8192]", &sent), None);
     }
 
     #[test]

@@ -4,8 +4,8 @@ use crate::client::shown;
 use crate::dialect::Call;
 use crate::error::quote;
 use crate::rules::Wish;
-use crate::{Answer, Api, Chunk, Client, Error, Result, Target};
-use llmfleet_common::{Chat, text::nearest};
+use crate::{Answer, Api, Chunk, Client, Error, Result};
+use llmfleet_common::{Chat, Usage, text::nearest};
 use serde_json::Value;
 use std::time::Duration;
 
@@ -17,14 +17,16 @@ const MOST_NAMES_SHOWN: usize = 8;
 impl Client {
     /// Finds a wrong URL, key, model or certificate, and learns the fields that the server rejects. Where the
     /// URL only lacks its `/v1` or has one too many, [`Self::target`] has the right one afterwards.
-    pub async fn probe(&mut self) -> Result<()> {
+    pub async fn probe(&mut self) -> Result<Usage> {
         let chat = Chat::of_prompt("Say OK.", PROBE_TOKENS);
         let wish = Wish { forces_length: true, shuns_cache: true, asks_for_cache: true, ..Wish::of(&chat) };
         let mut has_output = false;
         match self.adapt(wish, &mut |_| has_output = true).await {
             // The model was reached, and how often its streams break is for the caller to count.
-            Err(Error::Truncated | Error::InStream(_) | Error::Repeating) if has_output => Ok(()),
-            outcome => outcome.map(drop),
+            Err(Error::Truncated | Error::InStream(_) | Error::Repeating) if has_output => {
+                Ok(Usage::default())
+            }
+            outcome => outcome.map(|answer| Usage::from(&answer.timing)),
         }
     }
 
@@ -125,10 +127,6 @@ impl Client {
             root != typed && !self.target().dialect.is_ours() && self.shared.root.query().is_none()
         });
         roots
-    }
-
-    fn at_root(&self, url: String) -> Result<Self> {
-        Ok(Self::new(Target { url, ..self.target().clone() })?.with_patience(self.patience))
     }
 
     async fn name_the_model(&self, error: Error) -> Error {

@@ -28,7 +28,12 @@ impl Client {
             };
             let vectors = vectors_in(&reply).filter(|vectors| vectors.len() == batch.len());
             embeddings.extend(vectors.ok_or_else(|| Error::Malformed("no vector for each text".into()))?);
-            let places = ["/usage/prompt_tokens", "/prompt_eval_count", "/meta/billed_units/input_tokens"];
+            let places = [
+                "/usage/prompt_tokens",
+                "/prompt_eval_count",
+                "/meta/billed_units/input_tokens",
+                "/usageMetadata/promptTokenCount",
+            ];
             let counted =
                 places.iter().find_map(|place| reply.pointer(place)?.as_f64()).map(|count| count as u64);
             tries.succeeded(counted);

@@ -61,6 +61,8 @@ pub enum Error {
         "the server read only {0} tokens of a longer prompt, and did not say so; raise its context length"
     )]
     PromptCut(u32),
+    #[error("the budget does not cover one more request; raise it")]
+    OverBudget,
 }
 
 /// What a refusal says about asking again.
@@ -135,6 +137,7 @@ impl Error {
             Self::Endless(_) | Self::TooLarge { .. } => "endless",
             Self::Malformed(_) => "malformed",
             Self::NoTokenizer | Self::Unsupported(_) => "unsupported",
+            Self::OverBudget => "budget",
         }
     }
 
@@ -159,6 +162,12 @@ impl Error {
     /// Whether the server, or the way to it, is down for every request alike.
     pub fn is_outage(&self) -> bool {
         matches!(self, Self::Unreachable { .. } | Self::Refused { status: 502 | 503 | 529, .. })
+    }
+
+    /// Whether the request ended before any model read it.
+    pub(crate) fn is_free(&self) -> bool {
+        matches!(self, Self::Refused { .. } | Self::Redirected { .. })
+            || ["connect", "tls", "client_limit"].contains(&self.cause())
     }
 
     fn is_unsupported(&self) -> bool {
@@ -221,7 +230,12 @@ pub(crate) fn message_in(body: &[u8]) -> String {
     let json: Value = serde_json::from_slice(body).unwrap_or_default();
     let places = ["/error/message", "/error", "/message", "/Message", "/detail", "/0/error/message"];
     let message = places.into_iter().find_map(|place| json.pointer(place)?.as_str());
-    message.map_or_else(|| String::from_utf8_lossy(body).into_owned(), str::to_owned)
+    // OpenRouter's own message says only that its backend failed.
+    match (message, json.pointer("/error/metadata/raw").and_then(Value::as_str)) {
+        (Some(message), Some(backends)) => format!("{message}: {}", message_in(backends.as_bytes())),
+        (Some(message), None) => message.to_owned(),
+        (None, _) => String::from_utf8_lossy(body).into_owned(),
+    }
 }
 
 /// What a refusal's body adds to its headers.
@@ -266,6 +280,7 @@ mod tests {
             r#"{"error":"the input length exceeds the context length"}"#,
             r#"{"object":"error","message":"This model's maximum context length is 4096 tokens."}"#,
             r#"{"error":{"code":"context_length_exceeded"}}"#,
+            r#"{"error":{"message":"Provider returned error","metadata":{"raw":"prompt is too long"}}}"#,
         ] {
             assert!(refused(400, body).beyond_context().is_some(), "{body}");
         }

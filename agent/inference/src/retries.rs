@@ -96,7 +96,7 @@ impl<'a> Tries<'a> {
     /// Waits until another try may help, or else gives the error back.
     pub(crate) async fn recover_from(&mut self, error: Error) -> Result<()> {
         let (limiter, hints) = (&self.client.shared.limiter, error.hints());
-        if matches!(error, Error::Refused { .. } | Error::Unreachable { .. }) {
+        if error.is_free() {
             limiter.settle(self.tokens, 0);
         }
         if let Some(concession) = hints.concession {

@@ -145,7 +145,7 @@ impl Draft<'_> {
             return set(&mut self.call.body, usual, limit);
         }
         let first = self.renamed(usual);
-        if !self.offer(first, limit.clone(), None, Kind::Usual) {
+        if !self.offer(first, limit.clone(), None, Kind::Limit) {
             set(&mut self.call.body, LIMIT_FIELDS[usize::from(first == LIMIT_FIELDS[0])], limit);
         }
     }
@@ -193,6 +193,12 @@ impl Draft<'_> {
             set(&mut self.call.body, field, filled);
             let kind = Kind::Thinking { value, index: index as u8, is_last: index + 1 == values.len() };
             self.optional.push(Optional { field, level, kind });
+        }
+        let is_set = self.optional.iter().any(|one| matches!(one.kind, Kind::Thinking { .. }));
+        if !is_set && level == Some(Thinking::Off) {
+            for (field, value) in &provider.thinking_least {
+                self.offer(field, value.clone(), level, Kind::Usual);
+            }
         }
     }
 

@@ -5,8 +5,6 @@ use crate::Answer;
 const IN_ITS_PLACE: &str = "[key]";
 /// A shorter key may be a word that stands in for one, and hiding that would change answers.
 const LEAST_SECRET_BYTES: usize = 16;
-/// A stream is held up only once this much of a secret's start has come, so ordinary text never waits.
-const TELLING_BYTES: usize = 8;
 
 /// Of secrets that are in order, longest first.
 pub(crate) fn unmistakable<'a>(secrets: &'a [&'a str]) -> &'a [&'a str] {
@@ -17,44 +15,65 @@ pub(crate) fn cover(answer: &mut Answer, secrets: &[&str]) {
     let calls =
         answer.tool_calls.iter_mut().flat_map(|call| [&mut call.id, &mut call.name, &mut call.arguments]);
     for text in [&mut answer.text, &mut answer.reasoning].into_iter().chain(calls) {
-        for secret in secrets {
-            if text.contains(secret) {
-                *text = text.replace(secret, IN_ITS_PLACE);
-                answer.logprobs.clear();
-            }
+        let mut veil = Veil { held: text.clone(), ..Veil::new(secrets) };
+        if veil.finish() != text {
+            *text = veil.shown;
+            answer.logprobs.clear();
         }
     }
 }
 
-/// The same for a text that comes in pieces.
+/// Hides a secret in a text that comes in pieces, and also one that breaks off after its first half. A shorter
+/// start is one that many keys share, such as `sk-ant-api03-`.
 pub(crate) struct Veil<'a> {
     secrets: &'a [&'a str],
     /// The end of the text, where a secret starts like it.
-    tail: String,
-    /// How much of that has been let through.
-    shown: usize,
+    held: String,
+    shown: String,
 }
 
 impl<'a> Veil<'a> {
     pub(crate) fn new(secrets: &'a [&'a str]) -> Self {
-        Self { secrets, tail: String::new(), shown: 0 }
+        Self { secrets, held: String::new(), shown: String::new() }
     }
 
-    pub(crate) fn pass(&mut self, piece: &str) -> String {
-        let mut text = std::mem::take(&mut self.tail) + piece;
-        for secret in self.secrets {
-            while let Some(start) = text.find(secret) {
-                text.replace_range(start.max(self.shown)..start + secret.len(), IN_ITS_PLACE);
-            }
+    /// What can be shown now.
+    pub(crate) fn pass<'b>(&'b mut self, piece: &'b str) -> &'b str {
+        let may_start = |secret: &&str| piece.as_bytes().contains(&secret.as_bytes()[0]);
+        if self.held.is_empty() && !self.secrets.iter().any(may_start) {
+            return piece;
         }
-        let opens_one = |&start: &usize| self.secrets.iter().any(|secret| secret.starts_with(&text[start..]));
-        let start = text.char_indices().map(|(start, _)| start).find(opens_one).unwrap_or(text.len());
-        let end = if text.len() - start < TELLING_BYTES { text.len() } else { start.max(self.shown) };
-        self.tail = text[start..].to_owned();
-        text.truncate(end);
-        text.drain(..std::mem::replace(&mut self.shown, end - start));
-        text
+        self.held.push_str(piece);
+        self.release(false)
     }
+
+    /// What is left to show when the text has ended.
+    pub(crate) fn finish(&mut self) -> &str {
+        self.release(true)
+    }
+
+    fn release(&mut self, has_ended: bool) -> &str {
+        self.shown.clear();
+        let mut rest = self.held.as_str();
+        while let Some(letter) = rest.chars().next() {
+            let starts = self.secrets.iter().map(|secret| (shared_start(rest, secret), secret.len()));
+            if !has_ended && starts.clone().any(|(shared, whole)| shared == rest.len() && shared < whole) {
+                break;
+            }
+            let hidden = starts.filter(|(shared, whole)| 2 * shared >= *whole).max();
+            let length = hidden.map_or(letter.len_utf8(), |(shared, _)| shared);
+            self.shown.push_str(if hidden.is_some() { IN_ITS_PLACE } else { &rest[..length] });
+            rest = &rest[length..];
+        }
+        let released = self.held.len() - rest.len();
+        self.held.drain(..released);
+        &self.shown
+    }
+}
+
+/// In bytes.
+fn shared_start(one: &str, other: &str) -> usize {
+    one.chars().zip(other.chars()).take_while(|(a, b)| a == b).map(|(letter, _)| letter.len_utf8()).sum()
 }
 
 #[cfg(test)]
@@ -63,19 +82,20 @@ mod tests {
 
     const SECRET: &str = "sk-0123456789abcdef";
 
-    fn in_pieces(text: &str, letters: usize) -> String {
-        let (mut veil, all) = (Veil::new(&[SECRET]), text.chars().collect::<Vec<_>>());
-        all.chunks(letters).map(|piece| veil.pass(&piece.iter().collect::<String>())).collect()
-    }
-
     #[test]
-    fn a_secret_is_hidden_and_other_text_is_whole_however_they_are_split() {
-        for letters in 1..50 {
-            let shown = in_pieces(&format!("é {SECRET}{SECRET} ends"), letters);
-            assert!(!shown.contains("sk-01234") && shown.ends_with("[key] ends"), "{shown}");
-            assert_eq!(shown.matches("[key]").count(), 2);
-            let alike = "ask sk-0123456789é sk-sk-012 words";
-            assert_eq!(in_pieces(alike, letters), alike);
+    fn none_of_a_secret_is_shown_and_other_text_is_whole_however_they_are_split() {
+        let alike = "ask sk-01234é sk-sk-012 words";
+        for (text, expected) in [
+            (&*format!("é {SECRET}{SECRET} ends"), "é [key][key] ends"),
+            ("cut sk-0123456789é and sk-0123456789abc", "cut [key]é and [key]"),
+            (alike, alike),
+        ] {
+            for letters in 1..50 {
+                let (mut veil, all) = (Veil::new(&[SECRET]), text.chars().collect::<Vec<_>>());
+                let pieces = all.chunks(letters).map(String::from_iter);
+                let shown: String = pieces.map(|piece| veil.pass(&piece).to_owned()).collect();
+                assert_eq!(shown + veil.finish(), expected);
+            }
         }
     }
 

@@ -128,7 +128,7 @@ fn runtime() -> tokio::runtime::Runtime {
 #[test]
 fn an_unsound_figure_is_found_and_a_text_is_none() {
     let is_sound = |input: f64, signed| {
-        let price = llmfleet_common::Price { input, output: 1.0, cached_input: None };
+        let price = llmfleet_common::Price::new(input, 1.0);
         catch_unwind(|| assert_sound(&("a \\\" -1 inf \\", price), signed)).is_ok()
     };
     assert!(is_sound(1.0, &[]) && is_sound(-1.0, &["input"]));

@@ -19,6 +19,7 @@ pub(crate) struct PriceEntry {
     input: Option<Text>,
     output: Option<Text>,
     cached_input: Option<Text>,
+    cache_write: Option<Text>,
 }
 
 pub(crate) fn read_price(entry: &Fields<PriceEntry>) -> Result<Price, Fault> {
@@ -33,6 +34,7 @@ pub(crate) fn read_price(entry: &Fields<PriceEntry>) -> Result<Price, Fault> {
         input: optional(&entry.input, dollars)?.ok_or_else(missing)?,
         output: optional(&entry.output, dollars)?.ok_or_else(missing)?,
         cached_input: optional(&entry.cached_input, dollars)?,
+        cache_write: optional(&entry.cache_write, dollars)?,
     })
 }
 

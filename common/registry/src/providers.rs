@@ -62,6 +62,8 @@ pub struct Provider {
     /// The letters and digits that a tool call's id must have.
     pub call_id_length: Option<usize>,
     pub thinking_off: Choices,
+    /// For a model that refuses all of those.
+    pub thinking_least: Map<String, Value>,
     pub thinking_on: Choices,
     pub thinking_effort: Choices,
 }

@@ -65,9 +65,8 @@ impl LoadDriver {
                 Patience { first_token: silence, per_prompt_token: Duration::ZERO, next_token: silence };
             client = client.with_patience(patience);
         }
-        client.probe().await?;
         let mut source = Source::new(&test, script);
-        let warm_up = WarmUp::run(&client, &mut source, budget).await?;
+        let warm_up = WarmUp::run(&mut client, &mut source, budget).await?;
         Ok(Self { client, test, source, warm_up, levels: Vec::new(), engines: Vec::new() })
     }
 

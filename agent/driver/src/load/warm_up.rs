@@ -25,11 +25,14 @@ pub(super) struct WarmUp {
 
 impl WarmUp {
     pub(super) async fn run(
-        client: &Client,
+        client: &mut Client,
         source: &mut Source,
         budget: Option<Budget>,
     ) -> Result<Self, LoadError> {
-        let mut warm_up = Self { budget, ..Self::default() };
+        let mut paying = client.clone().with_budget(budget.clone());
+        let mut warm_up = Self { usage: paying.probe().await?, budget, ..Self::default() };
+        // A level's ledger does its own paying.
+        *client = paying.with_budget(None);
         let timing = warm_up.ask(client, source, Text::new(frame_words(), 0).whole(), false).await?;
         source.template_tokens = timing.prompt_tokens.unwrap_or(0);
         source.sizer.learn(frame_words(), &timing);
@@ -54,7 +57,11 @@ impl WarmUp {
     pub(super) async fn fill_cache(&mut self, client: &Client, source: &Source) -> Result<(), Error> {
         if let Some(tokens) = source.mean_prompt_tokens().filter(|_| source.shares_a_prefix()) {
             let (prompt, _) = source.generated(source.sizer.words_for(tokens), 0, &[]);
-            self.ask(client, source, prompt, true).await?;
+            match self.ask(client, source, prompt, true).await {
+                // The level ends for the same reason, and says so.
+                Ok(_) | Err(Error::OverBudget) => {}
+                Err(error) => return Err(error),
+            }
         }
         Ok(())
     }
@@ -68,7 +75,7 @@ impl WarmUp {
     ) -> Result<Timing, Error> {
         let chat = source.chat(prompt, SHORT_ANSWER_TOKENS);
         let timed = Timed { forces_length: true, uses_cache, keeps_text: true };
-        let mut attempts = 0;
+        let (client, mut attempts) = (client.clone().with_budget(self.budget.clone()), 0);
         let answer = loop {
             attempts += 1;
             match client.stream(client.prepare(&chat, timed)?, |_| {}).await {
@@ -79,7 +86,6 @@ impl WarmUp {
         };
         let (timing, chars) = (answer.timing, answer.text.chars().chain(answer.reasoning.chars()).count());
         self.usage = [self.usage, Usage::from(&timing)].into_iter().sum();
-        self.budget.iter().for_each(|budget| budget.settle(0.0, Usage::from(&timing)));
         self.density.add(&timing, chars as u64);
         let rate = timing.chunk_us.len() as f64 * 1e6 / timing.total_us.max(1) as f64;
         let decoding = timing.ms_per_token().map_or(rate, |ms| 1e3 / ms / self.density.tokens_per_chunk());

@@ -27,7 +27,7 @@ async fn open(rules: Rules, budget_usd: Option<f64>) -> (Gateway, Seen) {
     tokio::spawn(axum::serve(listener, router).into_future());
     let target =
         Target { url, dialect: Dialect::OpenAi, model: "served".into(), api_key: None, context: None };
-    let budget = Some(Budget::new(Price { input: 1000.0, output: 1000.0, cached_input: None }, budget_usd));
+    let budget = Some(Budget::new(Price::new(1000.0, 1000.0), budget_usd));
     let model = Model { target, slots: 2, context: 4096, budget };
     (Gateway::open(model, rules).await.unwrap(), seen)
 }

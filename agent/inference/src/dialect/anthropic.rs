@@ -1,8 +1,8 @@
 //! Anthropic's Messages.
 
 use super::{
-    Call, CallPart, Counts, Event, Names, Text, arguments_of, failure, parse, system_prompt, text_and_calls,
-    turns, whole_prompt,
+    Call, CallPart, Counts, Event, Names, Text, arguments_of, cache_write, failure, parse, system_prompt,
+    text_and_calls, turns, whole_prompt,
 };
 use crate::Result;
 use llmfleet_common::{Chat, Message, Role, Tool};
@@ -115,6 +115,7 @@ pub(super) fn event(payload: &[u8]) -> Result<Event<'_>> {
         counts: Counts {
             prompt_tokens: whole_prompt(usage.input_tokens, cached),
             cached_tokens: usage.cache_read_input_tokens,
+            billing: cache_write(usage.cache_creation_input_tokens),
             output_tokens: usage.output_tokens,
             reasoning_tokens: usage.output_tokens_details.and_then(|details| details.thinking_tokens),
             ..Counts::default()

@@ -1,8 +1,8 @@
 //! Bedrock's ConverseStream.
 
 use super::{
-    Call, CallPart, Counts, Event, Names, Text, arguments_of, parse, system_prompt, text_and_calls, turns,
-    whole_prompt,
+    Call, CallPart, Counts, Event, Names, Text, arguments_of, cache_write, parse, system_prompt,
+    text_and_calls, turns, whole_prompt,
 };
 use crate::{Result, sigv4::encoded};
 use llmfleet_common::{Chat, Message, Role, Tool};
@@ -102,6 +102,7 @@ pub(super) fn event(payload: &[u8]) -> Result<Event<'_>> {
             [usage.cache_read_input_tokens, usage.cache_write_input_tokens],
         ),
         cached_tokens: usage.cache_read_input_tokens,
+        billing: cache_write(usage.cache_write_input_tokens),
         output_tokens: usage.output_tokens,
         ..Counts::default()
     };

@@ -2,6 +2,7 @@
 
 use super::{CallPart, Counts, Event, Text, ended_by, failure, openai::CallDelta, parse};
 use crate::{Error, Result};
+use llmfleet_common::Billing;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, value::RawValue};
 
@@ -66,6 +67,15 @@ pub(super) fn event(payload: &[u8]) -> Result<Event<'_>> {
         _ => {}
     }
     let count = |place| usage.pointer(place).and_then(Value::as_f64).map(|tokens| tokens as u32);
+    let (prompt_tokens, output_tokens) = (count("/tokens/input_tokens"), count("/tokens/output_tokens"));
+    let free = |tokens: Option<u32>, billed| {
+        tokens.zip(count(billed)).map_or(0, |(tokens, billed)| u64::from(tokens.saturating_sub(billed)))
+    };
+    let billing = Billing {
+        free_prompt: free(prompt_tokens, "/billed_units/input_tokens"),
+        free_output: free(output_tokens, "/billed_units/output_tokens"),
+        ..Billing::default()
+    };
     Ok(Event {
         text: message.content.text.0,
         reasoning: message.content.thinking.or(message.tool_plan).0,
@@ -75,9 +85,10 @@ pub(super) fn event(payload: &[u8]) -> Result<Event<'_>> {
             .map(|call| CallPart { index: streamed.index, ..call.into() })
             .collect(),
         counts: Counts {
-            prompt_tokens: count("/tokens/input_tokens"),
+            prompt_tokens,
             cached_tokens: count("/cached_tokens"),
-            output_tokens: count("/tokens/output_tokens"),
+            output_tokens,
+            billing: prompt_tokens.map(|_| billing),
             ..Counts::default()
         },
         last: finish_reason.is_some(),

@@ -1,8 +1,8 @@
 //! Gemini's `streamGenerateContent`.
 
 use super::{
-    Call, CallPart, Counts, Event, Names, Text, arguments_of, failure, parse, system_prompt, text_and_calls,
-    tool_answered_by, turns,
+    Call, CallPart, Counts, Event, Names, Text, arguments_of, ended_by, failure, parse, system_prompt,
+    text_and_calls, tool_answered_by, turns,
 };
 use crate::{Result, sigv4::encoded};
 use llmfleet_common::{Chat, Message, Role, Tool};
@@ -19,6 +19,10 @@ pub(super) const NAMES: Names = Names {
 
 /// What the API takes for an earlier call whose own signature was not kept.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
+
+/// The finish reasons that are neither the model's doing nor a filter's.
+const FAILURES: [&str; 4] =
+    ["OTHER", "MALFORMED_RESPONSE", "MISSING_THOUGHT_SIGNATURE", "PUP_LIMITED_DISABLED"];
 
 pub(crate) fn route(model: &str, action: &str) -> String {
     format!("models/{}:{action}", encoded(model.trim_start_matches("models/")))
@@ -106,6 +110,9 @@ pub(super) fn event(payload: &[u8]) -> Result<Event<'_>> {
     }
     let (candidate, usage) =
         (response.candidates.into_iter().next().unwrap_or_default(), response.usage_metadata);
+    if let Some(reason) = candidate.finish_reason.as_deref().filter(|reason| FAILURES.contains(reason)) {
+        return Err(ended_by(reason));
+    }
     let output = usage.candidates_token_count.into_iter().chain(usage.thoughts_token_count);
     let blocked = response.prompt_feedback["blockReason"].as_str().map(str::to_owned);
     let mut event = Event {

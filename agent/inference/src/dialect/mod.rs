@@ -9,7 +9,7 @@ mod ollama;
 mod openai;
 
 use crate::{Api, Error, RawPrompt, Result, error::message_in, framing::Framing};
-use llmfleet_common::{Chat, Drafts, EngineTimings, Message, Role, TokenLogprobs, ToolCall};
+use llmfleet_common::{Billing, Chat, Drafts, EngineTimings, Message, Role, TokenLogprobs, ToolCall};
 use serde::{Deserialize, Deserializer, de::IgnoredAny};
 use serde_json::{Value, json};
 use std::borrow::Cow;
@@ -127,6 +127,7 @@ pub(crate) struct Counts {
     pub(crate) reasoning_tokens: Option<u32>,
     pub(crate) engine: Option<EngineTimings>,
     pub(crate) drafts: Option<Drafts>,
+    pub(crate) billing: Option<Billing>,
 }
 
 /// A tool call, or the next piece of one.
@@ -195,6 +196,10 @@ fn ended_by(reason: &str) -> Error {
 /// For the APIs that count cached tokens apart from the rest. Servers that do not count send zeros.
 fn whole_prompt(uncached: Option<u32>, cached: [Option<u32>; 2]) -> Option<u32> {
     Some(cached.into_iter().flatten().fold(uncached?, u32::saturating_add)).filter(|tokens| *tokens > 0)
+}
+
+fn cache_write(tokens: Option<u32>) -> Option<Billing> {
+    tokens.map(|tokens| Billing { written_to_cache: tokens.into(), ..Billing::default() })
 }
 
 /// For the APIs that take it apart from the messages.

@@ -1,6 +1,8 @@
 //! OpenAI's chat completions and completions, as the many compatible servers speak them.
 
-use super::{Call, CallPart, Counts, Event, Names, Text, ended_by, failure, llama_cpp::Timings, parse};
+use super::{
+    Call, CallPart, Counts, Event, Names, Text, cache_write, ended_by, failure, llama_cpp::Timings, parse,
+};
 use crate::{RawPrompt, Result};
 use llmfleet_common::{Chat, Message, TokenLogprobs, Tool, ToolCall};
 use serde::{Deserialize, de::IgnoredAny};
@@ -14,6 +16,10 @@ pub(super) const NAMES: Names = Names {
     stop: "stop",
     seed: Some("seed"),
 };
+
+/// The finish reasons of vLLM, SGLang, DeepSeek and others for an answer that the server broke off.
+const FAILURES: [&str; 5] =
+    ["error", "abort", "aborted", "server_interrupted", "insufficient_system_resource"];
 
 /// Cohere takes the same.
 pub(super) fn chat(model: &str, chat: &Chat) -> Value {
@@ -162,9 +168,10 @@ struct Usage {
     completion_tokens_details: Option<Details>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Details {
     cached_tokens: Option<u32>,
+    cache_write_tokens: Option<u32>,
     reasoning_tokens: Option<u32>,
 }
 
@@ -175,7 +182,7 @@ pub(super) fn event(payload: &[u8]) -> Result<Event<'_>> {
     }
     let choice = chunk.choices.into_iter().flatten().next().unwrap_or_default();
     let (groq_usage, groq_error) = chunk.x_groq.map(|groq| (groq.usage, groq.error)).unwrap_or_default();
-    let is_failure = |reason: &&str| ["error", "abort", "insufficient_system_resource"].contains(reason);
+    let is_failure = |reason: &&str| FAILURES.contains(reason);
     if let Some(reason) = choice.finish_reason.as_deref().filter(is_failure).or(groq_error.as_deref()) {
         return Err(ended_by(reason));
     }
@@ -220,9 +227,10 @@ fn add_usage(counts: &mut Counts, usage: Usage) {
     let unlisted =
         || usage.total_tokens?.checked_sub(prompt?)?.checked_sub(completion?).filter(|&rest| rest > 0);
     let reasoning = usage.completion_tokens_details.and_then(|details| details.reasoning_tokens);
-    let cached = usage.prompt_tokens_details.and_then(|details| details.cached_tokens);
+    let cache = usage.prompt_tokens_details.unwrap_or_default();
     counts.prompt_tokens = prompt.or(counts.prompt_tokens);
-    counts.cached_tokens = cached.or(counts.cached_tokens);
+    counts.cached_tokens = cache.cached_tokens.or(counts.cached_tokens);
+    counts.billing = cache_write(cache.cache_write_tokens);
     counts.output_tokens = completion.map(|tokens| tokens + unlisted().unwrap_or(0)).or(counts.output_tokens);
     counts.reasoning_tokens = reasoning.or(usage.reasoning_tokens).max(unlisted());
 }
@@ -256,7 +264,9 @@ mod tests {
     fn a_flat_error_and_an_aborted_answer_are_failures() {
         let flat = event(br#"{"object":"error","message":"out of memory"}"#);
         assert_eq!(flat.err(), Some(Error::InStream("out of memory".to_owned())));
-        assert!(event(br#"{"choices":[{"finish_reason":"abort"}]}"#).is_err());
+        for reason in ["abort", "aborted", "server_interrupted"] {
+            assert!(event(json!({"choices": [{"finish_reason": reason}]}).to_string().as_bytes()).is_err());
+        }
     }
 
     #[test]

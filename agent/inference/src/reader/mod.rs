@@ -53,6 +53,8 @@ pub struct Chunk<'a> {
     pub reasoning: &'a str,
     /// The answer's tokens so far, where the server counts with each chunk.
     pub tokens: Option<u32>,
+    /// No event, but the end of the text, which was held back since a secret starts like it.
+    pub is_remainder: bool,
 }
 
 pub struct AnswerReader {
@@ -154,13 +156,15 @@ impl AnswerReader {
             Ok(()) | Err(Error::Malformed(_)) => {}
             Err(error) => return Err(error),
         }
-        let SoFar { mut answer, has_events, ended, repeated, splitter, keeps_text, .. } = self.so_far;
+        let SoFar { mut answer, has_events, ended, repeated, splitter, keeps_text, wire, .. } = self.so_far;
         let timing = &mut answer.timing;
         if !has_events && !self.opening.is_empty() && !self.opening.starts_with(b":") {
             return Err(reported_error(&self.opening).unwrap_or_else(|| Error::malformed(&self.opening)));
         }
-        // Gateways close a broken stream with `[DONE]` too, so that alone does not show a whole answer.
-        if timing.finish_reason.is_none() && !(ended && timing.output_tokens.is_some()) {
+        // Gateways close a broken stream with `[DONE]` too, so neither that nor a running count shows a whole answer.
+        let has_last_count = timing.output_tokens.is_some()
+            && (timing.chunk_totals.is_empty() || wire == Wire::LlamaCompletion);
+        if timing.finish_reason.is_none() && !(ended && has_last_count) {
             return Err(if repeated.1 >= OLLAMA_REPEAT_LIMIT { Error::Repeating } else { Error::Truncated });
         }
         let totals = &timing.chunk_totals;
@@ -221,6 +225,7 @@ impl SoFar {
         update(&mut timing.cached_tokens, counts.cached_tokens);
         update(&mut timing.output_tokens, counts.output_tokens);
         update(&mut timing.reasoning_tokens, counts.reasoning_tokens);
+        timing.billing = counts.billing.unwrap_or(timing.billing);
         update(&mut timing.engine, counts.engine);
         update(&mut timing.finish_reason, finish_reason.filter(|reason| !reason.is_empty()));
         if !model.is_empty() && timing.served_model.as_deref() != Some(&model) {
@@ -265,7 +270,7 @@ impl SoFar {
             answer.text.push_str(&split.text);
             answer.reasoning.push_str(reasoning);
         }
-        on_chunk(Chunk { at, text: &split.text, reasoning, tokens });
+        on_chunk(Chunk { at, text: &split.text, reasoning, tokens, is_remainder: false });
     }
 
     /// Some servers give every call the same index, and a new id.

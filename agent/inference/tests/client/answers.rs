@@ -78,7 +78,7 @@ async fn follow_ups_see_earlier_answers_without_their_reasoning() {
         chat: Chat { sampling, ..Chat::of_prompt("first", 20) },
         follow_ups: vec!["second".into()],
     };
-    let reply = client(&mock, Dialect::LlamaCpp).answer(&Question { ask, repeat: 0 }).await.unwrap();
+    let reply = client(&mock, Dialect::LlamaCpp).answer(&Question::new(ask, 0)).await.unwrap();
     assert_eq!((&*reply.earlier[0], &*reply.reasoning, &*reply.text), ("one", "so it is", "two"));
     assert_eq!((reply.usage.output_tokens, reply.is_truncated), (Some(7), false));
     let last = mock.requests().pop().unwrap();
@@ -107,7 +107,7 @@ async fn what_a_server_cannot_do_is_unsupported() {
     ));
     reply_to(&client, Chat::of_prompt("?", 2)).await.unwrap();
     let ask = Ask::Likelihoods { context: "a".into(), continuations: vec![" b".into()] };
-    assert!(is_unsupported(client.answer(&Question { ask, repeat: 0 }).await));
+    assert!(is_unsupported(client.answer(&Question::new(ask, 0)).await));
 }
 
 #[tokio::test]
@@ -122,7 +122,7 @@ async fn a_model_that_ollama_stops_for_repeating_has_answered() {
 async fn many_texts_are_embedded_in_their_order() {
     let mock = MockEndpoint::start(Behavior::default());
     let ask = Ask::Embeddings { texts: (1..=70).map(|words| "word ".repeat(words)).collect() };
-    let reply = client_of(&mock, "openai").answer(&Question { ask, repeat: 0 }).await.unwrap();
+    let reply = client_of(&mock, "openai").answer(&Question::new(ask, 0)).await.unwrap();
     let words: Vec<_> = reply.embeddings.iter().map(|vector| vector.iter().sum::<f32>() as u32).collect();
     assert_eq!((words, reply.usage.prompt_tokens), ((1..=70).collect(), Some(2485)));
 }

@@ -49,6 +49,7 @@ async fn a_conversation_with_tools_is_sent_in_each_apis_words() {
     let expected = json!({
         "mistral": {"/messages/2/tool_calls/0/function/arguments": r#"{"a":1}"#, "/messages/3/tool_call_id": "d0f631ca1",
             "/random_seed": 7, "/stream_options": null, "/tools/0/function/parameters/type": "object"},
+        "vllm": {"/repetition_penalty": 1, "/stream_options/continuous_usage_stats": true},
         "azure": {"/max_completion_tokens": 4000, "/max_tokens": null, "/reasoning_effort": "low"},
         "anthropic": {"/system": "Be brief.", "/messages/1/content/0/input/a": 1, "/messages/2/role": "user",
             "/messages/2/content/0/tool_use_id": "c1", "/tools/0/input_schema/type": "object", "/seed": null,
@@ -189,6 +190,27 @@ async fn what_is_refused_while_thinking_is_still_sent_without() {
     let requests = mock.requests();
     assert_eq!((requests.len(), &requests[3].body["thinking"]["budget_tokens"]), (5, &json!(8192)));
     assert_eq!(requests[4].body["temperature"], 0);
+}
+
+#[tokio::test]
+async fn a_claude_that_cannot_stop_thinking_does_as_little_as_it_can() {
+    for (taken, thinking, effort) in [
+        ("disabled", json!({"type": "disabled"}), Value::Null),
+        ("between_tools", json!({"type": "between_tools"}), Value::Null),
+        ("adaptive", Value::Null, json!("low")),
+    ] {
+        let mock = MockEndpoint::start(Behavior::replying(move |asked| match asked.body["thinking"]["type"]
+            .as_str()
+        {
+            Some(kind) if kind != taken => {
+                Said::refusing(400, &format!("thinking.type.{kind} is not supported"))
+            }
+            _ => "yes".into(),
+        }));
+        reply_to(&client_of(&mock, "anthropic"), Chat::of_prompt("?", 16)).await.unwrap();
+        let body = mock.requests().pop().unwrap().body;
+        assert_eq!((&body["thinking"], &body["output_config"]["effort"]), (&thinking, &effort));
+    }
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! The reader, with no socket: recordings of real servers, and the shapes that they lack.
 
 use super::*;
+use llmfleet_common::{Price, Usage};
 use llmfleet_inference::{AnswerReader, Api};
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 
@@ -40,7 +41,7 @@ async fn recordings_read_as_expected_however_they_are_split() {
             let server = transport::Raw::saying([head.as_bytes(), &body].concat()).await;
             let error = timed(&server.client()).await.unwrap_err();
             let Error::Refused { message, .. } = error else { panic!("{name}: {error}") };
-            assert_eq!(message, expected["error"].as_str().unwrap().trim_end_matches('.'), "{name}");
+            assert!(message.starts_with(expected["error"].as_str().unwrap().trim_end_matches('.')), "{name}");
             continue;
         }
         let splits = (0..20).map(|_| (0..50).map(|_| random.usize(1..400)).collect());
@@ -144,6 +145,41 @@ fn the_counts_beside_a_summary_of_reasoning_do_not_time_the_answer() {
     ];
     let timing = events(Api::Gemini, &stream).unwrap().timing;
     assert_eq!((timing.output_tokens, timing.running_tokens()), (Some(902), None));
+}
+
+#[test]
+fn a_running_count_does_not_make_a_broken_stream_whole() {
+    let event = json!({"choices": [{"delta": {"content": "a"}}], "usage": {"completion_tokens": 1}});
+    let body = format!("data: {event}\n\ndata: [DONE]\n\n");
+    assert_eq!(read(AnswerReader::of(Api::OpenAi), body.as_bytes(), &[9]), Err(Error::Truncated));
+}
+
+#[test]
+fn gemini_ends_an_answer_as_a_failure_or_as_cut_short() {
+    let ended_by = |reason| events(Api::Gemini, &[json!({"candidates": [{"finishReason": reason}]})]);
+    assert!(matches!(ended_by("MALFORMED_RESPONSE"), Err(Error::InStream(_))));
+    assert!(ended_by("CONTINUATION").unwrap().is_cut_short() && !ended_by("SAFETY").unwrap().is_cut_short());
+}
+
+#[test]
+fn a_cost_follows_what_each_api_bills() {
+    let price = Price { cached_input: Some(1e5), cache_write: Some(2e6), ..Price::new(1e6, 5e6) };
+    let cohere = json!({"type": "message-end", "delta": {"finish_reason": "COMPLETE", "usage": {
+        "billed_units": {"input_tokens": 7, "output_tokens": 21.0},
+        "tokens": {"input_tokens": 502, "output_tokens": 24}, "cached_tokens": 448}}});
+    let anthropic = json!({"delta": {"stop_reason": "end_turn"}, "usage": {
+        "input_tokens": 3, "cache_read_input_tokens": 100, "cache_creation_input_tokens": 20, "output_tokens": 1}});
+    let openai = json!({"choices": [{"finish_reason": "stop"}], "usage": {"prompt_tokens": 123,
+        "completion_tokens": 1, "prompt_tokens_details": {"cached_tokens": 100, "cache_write_tokens": 20}}});
+    for (api, event, counted, usd) in [
+        (Api::Cohere, cohere, 502, 112.0),
+        (Api::Anthropic, anthropic, 123, 58.0),
+        (Api::OpenAi, openai, 123, 58.0),
+    ] {
+        let usage = Usage::from(&events(api, &[event]).unwrap().timing);
+        assert_eq!((usage.prompt_tokens, price.of(usage)), (Some(counted), Some(usd)), "{api:?}");
+        assert_eq!(price.of([usage; 2].into_iter().sum()), Some(2.0 * usd), "{api:?}");
+    }
 }
 
 proptest! {

@@ -1,6 +1,7 @@
 //! One timed stream, and each way in which it can go wrong.
 
 use super::*;
+use llmfleet_common::{Budget, Price};
 use llmfleet_inference::Patience;
 
 #[tokio::test]
@@ -171,4 +172,36 @@ async fn chunks_are_handed_over_as_they_arrive_and_need_not_be_kept() {
     assert_eq!(texts, [" |", "a |", "b |", "|", "|yes ", "|\"no\" ", "|é"]);
     assert_eq!((answer.timing.first_answer_us, answer.text.as_str()), (Some(times[4]), ""));
     assert_eq!(answer.timing.chunk_us, times);
+}
+
+#[tokio::test]
+async fn no_letter_of_a_key_is_streamed_and_a_text_that_ends_like_one_is_whole() {
+    let said = format!("is {KEY} yours");
+    let event = |letter| format!("data: {}\n\n", json!({"choices": [{"delta": {"content": letter}}]}));
+    let body =
+        said.chars().map(event).collect::<String>() + r#"data: {"choices":[{"finish_reason":"stop"}]}"#;
+    let mock = faulty(Fault::Replay(vec![(Duration::ZERO, body.into())]));
+    let (client, mut shown, mut events) = (client(&mock, Dialect::OpenAi), String::new(), 0);
+    let streamed = client.stream(client.prepare(&Chat::of_prompt("?", 12), TIMED).unwrap(), |chunk| {
+        shown += chunk.text;
+        events += usize::from(!chunk.is_remainder);
+    });
+    assert_eq!(streamed.await.unwrap().text, "is [key] yours");
+    assert_eq!((shown.as_str(), events), ("is [key] yours", said.len()));
+}
+
+#[tokio::test]
+async fn a_budget_is_charged_for_all_that_a_model_read_and_is_never_passed() {
+    let budget = Budget::new(Price::new(1e6, 1e6), Some(500.0));
+    let paying = |mock: &MockEndpoint| client(mock, Dialect::OpenAi).with_budget(Some(budget.clone()));
+    ask(&paying(&faulty(Fault::Status(500, "down".into())))).await.unwrap_err();
+    assert_eq!(budget.committed_usd(), 0.0);
+
+    let mock = MockEndpoint::start(Behavior::replying(|_| "yes"));
+    let mut client = paying(&mock);
+    client.probe().await.unwrap();
+    while ask(&client).await.is_ok() {}
+    assert_eq!(ask(&client).await, Err(Error::OverBudget));
+    let tokens: u32 = mock.requests().iter().map(|seen| seen.prompt_tokens + seen.output_tokens).sum();
+    assert!((300..=500).contains(&tokens) && budget.committed_usd() == f64::from(tokens), "{tokens}");
 }

@@ -52,11 +52,12 @@ pub(super) struct Prices<'a> {
 
 impl<'a> Prices<'a> {
     pub(super) fn new(terms: &'a CostTerms, scope: &Scope) -> Result<Self, Error> {
+        // The first that matches counts, so a value for every machine goes behind those for some.
         let parsed = |stated: &[(String, f64)]| {
-            stated
-                .iter()
-                .map(|(text, value)| Ok((scope.selector(text)?, *value)))
-                .collect::<Result<_, Error>>()
+            let (general, own): (Vec<_>, Vec<_>) = stated.iter().partition(|(text, _)| text == "*");
+            let parsed =
+                own.into_iter().chain(general).map(|(text, value)| Ok((scope.selector(text)?, *value)));
+            parsed.collect::<Result<_, Error>>()
         };
         Ok(Self { terms, hardware_usd: parsed(&terms.hardware_usd)?, watts: parsed(&terms.watts)? })
     }
@@ -120,6 +121,12 @@ impl<'a> Prices<'a> {
                 None => format!("{against} never breaks even: its energy alone costs as much."),
             });
         }
+        if terms.watts.is_empty() && costed().next().is_some() {
+            notes.push(
+                "Energy is what the meters read, without the rest of the box; --watts gives all of it."
+                    .into(),
+            );
+        }
         if costed().next().is_some() {
             let by_share = || format!("decoding {:.0}% of the time", terms.utilisation * 100.0);
             let usage =
@@ -144,7 +151,7 @@ mod tests {
 
     #[test]
     fn a_worked_example() {
-        let api = |output| Some(("api".to_owned(), Price { input: 0.0, output, cached_input: None }));
+        let api = |output| Some(("api".to_owned(), Price::new(0.0, output)));
         let terms = CostTerms { api: api(3.0), usd_per_kwh: 0.2, utilisation: 0.5, ..CostTerms::default() };
         // (2628 / 26280 / 0.5 + 0.4 × 0.2) dollars an hour buy 0.36 million tokens.
         let cost = Cost::local(&terms, 100.0, Some(2628.0), Some(400.0));

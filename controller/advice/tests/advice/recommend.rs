@@ -123,9 +123,9 @@ fn a_profile_weighs_skills_and_keeps_an_untested_one() {
 fn a_model_gets_its_best_machine_by_speed_or_by_cost() {
     let fleet = fleet();
     let costs = CostTerms {
-        hardware_usd: vec![("mac".into(), 0.0), ("*".into(), 3000.0)],
+        hardware_usd: vec![("*".into(), 3000.0), ("mac".into(), 0.0)],
         watts: vec![("mac".into(), 60.0), ("tower".into(), 450.0)],
-        api: Some(("hosted".into(), Price { input: 1.0, output: 4.0, cached_input: None })),
+        api: Some(("hosted".into(), Price::new(1.0, 4.0))),
         ..CostTerms::default()
     };
     let by = |goal| {
@@ -183,7 +183,7 @@ fn divergence_tells_apart_quantizations_that_tie_or_have_no_score() {
         assert_eq!(pick.winner.unwrap().divergence.unwrap().kl, Some(0.05));
         says(
             &pick.runner_up.unwrap().lost_because.unwrap(),
-            "its KL divergence from a-f16 is 0.0020 against the winner's 0.0500",
+            "its KL divergence from a-f16 is 0.00200 against the winner's 0.0500",
         );
         ["a-q8", "a-q4"].into_iter().for_each(|key| fleet.score(key, 300));
     }

@@ -97,7 +97,7 @@ async fn short_outputs_and_missing_counts_mark_a_level() {
 
 #[tokio::test]
 async fn the_budget_stops_a_level_before_it_is_passed() {
-    let budget = Budget::new(Price { input: 1000.0, output: 1000.0, cached_input: None }, Some(1.0));
+    let budget = Budget::new(Price::new(1000.0, 1000.0), Some(1.0));
     let load = Load::with(users(3, 100), Vec::new(), Some(budget.clone()), paced(2)).await;
     let spent = budget.price.of(load.run.usage()).unwrap();
     assert!((budget.committed_usd() - spent).abs() < 1e-9);
