@@ -98,6 +98,39 @@ fn a_failed_request_makes_the_score_partial_and_is_asked_again_by_the_next_sweep
 }
 
 #[test]
+fn a_rerun_whose_requests_fail_loses_neither_answers_nor_the_result() {
+    let is_broken = Arc::new(AtomicBool::new(false));
+    let broken = is_broken.clone();
+    let script = move |asked: &llmfleet_mock::Asked| match number_in(asked.last()) {
+        2 if broken.load(Ordering::Relaxed) => Said::refusing(400, "not this one"),
+        _ => half_right(asked.last()),
+    };
+    let (sandbox, _endpoint) = hosted(Behavior::replying(script), 4);
+    sandbox.ok("sweep --suite sums.jsonl");
+    is_broken.store(true, Ordering::Relaxed);
+    let rerun = sandbox.run(&words("sweep --suite sums.jsonl --rerun --json")).expect(1).json();
+    assert!(rerun[0]["reason"].as_str().unwrap().contains("not this one"), "{rerun}");
+    assert_eq!(score(&sandbox.rows("results --suite sums")), (0.5, 4));
+    std::fs::copy(sandbox.path("sums.jsonl"), sandbox.path("mended.jsonl")).unwrap();
+    assert_eq!(score(&sandbox.rows("score --suite mended.jsonl")["results"]), (0.5, 4));
+}
+
+#[test]
+fn an_item_that_crashes_its_server_fails_alone() {
+    let sandbox = Sandbox::with_models(&["fragile"]);
+    let item = |number: u32| {
+        let prompt = format!("{} {number}", if number % 10 == 1 { "POISON" } else { "Say one" });
+        format!("{}\n", json!({"id": number, "prompt": prompt, "check": "number", "answer": 1}))
+    };
+    sandbox.write("ones.jsonl", (0..20).map(item).collect::<String>());
+    let rows = sandbox.run(&words("sweep --suite ones.jsonl --runtime llama.cpp --json")).expect(1).json();
+    assert_eq!(score(&rows), (1.0, 18));
+    let failed = sandbox.rows("answers");
+    assert_eq!(column(&failed, "id"), ["1", "11"]);
+    assert!(column(&failed, "why").iter().all(|why| why.contains("brings the server down")), "{failed}");
+}
+
+#[test]
 fn a_wrong_key_fails_the_cell_after_a_few_requests_and_gives_no_score() {
     let (sandbox, endpoint) = hosted(Behavior::replying(|_| Said::refusing(401, "wrong key")), 500);
     let rows = sandbox.run(&words("sweep --suite sums.jsonl --json")).expect(1).json();
@@ -116,8 +149,30 @@ fn a_killed_sweep_resumes_at_its_unanswered_items() {
     drop(sweep);
     std::thread::sleep(Duration::from_millis(200));
     let (stored, before) = (stored_answers(&sandbox), asked(&endpoint).len());
+    assert_eq!(sandbox.run(&words("score --suite sums.jsonl --json")).expect(1).json()["n"], stored);
     assert_eq!(score(&sandbox.rows("sweep --suite sums.jsonl")), (0.5, 120));
     assert_eq!(asked(&endpoint).len() - before, 120 - stored);
+}
+
+#[test]
+fn a_cancelled_sweep_scores_the_answers_that_it_has() {
+    let slow =
+        Behavior { delay: Duration::from_millis(40), ..Behavior::replying(|asked| half_right(asked.last())) };
+    let (sandbox, _endpoint) = hosted(slow, 2000);
+    let _sweep = sandbox.start("sweep --suite sums.jsonl");
+    wait_for("some answers", || (stored_answers(&sandbox) >= 8).then_some(()));
+    assert_eq!(sandbox.rows("sweep cancel")["end"], "cancelled");
+    let rows = sandbox.rows("results --suite sums");
+    assert!(rows[0]["partial"] == true && score(&rows).1 >= 8, "{rows}");
+}
+
+#[test]
+fn needles_are_expected_to_take_as_long_as_a_speed_sweep_of_their_prompts() {
+    let (sandbox, _endpoint) = hosted(Behavior::default(), 0);
+    let seconds =
+        |flags: &str| sandbox.rows(&format!("sweep {flags} --dry-run"))["estimate_s"].as_f64().unwrap();
+    let speed = seconds("--prompt 25000,50000,75000,95000 --gen 8 --runs 5");
+    assert!((seconds("--suite needles=100000") / speed - 1.0).abs() < 0.01, "{speed}");
 }
 
 #[test]
@@ -174,11 +229,11 @@ fn a_model_that_does_not_load_fails_its_cell_and_the_others_go_on() {
 #[ignore = "downloads a model and a runtime"]
 fn three_real_quantizations_are_scored_on_two_agents_and_resume_after_a_kill() {
     const ITEMS: usize = 40;
-    let mut fleet = Fleet::stopped(crate::real::stocked(&["runtimes", "weights"]));
+    let mut fleet = Fleet::stopped(crate::real::stocked());
     let start_controller =
         |fleet: &mut Fleet| fleet.start_controller_with(|home, line| online(home, &words(line)), "");
     start_controller(&mut fleet);
-    let homes = [(); 2].map(|()| crate::real::stocked(&["runtimes", "weights"]));
+    let homes = [(); 2].map(|()| crate::real::stocked());
     let start =
         |home: &Sandbox, flags: String| Running::start(online(home, &words(&format!("agent {flags}"))));
     let mut agents = Vec::new();

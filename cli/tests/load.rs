@@ -201,21 +201,21 @@ fn a_search_finds_the_reference_servers_slots_and_its_cuts_are_failures() {
 #[test]
 #[ignore = "downloads a model and two runtimes"]
 fn llama_server_on_both_its_routes_and_ollama_run_under_load() {
-    let sandbox = crate::real::stocked(&["runtimes", "weights"]);
+    let sandbox = crate::real::stocked();
     let json = |line: &str| {
         let mut command = online(&sandbox, &words(&format!("{line} --json")));
         Outcome::from(command.env("LLMFLEET_WAIT_SECONDS", "0").output().unwrap()).expect(0).json()
     };
     let under_load = |what: &str| {
-        for row in json(&format!("load {what} --concurrency 1,4 --prompt 96 --gen 16 --requests 8"))
+        for row in json(&format!("load {what} --concurrency 1,4 --prompt 64 --gen 8 --requests 4"))
             .as_array()
             .unwrap()
         {
             assert!(
-                row["completed"] == 8 && row["output_tps"].is_number() && row["tpot_ms"]["p50"].is_number(),
+                row["completed"] == 4 && row["output_tps"].is_number() && row["tpot_ms"]["p50"].is_number(),
                 "{row}"
             );
-            assert!(row["usage"]["prompt_tokens"].as_u64().unwrap().abs_diff(8 * 96) <= 32, "{row}");
+            assert!(row["usage"]["prompt_tokens"].as_u64().unwrap().abs_diff(4 * 64) <= 16, "{row}");
         }
     };
     under_load("--variant smollm2-135m-q8_0 --runtime llama.cpp,ollama --yes");

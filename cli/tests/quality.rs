@@ -141,7 +141,7 @@ fn answers_shows_the_failures_and_flags_what_may_be_our_fault() {
 #[test]
 #[ignore = "downloads two models and two runtimes"]
 fn a_real_local_model_judges_another() {
-    let sandbox = crate::real::stocked(&["runtimes"]);
+    let sandbox = crate::real::stocked();
     let run = |line: &str| Outcome::from(online(&sandbox, &words(line)).output().unwrap()).expect(0);
     let item = |(id, prompt, reference)| json!({"id": id, "prompt": prompt, "reference": reference, "check": "rubric", "max_tokens": 24});
     let items =

@@ -5,7 +5,7 @@ use crate::support::{Outcome, Sandbox};
 use serde_json::Value;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// With this machine's network settings and sensors.
@@ -16,13 +16,12 @@ pub(crate) fn online(sandbox: &Sandbox, args: &[&str]) -> Command {
     command
 }
 
-/// A sandbox whose home shares `folders` with one in `LLMFLEET_TEST_HOME` that has both runtimes and SmolLM2-135M, so
-/// that tests do not each build them.
-pub(crate) fn stocked(folders: &[&str]) -> Sandbox {
+/// A sandbox with the runtimes and weights of the home `LLMFLEET_TEST_HOME`, so that tests do not each build
+/// SmolLM2-135M.
+pub(crate) fn stocked() -> Sandbox {
     static STOCKING: std::sync::Once = std::sync::Once::new();
     let sandbox = Sandbox::new();
-    let Some(shared) = std::env::var_os("LLMFLEET_TEST_HOME") else { return sandbox };
-    let stock = Path::new(&shared).join("stock");
+    let Some(stock) = std::env::var_os("LLMFLEET_TEST_HOME").map(PathBuf::from) else { return sandbox };
     STOCKING.call_once(|| {
         let mut pull = online(
             &sandbox,
@@ -31,7 +30,7 @@ pub(crate) fn stocked(folders: &[&str]) -> Sandbox {
         Outcome::from(pull.env("LLMFLEET_HOME", &stock).output().unwrap()).expect(0);
     });
     std::fs::create_dir_all(sandbox.path("home")).unwrap();
-    for folder in folders {
+    for folder in ["runtimes", "weights"] {
         std::os::unix::fs::symlink(stock.join(folder), sandbox.path("home").join(folder)).unwrap();
     }
     sandbox
@@ -55,7 +54,13 @@ fn quick_measures_three_quantizations_from_an_empty_home() {
 #[test]
 #[ignore = "needs the reference server in ../shared"]
 fn the_reference_server_is_measured_truly() {
-    ["1", "4"].into_iter().for_each(measure_the_reference_server);
+    measure_the_reference_server("1");
+}
+
+#[test]
+#[ignore = "needs the reference server in ../shared"]
+fn the_reference_server_is_measured_truly_in_chunks_of_four_tokens() {
+    measure_the_reference_server("4");
 }
 
 fn measure_the_reference_server(tokens_per_chunk: &str) {
