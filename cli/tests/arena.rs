@@ -296,9 +296,26 @@ fn a_round_runs_on_the_fleet_and_leaves_no_summary() {
 }
 
 #[test]
+fn the_fleet_page_does_not_tell_whose_a_blind_side_is() {
+    let fleet = Fleet::start(&["alpha", "omega-slow"]);
+    let _members = ["left", "right"].map(|name| fleet.join(name, ""));
+    let visitor = Visitor::of(&fleet.home);
+    let sides = "variant0=alpha&machine0=left&variant1=omega-slow&machine1=right";
+    let id = visitor.start(&format!("{sides}&prompt=Hello&gen=4000&agreed=yes"));
+    let machines = || fleet.home.rows("fleet list");
+    wait_for("a side to stream", || visitor.get(&format!("/live?{id}")).contains("Answering").then_some(()));
+    for machine in machines().as_array().unwrap() {
+        let shown = json!([machine["state"], machine["detail"], machine["job"]]);
+        assert_eq!(shown, json!(["busy", "a blind arena round", null]));
+    }
+    visitor.post("/reveal", &id);
+    assert!(!machines().to_string().contains("blind"));
+}
+
+#[test]
 #[ignore = "needs Chromium and `npm ci` in controller/web/browser, and downloads a model and Ollama"]
 fn the_arena_works_in_chromium() {
-    let (mut node, real) = (Command::new("node"), crate::real::stocked(&["runtimes", "weights"]));
+    let (mut node, real) = (Command::new("node"), crate::real::stocked());
     node.env("REAL_HOME", real.path("home"));
     node.args(["--test", "arena.test.js"]).env("LLMFLEET", env!("CARGO_BIN_EXE_llmfleet"));
     node.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("controller/web/browser"));

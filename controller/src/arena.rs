@@ -3,7 +3,7 @@
 use crate::core::{Core, store_failure};
 use crate::service::{Answer, later};
 use llmfleet_analysis::arena::{BatchResult, BoutReport, HeatReport};
-use llmfleet_common::{ArenaCall, ArenaChange, Bout, BoutId, Evidence, Heat, Pacing, Record, Task};
+use llmfleet_common::{ArenaCall, ArenaChange, Bout, BoutId, Evidence, Heat, Pacing, Record, SweepId, Task};
 use tonic::Status;
 
 impl Core {
@@ -18,6 +18,18 @@ impl Core {
                 later(BoutReport { heats: heats.collect::<Result<_, _>>()?, bout })
             }
         })
+    }
+
+    /// Whether the machine has a side of a blind round that is still running, on it or on the other side's.
+    pub(crate) fn is_in_blind_round(&self, machine: &str) -> bool {
+        let mut rounds = self.sweeps.keys().filter_map(|&sweep| self.blind_round_of(sweep));
+        rounds.any(|round| round.sides.iter().any(|side| !side.is_here && side.machine == machine))
+    }
+
+    pub(crate) fn blind_round_of(&self, sweep: SweepId) -> Option<&Bout> {
+        self.store.sweeps().get(&sweep).filter(|entry| entry.is_arena)?;
+        let mut bouts = self.store.bouts().values().rev();
+        bouts.find(|bout| bout.heats.iter().any(|heat| heat.sweep == sweep)).filter(|bout| bout.is_blind)
     }
 
     fn bout(&self, id: BoutId) -> Result<&Bout, Status> {

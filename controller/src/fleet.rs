@@ -264,7 +264,7 @@ impl Core {
         let heard = seat
             .filter(|_| session.is_some())
             .map(|seat| Timestamp::now() - self.now().saturating_sub(seat.last_heard));
-        MachineStatus {
+        let mut status = MachineStatus {
             machine: member.machine.clone(),
             state,
             detail,
@@ -273,7 +273,19 @@ impl Core {
             version: session.map(|session| session.version.clone()),
             conditions: session.and_then(|session| session.conditions.clone()),
             clock_skew_s: session.map(|session| session.clock_skew_s),
+        };
+        // What a machine does while a side streams would tell whose that side is.
+        if self.is_in_blind_round(&member.machine.name) {
+            (status.job, status.conditions) = (None, None);
+            match state {
+                MachineState::Idle | MachineState::Busy => {
+                    (status.state, status.detail) = (MachineState::Busy, Some("a blind arena round".into()));
+                }
+                MachineState::Draining => status.detail = None,
+                _ => {}
+            }
         }
+        status
     }
 
     pub(crate) fn state_of(&self, member: &Member) -> (MachineState, Option<String>) {

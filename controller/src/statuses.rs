@@ -98,6 +98,9 @@ impl Core {
     fn activities<'a>(&'a self, active: &'a ActiveSweep) -> impl Iterator<Item = Activity> + 'a {
         self.sessions.iter().filter_map(|(worker, session)| {
             let grant = self.scheduler.grant(self.scheduler.seat(*worker)?.lease?)?;
+            if grant.sweep != active.planned.request.id && self.blind_round_of(grant.sweep).is_some() {
+                return None;
+            }
             let progress = session
                 .activity
                 .clone()
