@@ -30,6 +30,8 @@ pub struct Line {
     pub series: Arc<Series>,
     pub speed: Vec<Vec<SpeedEntry>>,
     pub tasks: Vec<Vec<TaskEntry>>,
+    /// Whether another tool has measured any of them.
+    has_foreign: bool,
     last_visit: Option<(VisitIds, Arc<Visit>)>,
 }
 
@@ -81,7 +83,13 @@ impl Ledger {
             Part::Series(series) => {
                 let number = self.line_numbers.entry(Arc::new(*series)).or_insert_with_key(|series| {
                     let (speed, tasks) = Default::default();
-                    self.lines.push(Line { series: series.clone(), speed, tasks, last_visit: None });
+                    self.lines.push(Line {
+                        series: series.clone(),
+                        speed,
+                        tasks,
+                        has_foreign: false,
+                        last_visit: None,
+                    });
                     self.lines.len() - 1
                 });
                 self.series.insert(id, *number);
@@ -101,6 +109,7 @@ impl Ledger {
                 None => None,
             };
             let (series, setup) = (line.series.clone(), self.setups.get(&ids.setup)?.clone());
+            line.has_foreign |= setup.lineage.is_some();
             line.last_visit = Some((ids, Arc::new(Visit { series, sweep: ids.sweep, machine, setup })));
         }
         let (visit, remarks) = (line.last_visit.as_ref()?.1.clone(), self.remarks.get(&remarks)?.clone());
@@ -131,6 +140,9 @@ fn insert<Figures>(cells: &mut Vec<Vec<Entry<Figures>>>, entry: Entry<Figures>) 
         Ok(position) => &mut cells[position],
         Err(position) => return cells.insert(position, vec![entry]),
     };
+    if cell.last().is_some_and(|newest| newest.at < entry.at) {
+        return cell.push(entry);
+    }
     match cell.binary_search_by_key(&(entry.at, entry.round), |known| (known.at, known.round)) {
         Ok(position) => cell[position] = entry,
         Err(position) => cell.insert(position, entry),

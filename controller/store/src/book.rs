@@ -13,6 +13,7 @@ use std::sync::OnceLock;
 const PAGE_COUNT: &[u8] = b"~0";
 const PARTS: &[u8] = b"~1";
 const PAGES: &[u8] = b"~2";
+const PAGES_AHEAD: usize = 64;
 
 pub(crate) struct Book {
     pages: u64,
@@ -78,13 +79,16 @@ impl Book {
 
     fn read(&self, index: &Index) -> Result<Ledger, Error> {
         let mut ledger = Ledger::default();
-        index.scan(PARTS)?.into_iter().for_each(|(id, part)| ledger.learn(id, part));
-        for number in 0..self.pages {
-            index
-                .get(&key(PAGES, number))?
-                .and_then(|page| ledger.read(page))
-                .ok_or_else(|| index.incomplete())?;
-        }
+        std::thread::scope(|scope| {
+            // Reading and decoding the pages goes on beside filing their results.
+            let (sender, pages) = std::sync::mpsc::sync_channel(PAGES_AHEAD);
+            let mut keys = (0..self.pages).map(|number| key(PAGES, number));
+            scope.spawn(move || keys.all(|key| sender.send(index.get::<Page>(&key)).is_ok()));
+            index.scan(PARTS)?.into_iter().for_each(|(id, part)| ledger.learn(id, part));
+            pages.into_iter().try_for_each(|page| {
+                page?.and_then(|page| ledger.read(page)).ok_or_else(|| index.incomplete())
+            })
+        })?;
         self.loose.iter().try_for_each(|slip| ledger.add(slip.clone())).ok_or_else(|| index.incomplete())?;
         Ok(ledger)
     }

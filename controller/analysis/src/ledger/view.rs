@@ -45,16 +45,21 @@ impl Ledger {
 impl<'a> View<'a> {
     /// Each cell's results, oldest first. Those of each outside method are a history of their own.
     pub fn speed(&self) -> impl Iterator<Item = Vec<&'a SpeedEntry>> {
-        self.lines.iter().flat_map(|line| &line.speed).flat_map(|cell| self.histories(cell))
+        self.lines.iter().flat_map(move |line| {
+            line.speed.iter().flat_map(move |cell| self.histories(cell, line.has_foreign))
+        })
     }
 
     pub fn tasks(&self) -> impl Iterator<Item = Vec<&'a TaskEntry>> {
-        self.lines.iter().flat_map(|line| &line.tasks).flat_map(|cell| self.histories(cell))
+        self.lines.iter().flat_map(move |line| {
+            line.tasks.iter().flat_map(move |cell| self.histories(cell, line.has_foreign))
+        })
     }
 
     fn histories<Figures>(
         &self,
         cell: &'a [Entry<Figures>],
+        has_foreign: bool,
     ) -> impl Iterator<Item = Vec<&'a Entry<Figures>>> + use<'a, Figures> {
         let is_picked = |entry: &&Entry<Figures>| {
             let machine = entry.visit.machine.as_ref();
@@ -65,6 +70,10 @@ impl<'a> View<'a> {
         let mut rest = Vec::with_capacity(cell.len());
         rest.extend(cell.iter().filter(is_picked));
         std::iter::from_fn(move || {
+            // Reading every result of a large ledger takes most of an answer's time.
+            if !has_foreign {
+                return Some(std::mem::take(&mut rest)).filter(|all| !all.is_empty());
+            }
             let lineage = rest.first()?.visit.setup.lineage;
             let others = rest.extract_if(.., |entry| entry.visit.setup.lineage != lineage).collect();
             Some(std::mem::replace(&mut rest, others))
