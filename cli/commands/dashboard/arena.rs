@@ -20,15 +20,12 @@ use llmfleet_common::{
     ArenaCall, ArenaChange, Bout, BoutId, BuiltInRuntime, ENDPOINT, PageSchedule, Variant,
 };
 use llmfleet_proto::Call;
-use llmfleet_web::arena::{self as pages, ASSETS, Choices, Review, STAGE_HEADERS};
+use llmfleet_web::arena::{self as pages, Choices, Review, STAGE_HEADERS};
 use std::collections::BTreeSet;
 
 /// They are served behind the login, under a secret first folder, so every link must be relative.
 pub(super) fn routes() -> Router<Dashboard> {
-    let assets = ASSETS.into_iter().fold(Router::new(), |routes, (path, kind, content)| {
-        routes.route(&format!("/{path}"), get(async move || ([(header::CONTENT_TYPE, kind)], content)))
-    });
-    assets
+    Router::new()
         .route("/arena", get(lobby))
         .route("/arena/batches", get(batches))
         .route("/arena/schedule", get(editor).post(actions::schedule))

@@ -56,9 +56,12 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     let shared = Context { home: home.clone(), registry_path: registry_path.clone(), json: *json };
     let dashboard = Dashboard { context: Arc::new(shared), desk, launches: Launches::new(stop.clone()) };
 
-    let assets = ASSETS.into_iter().fold(Router::new(), |routes, (path, kind, content)| {
-        routes.route(&format!("/{path}"), get(async move || ([(header::CONTENT_TYPE, kind)], content)))
-    });
+    let assets = ASSETS.into_iter().chain(llmfleet_web::arena::ASSETS).fold(
+        Router::new(),
+        |routes, (path, kind, content)| {
+            routes.route(&format!("/{path}"), get(async move || ([(header::CONTENT_TYPE, kind)], content)))
+        },
+    );
     let routes =
         gate.around(assets.merge(pages::routes()).merge(arena::routes()).with_state(dashboard.clone()));
 

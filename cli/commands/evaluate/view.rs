@@ -4,6 +4,7 @@ use crate::output::{self, Column, Table};
 use crate::scope::shell_word;
 use anyhow::Result;
 use llmfleet_advice::evaluate::{Candidate, Evaluation, Finding, Outcome};
+use llmfleet_common::text::percent;
 use std::collections::BTreeMap;
 
 fn word(outcome: Outcome) -> &'static str {
@@ -30,7 +31,7 @@ fn cells(finding: &Finding) -> [String; 6] {
 fn show_candidate(candidate: &Candidate) -> Result<()> {
     let setup = candidate.runtime.as_ref().zip(candidate.scenario.as_ref());
     let setup = setup.map(|(runtime, scenario)| format!(" ({runtime}, {scenario})")).unwrap_or_default();
-    let score = candidate.score.map(|score| format!(", scoring {:.1}%", score * 100.0)).unwrap_or_default();
+    let score = candidate.score.map(|score| format!(", scoring {}", percent(score))).unwrap_or_default();
     output::paragraph(&format!("\n{}{setup}: {}{score}", candidate.title(), word(candidate.verdict)))?;
     if !candidate.criteria.is_empty() {
         let figures = ["needs", "measured", "95% interval"].map(Column::number);

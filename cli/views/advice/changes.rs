@@ -1,11 +1,10 @@
 //! What changed as lines, and what did not as a table.
 
-use super::{close, interval, or_dash, percent, table};
+use super::{close, or_dash, table};
 use crate::output::{self, Column};
-use crate::views::figure;
 use anyhow::Result;
 use llmfleet_advice::Verdict;
-use llmfleet_advice::changes::{Change, Changes, Measure};
+use llmfleet_advice::changes::{Change, Changes};
 
 const MOST_CHANGES: usize = 40;
 
@@ -26,13 +25,14 @@ pub(super) fn steady(cells: &[Change]) -> Result<()> {
     if cells.is_empty() {
         return Ok(());
     }
-    let value = |change: &Change, value: Option<f64>| {
-        or_dash(value.map(if change.metric == Measure::Score { percent } else { figure }))
-    };
-    let moved = |change: &Change| {
-        let interval = interval(change.ci95);
-        let doubt = if change.verdict == Verdict::WithinNoise { "" } else { "?" };
-        or_dash(change.change.map(|share| format!("{:+.1}%{interval}{doubt}", share * 100.0)))
+    let value = |change: &Change, value: Option<f64>| or_dash(value.map(|value| change.metric.show(value)));
+    let moved = |&Change { metric, change, ci95, verdict, .. }: &Change| {
+        let interval = ci95.map(|[low, high]| format!(" ({} to {})", metric.step(low), metric.step(high)));
+        let doubt = if verdict == Verdict::WithinNoise { "" } else { "?" };
+        let (unit, interval) = (metric.step_unit(), interval.unwrap_or_default());
+        or_dash(
+            change.map(|step| format!("{} {unit}{interval}{doubt}", metric.step(step)).replace(" %", "%")),
+        )
     };
     let varies = |field: fn(&Change) -> Option<&String>| {
         move |change: &Change| {

@@ -1,7 +1,7 @@
 //! Sides in tables, with why they differ and what else does.
 
 use super::changes::{change_lines, steady};
-use super::{close, flagged, interval, number, or_dash, percent, table};
+use super::{close, flagged, number, or_dash, percent, table};
 use crate::output::{self, Column};
 use crate::views::{figure, grouped, some_of};
 use anyhow::Result;
@@ -50,7 +50,7 @@ fn group(group: &Group, by: CompareBy) -> Result<()> {
             (Column::number("prefill\ntok/s"), &|side| number(side.speed.pp_tps)),
             (Column::number("decode\ntok/s"), &|side| figure(side.speed.tg_tps)),
             (Column::number("TTFT\nms"), &|side| number(side.speed.ttft_ms)),
-            (Column::number("memory\nGB"), &|side| number(side.speed.memory_gb())),
+            (Column::number("memory\nGB"), &|side| number(side.speed.peak_gb)),
             (Column::number("MBU"), &|side| {
                 or_dash(side.speed.mbu.map(|mbu| format!("{:.0}%", mbu * 100.0)))
             }),
@@ -143,7 +143,8 @@ fn quality(sides: &[Side]) -> Result<()> {
         return Ok(());
     }
     let gap = |gap: Gap| {
-        let interval = interval(gap.ci95);
+        let interval = gap.ci95.map(|[low, high]| format!(" ({:+.1} to {:+.1})", low * 100.0, high * 100.0));
+        let interval = interval.unwrap_or_default();
         let unpaired = if gap.paired_items.is_some() { "" } else { ", unpaired" };
         format!("{:+.1}{interval} {}{unpaired}", gap.difference * 100.0, gap.verdict)
     };

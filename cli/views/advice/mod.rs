@@ -24,11 +24,6 @@ fn number(value: Option<f64>) -> String {
     or_dash(value.map(figure))
 }
 
-/// Of a difference of shares, in points.
-fn interval(ci95: Option<[f64; 2]>) -> String {
-    ci95.map(|[low, high]| format!(" ({:+.1} to {:+.1})", low * 100.0, high * 100.0)).unwrap_or_default()
-}
-
 /// `*` is marked and `^` imported.
 fn flagged(text: String, status: Status) -> String {
     text + match status {

@@ -6,7 +6,7 @@ use crate::views::figure;
 use anyhow::Result;
 use llmfleet_advice::Speed;
 use llmfleet_advice::recommend::{Candidate, Fitness, Pick, Recommendation};
-use llmfleet_common::text::dollars;
+use llmfleet_common::text::{dollars, nats};
 
 const MOST_DETAILED_PICKS: usize = 4;
 
@@ -49,7 +49,7 @@ fn method(one: &Candidate) -> String {
 /// `~` is an estimate.
 fn divergence(one: &Candidate) -> Option<String> {
     let summary = one.divergence.as_ref()?;
-    Some(format!("{}{:.4}", if summary.top_k.is_some() { "~" } else { "" }, summary.kl?.max(0.0)))
+    Some(format!("{}{}", if summary.top_k.is_some() { "~" } else { "" }, nats(summary.kl?)))
 }
 
 fn cost(one: &Candidate) -> String {
@@ -74,10 +74,7 @@ fn pick(pick: &Pick, yardstick: Option<&str>) -> Result<()> {
         &all,
         vec![
             (Column::text(""), &|one: &&Candidate| flagged(one.speed.variant_key.clone(), one.speed.status)),
-            (
-                Column::text("runtime"),
-                &varies(|speed| format!("{} {}", speed.runtime, speed.settings).trim_end().into()),
-            ),
+            (Column::text("runtime"), &varies(Speed::serving)),
             (Column::text("machine"), &varies(|speed| speed.machine.clone())),
             (Column::number("decode\ntok/s"), &|one| figure(one.speed.tg_tps)),
             (Column::text("method"), &|one| if pick.methods > 1 { method(one) } else { String::new() }),

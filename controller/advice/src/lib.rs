@@ -9,6 +9,7 @@ mod differences;
 pub mod evaluate;
 mod noise;
 pub mod predict;
+mod readings;
 pub mod recommend;
 mod scope;
 mod scorebook;
@@ -18,7 +19,7 @@ mod words;
 pub use differences::Difference;
 pub use scope::Missing;
 pub use scorebook::Gap;
-pub use speed::{Ratio, Speed, Verdict};
+pub use speed::{Ratio, Speed, Verdict, peak_gb};
 
 use jiff::Timestamp;
 use llmfleet_analysis::ledger::Ledger;

@@ -3,10 +3,11 @@
 //!
 //! A cell's own variance is drawn toward that of the others by as much as they are alike (Smyth's empirical Bayes).
 
+use crate::readings::{Metric, Reading, Timed};
 use jiff::Timestamp;
-use llmfleet_analysis::ledger::{Figure, Ledger, SpeedEntry};
+use llmfleet_analysis::ledger::{Entry, Ledger};
+use llmfleet_common::TestKind;
 use llmfleet_common::stats::Spread;
-use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::function::gamma::digamma;
 
@@ -17,32 +18,16 @@ const MOST_NIGHTS: usize = 20;
 const STEP: f64 = 4.2;
 /// The median gap between two normal values, in deviations.
 const MEDIAN_GAP: f64 = 0.954;
-const LEAST_DEVIATION: f64 = 0.0005;
-/// Assumed until the fleet has a history: of a machine, and of a hosted model.
-const ASSUMED: [Variance; 2] =
-    [Variance { value: 0.015 * 0.015, freedom: 10.0 }, Variance { value: 0.1 * 0.1, freedom: 10.0 }];
+pub(crate) const LEAST_DEVIATION: f64 = 0.0005;
+/// The deviations that are assumed until the fleet has a history: of a machine, and of a hosted model.
+const ASSUMED_OF_SPEED: [f64; 2] = [0.015, 0.1];
+const ASSUMED_OF_LOAD: [f64; 2] = [0.03, 0.1];
+const ASSUMED_FREEDOM: f64 = 10.0;
 const LEAST_POOLED_CELLS: usize = 8;
 const MOST_POOLED_CELLS: usize = 2000;
 /// What a night does to all cells at once shows only as often as there are nights, however many cells there are.
 const POOLED_FREEDOM_A_NIGHT: f64 = 2.0;
 const LEAST_POOLED_FREEDOM: f64 = 4.0;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(crate) enum Metric {
-    Decode,
-    Prefill,
-}
-
-impl Metric {
-    pub(crate) const ALL: [Self; 2] = [Self::Decode, Self::Prefill];
-
-    pub(crate) fn of(self, entry: &SpeedEntry) -> Option<Figure> {
-        match self {
-            Self::Decode => entry.figures.tg_tps,
-            Self::Prefill => entry.figures.pp_tps,
-        }
-    }
-}
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Variance {
@@ -91,25 +76,24 @@ struct Pool {
 }
 
 /// By metric, and then by whether the model is hosted.
-pub(crate) struct Noise([[Pool; 2]; 2]);
+pub(crate) struct Noise([[Pool; 2]; 4]);
 
 /// One sweep's result of a cell.
-#[derive(Clone, Copy)]
-pub(crate) struct Night<'a> {
-    pub entry: &'a SpeedEntry,
+pub(crate) struct Night<'a, Figures> {
+    pub entry: &'a Entry<Figures>,
     pub value: f64,
-    figure: Figure,
+    scatter: Option<f64>,
     was_repeated: bool,
 }
 
 /// Where a cell has stood.
-pub(crate) struct Past<'a> {
-    /// The mean since its last step, of `nights` sweeps up to `last`.
+pub(crate) struct Past<'a, Figures> {
+    /// Those since its last step, of which there is at least one.
+    pub settled: Vec<Night<'a, Figures>>,
+    /// Their mean.
     pub level: f64,
-    pub nights: usize,
-    pub last: Night<'a>,
-    /// A newest night that left the level and has not been measured again.
-    pub stray: Option<Night<'a>>,
+    /// A newest result that left the level and has not been measured again.
+    pub stray: Option<&'a Entry<Figures>>,
     /// Of one night.
     pub variance: Variance,
 }
@@ -117,43 +101,27 @@ pub(crate) struct Past<'a> {
 impl Noise {
     /// From results before `end` alone, so that a sweep is judged alike while it runs and afterwards.
     pub(crate) fn of(ledger: &Ledger, end: Timestamp) -> Self {
-        let cells = ledger.lines().flat_map(|line| &line.speed);
-        let cells: Vec<_> = cells.filter(|cell| cell.get(1).is_some_and(|second| second.at < end)).collect();
-        let pools = |hosted: bool| {
-            let alike: Vec<_> = cells.iter().filter(|cell| is_hosted(&cell[0]) == hosted).collect();
-            let histories =
-                alike.iter().step_by(alike.len().div_ceil(MOST_POOLED_CELLS).max(1)).map(|cell| {
-                    cell.iter()
-                        .filter(|entry| entry.at < end && entry.visit.setup.lineage.is_none())
-                        .collect()
-                });
-            let histories: Vec<Vec<_>> = histories.collect();
-            Metric::ALL.map(|metric| {
-                let nights = histories.iter().map(|history| nights(history, metric));
-                Pool::of(
-                    &nights.filter(|nights| nights.len() > 1).collect::<Vec<_>>(),
-                    ASSUMED[usize::from(hosted)],
-                )
-            })
-        };
-        let (local, hosted) = (pools(false), pools(true));
-        Self([[local[0], hosted[0]], [local[1], hosted[1]]])
+        let speed = ledger.lines().map(|line| &line.speed[..]);
+        let [decode, prefill] = pools(speed, |_| true, end, ASSUMED_OF_SPEED);
+        let is_load = |entry: &Entry<_>| entry.test().kind() == TestKind::Load;
+        let [output, each_user] =
+            pools(ledger.lines().map(|line| &line.tasks[..]), is_load, end, ASSUMED_OF_LOAD);
+        Self([decode, prefill, output, each_user])
     }
 
     /// `now` adds the scatter of a result that is not part of the history.
-    pub(crate) fn past<'a>(
+    pub(crate) fn past<'a, Figures: Timed>(
         &self,
-        history: &[&'a SpeedEntry],
+        history: &[&'a Entry<Figures>],
         metric: Metric,
-        now: Option<Figure>,
-    ) -> Option<Past<'a>> {
-        let nights = nights(history, metric);
+        now: Option<&Entry<Figures>>,
+    ) -> Option<Past<'a, Figures>> {
+        let mut nights = nights(history, metric);
         let pool = self.0[metric as usize][usize::from(is_hosted(nights.first()?.entry))];
         let levels = Levels::of(&nights, pool.scale);
-        let newest = *nights.last()?;
-        let is_stray = levels.start > 0 && levels.start + 1 == nights.len() && !newest.was_repeated;
-        let settled =
-            if is_stray { &nights[levels.start_before..levels.start] } else { &nights[levels.start..] };
+        let is_alone = levels.start > 0 && levels.start + 1 == nights.len();
+        let stray = nights.pop_if(|newest| is_alone && !newest.was_repeated).map(|night| night.entry);
+        nights.drain(..if stray.is_some() { levels.start_before } else { levels.start });
 
         let (own, prior) = (levels.squares / levels.freedom, pool.variance);
         let freedom = prior.freedom + levels.freedom;
@@ -161,22 +129,48 @@ impl Noise {
             levels.freedom > 0.0 && own > prior.value * (1.0 + 4.0 * (2.0 / levels.freedom).sqrt());
         let value = if is_noisier { own } else { (prior.value * prior.freedom + levels.squares) / freedom };
         // Nights cannot agree better than the runs within them do.
-        let of_runs =
-            |figure: Figure| Some((figure.sd()? / figure.median()).powi(2) / f64::from(figure.runs()));
-        let scatters = settled.iter().map(|night| night.figure).chain(now).filter_map(of_runs);
-        let within = llmfleet_analysis::statistics::mean(scatters).unwrap_or(0.0);
+        let now = now.and_then(|entry| entry.figures.read(metric)?.scatter);
+        let within =
+            llmfleet_analysis::statistics::mean(nights.iter().filter_map(|night| night.scatter).chain(now));
         Some(Past {
-            level: settled.iter().map(|night| night.value).sum::<f64>() / settled.len() as f64,
-            nights: settled.len(),
-            last: *settled.last()?,
-            stray: is_stray.then_some(newest),
-            variance: Variance { value: value.max(within), freedom },
+            level: nights.iter().map(|night| night.value).sum::<f64>() / nights.len() as f64,
+            settled: nights,
+            stray,
+            variance: Variance { value: value.max(within.unwrap_or(0.0)), freedom },
         })
     }
 }
 
+/// In the order of [`Noise`]. Each of `lines` has the cells of one series.
+fn pools<'a, Figures: Timed + 'a>(
+    lines: impl Iterator<Item = &'a [Vec<Entry<Figures>>]>,
+    is_wanted: impl Fn(&Entry<Figures>) -> bool,
+    end: Timestamp,
+    assumed: [f64; 2],
+) -> [[Pool; 2]; 2] {
+    let mut kinds = [Vec::new(), Vec::new()];
+    for cells in lines.filter(|cells| !cells.is_empty()) {
+        let has_past = |cell: &&Vec<_>| {
+            cell.get(1).is_some_and(|second: &Entry<_>| second.at < end && is_wanted(second))
+        };
+        kinds[usize::from(is_hosted(&cells[0][0]))].extend(cells.iter().filter(has_past));
+    }
+    let histories = kinds.map(|cells| {
+        let counts = |entry: &&Entry<_>| entry.at < end && entry.visit.setup.lineage.is_none();
+        let sample = cells.iter().step_by(cells.len().div_ceil(MOST_POOLED_CELLS).max(1));
+        sample.map(|&cell| cell.iter().filter(counts).collect()).collect::<Vec<Vec<_>>>()
+    });
+    Figures::METRICS.map(|metric| {
+        [0, 1].map(|kind| {
+            let nights = histories[kind].iter().map(|history| nights(history, metric));
+            let assumed = Variance { value: assumed[kind].powi(2), freedom: ASSUMED_FREEDOM };
+            Pool::of(&nights.filter(|nights| nights.len() > 1).collect::<Vec<_>>(), assumed)
+        })
+    })
+}
+
 impl Pool {
-    fn of(cells: &[Vec<Night>], assumed: Variance) -> Self {
+    fn of<Figures>(cells: &[Vec<Night<Figures>>], assumed: Variance) -> Self {
         let usual_gap = Spread::of(cells.iter().flat_map(|nights| gaps(nights)));
         let Some(gap) = usual_gap.filter(|_| cells.len() >= LEAST_POOLED_CELLS) else {
             return Self { variance: assumed, scale: assumed.value.sqrt() };
@@ -213,7 +207,7 @@ struct Levels {
 }
 
 impl Levels {
-    fn of(nights: &[Night], pooled_scale: f64) -> Self {
+    fn of<Figures>(nights: &[Night<Figures>], pooled_scale: f64) -> Self {
         let mut own_gaps = [0.0; MOST_NIGHTS];
         let count = own_gaps.iter_mut().zip(gaps(nights)).map(|(slot, gap)| *slot = gap).count();
         let own_gap = (count >= 3)
@@ -236,15 +230,16 @@ impl Levels {
 }
 
 /// The last round of each recent sweep. Those that were disturbed count only where no other does.
-fn nights<'a>(history: &[&'a SpeedEntry], metric: Metric) -> Vec<Night<'a>> {
-    let has_calm = history.iter().any(|entry| metric.of(entry).is_some() && !entry.remarks.is_disturbed());
-    let mut nights: Vec<Night> = Vec::with_capacity(history.len().min(MOST_NIGHTS));
-    for &entry in history.iter().rev().filter(|entry| !has_calm || !entry.remarks.is_disturbed()) {
-        let Some(figure) = metric.of(entry) else { continue };
+fn nights<'a, Figures: Timed>(history: &[&'a Entry<Figures>], metric: Metric) -> Vec<Night<'a, Figures>> {
+    let has_calm =
+        history.iter().any(|entry| entry.figures.read(metric).is_some() && Figures::is_calm(entry));
+    let mut nights: Vec<Night<_>> = Vec::with_capacity(history.len().min(MOST_NIGHTS));
+    for &entry in history.iter().rev().filter(|entry| !has_calm || Figures::is_calm(entry)) {
+        let Some(Reading { rate, scatter }) = entry.figures.read(metric) else { continue };
         if let Some(later) = nights.last_mut().filter(|later| later.entry.visit.sweep == entry.visit.sweep) {
             later.was_repeated = true;
         } else if nights.len() < MOST_NIGHTS {
-            nights.push(Night { entry, value: figure.median().ln(), figure, was_repeated: false });
+            nights.push(Night { entry, value: rate.ln(), scatter, was_repeated: false });
         } else {
             break;
         }
@@ -253,11 +248,11 @@ fn nights<'a>(history: &[&'a SpeedEntry], metric: Metric) -> Vec<Night<'a>> {
     nights
 }
 
-fn gaps<'a>(nights: &'a [Night]) -> impl Iterator<Item = f64> + 'a {
+fn gaps<Figures>(nights: &[Night<Figures>]) -> impl Iterator<Item = f64> {
     nights.windows(2).map(|pair| (pair[1].value - pair[0].value).abs())
 }
 
-fn is_hosted(entry: &SpeedEntry) -> bool {
+fn is_hosted<Figures>(entry: &Entry<Figures>) -> bool {
     entry.visit.machine.is_none() && entry.visit.series.runtime == llmfleet_common::ENDPOINT
 }
 

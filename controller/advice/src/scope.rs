@@ -106,11 +106,10 @@ impl<'a> Scope<'a> {
         })
     }
 
-    /// Each speed cell that has a decode speed, with the results that have one.
+    /// Each speed cell that has a decode speed.
     pub(crate) fn cells(&self) -> impl Iterator<Item = Cell<'a>> {
-        self.view.speed().filter_map(|mut history| {
-            history.retain(|entry| entry.figures.tg_tps.is_some());
-            let newest = *history.last()?;
+        self.view.speed().filter_map(|history| {
+            let newest = *history.iter().rfind(|entry| entry.figures.tg_tps.is_some())?;
             let Test::Speed(scenario) = newest.test() else { return None };
             self.wants(newest.test()).then(|| Cell {
                 place: self.place(&newest.visit),
@@ -171,6 +170,7 @@ impl<'a> Scope<'a> {
 pub(crate) struct Cell<'a> {
     pub place: &'a str,
     pub scenario: Scenario,
+    /// Of those that have a decode speed.
     pub newest: &'a SpeedEntry,
     /// Oldest first.
     pub history: Vec<&'a SpeedEntry>,

@@ -1,6 +1,7 @@
 //! One speed result as the answers show it, why it is what it is, and how it stands to another.
 
-use crate::noise::{Metric, Noise};
+use crate::noise::Noise;
+use crate::readings::{Metric, Timed};
 use crate::scope::Cell;
 use crate::words::{figure, tidy};
 use jiff::Timestamp;
@@ -39,6 +40,8 @@ pub struct Speed {
     pub ttft_ms: Option<f64>,
     pub peak_mem_gb: Option<f64>,
     pub peak_gpu_mem_gb: Option<f64>,
+    /// See [`peak_gb`].
+    pub peak_gb: Option<f64>,
     pub context: Option<u32>,
     pub weight_bytes: Option<u64>,
     pub mbu: Option<f64>,
@@ -51,6 +54,11 @@ pub struct Speed {
 }
 
 impl Speed {
+    /// The runtime, with the settings that were asked of it.
+    pub fn serving(&self) -> String {
+        llmfleet_common::text::with_settings(&self.runtime, &self.settings)
+    }
+
     pub(crate) fn of(cell: &Cell) -> Self {
         let SpeedEntry { visit, remarks, round, at, figures } = cell.newest;
         let (series, setup, engine) = (&visit.series, &visit.setup, visit.setup.engine.as_ref());
@@ -76,6 +84,7 @@ impl Speed {
             ttft_ms: median(figures.ttft_ms),
             peak_mem_gb: figures.peak_mem_gb().map(tidy),
             peak_gpu_mem_gb: figures.peak_gpu_mem_gb().map(tidy),
+            peak_gb: peak_gb(cell.newest).map(tidy),
             context: engine.map(|engine| engine.context),
             weight_bytes: setup.weight_bytes,
             mbu: figures.mbu().map(tidy),
@@ -87,10 +96,21 @@ impl Speed {
             round: *round,
         }
     }
+}
 
-    /// On the GPU where it has memory of its own, and otherwise the host's.
-    pub fn memory_gb(&self) -> Option<f64> {
-        self.peak_gpu_mem_gb.filter(|&gb| gb > 0.0).or(self.peak_mem_gb)
+/// The memory that the model took. `None` where the runtime reserves its share whatever the model needs.
+pub fn peak_gb(entry: &SpeedEntry) -> Option<f64> {
+    let (figures, engine) = (&entry.figures, entry.visit.setup.engine.as_ref());
+    let peak =
+        joint_gb(figures.peak_mem_gb(), figures.peak_gpu_mem_gb(), engine.and_then(EngineStamp::gpu_percent));
+    peak.filter(|_| !engine.is_some_and(EngineStamp::reserves_memory))
+}
+
+/// On a GPU with memory of its own, or else on the host, or on both where the model is split.
+pub(crate) fn joint_gb(host: Option<f64>, gpu: Option<f64>, gpu_percent: Option<u8>) -> Option<f64> {
+    match gpu.filter(|&gb| gb > 0.0) {
+        Some(gpu) if gpu_percent.is_some_and(|percent| percent < 100) => Some(host? + gpu),
+        gpu => gpu.or(host),
     }
 }
 
@@ -190,13 +210,13 @@ pub struct Ratio {
 impl Ratio {
     /// `None` where they were measured by unlike methods.
     pub(crate) fn of(side: &Cell, base: &Cell, metric: Metric, noise: &Noise) -> Option<Self> {
-        let figures = [metric.of(side.newest)?, metric.of(base.newest)?];
+        let [own, other] = [side.newest.figures.read(metric)?, base.newest.figures.read(metric)?];
         if side.method() != base.method() {
             return None;
         }
-        let ratio = figures[0].median() / figures[1].median();
+        let ratio = own.rate / other.rate;
         let variance = |cell: &Cell| {
-            metric.of(cell.newest)?.sd().filter(|_| !cell.newest.remarks.is_disturbed())?;
+            cell.newest.figures.read(metric)?.scatter.filter(|_| !cell.newest.remarks.is_disturbed())?;
             Some(noise.past(&cell.history, metric, None)?.variance)
         };
         let variance = variance(side).zip(variance(base)).map(|(one, other)| one.plus(other));

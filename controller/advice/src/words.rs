@@ -1,6 +1,5 @@
 //! Figures and lists inside sentences.
 
-use llmfleet_common::Series;
 pub(crate) use llmfleet_common::text::{figure, percent};
 
 pub(crate) fn points(difference: f64) -> String {
@@ -38,9 +37,4 @@ pub(crate) fn suggestion(nearest: &[String]) -> String {
         return "none is known yet".into();
     }
     format!("did you mean {}?", joined(nearest.iter().map(|name| format!("`{name}`")), "or"))
-}
-
-/// The runtime, with the settings that were asked of it.
-pub(crate) fn serving(series: &Series) -> String {
-    format!("{} {}", series.runtime, series.settings).trim_end().to_owned()
 }

@@ -2,7 +2,6 @@
 
 use crate::page::Page;
 use crate::parts::figures::{Measure, Trust};
-use crate::parts::serving;
 use crate::parts::table::Cell;
 use crate::source::Data;
 use llmfleet_analysis::ledger::TaskEntry;
@@ -43,7 +42,7 @@ impl Row<'_> {
 
     fn detail(&self, page: &Page) -> Option<String> {
         let visit = &self.entry.visit;
-        let detail = || format!("{}, {}", page.shown(&serving(&visit.series)), page.machine_name(visit));
+        let detail = || format!("{}, {}", page.shown(&visit.series.serving()), page.machine_name(visit));
         self.has_namesake.then(detail)
     }
 

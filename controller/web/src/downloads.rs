@@ -7,7 +7,7 @@ use crate::{Rendered, pages};
 use llmfleet_analysis::ledger::{Entry, Figure};
 use llmfleet_analysis::tasks::TaskSummary;
 use llmfleet_common::TestKind;
-use llmfleet_exchange::export::{flat_csv, to_json};
+use llmfleet_exchange::export::{flat_csv, to_json_with_samples};
 use serde_json::{Value, json};
 
 pub(crate) fn file<'a>(page: &Page<'a>, data: &Data<'a>) -> Option<Rendered> {
@@ -20,7 +20,7 @@ pub(crate) fn file<'a>(page: &Page<'a>, data: &Data<'a>) -> Option<Rendered> {
         "load" => load(page, &data),
         "divergence" => divergence(page, &data),
         "result" if ending == "json" => {
-            return Some(page.file("application/json", &to_json(&pages::whole(page, &data)?)));
+            return Some(page.file("application/json", &to_json_with_samples(&pages::whole(page, &data)?)));
         }
         _ => return None,
     };
@@ -36,7 +36,7 @@ fn row<Figures>(page: &Page, entry: &Entry<Figures>, figures: Value) -> Value {
         "variant_key": page.shown(&visit.series.variant_key),
         "model_id": page.shown(&model.model_id),
         "quant": page.shown(&model.quant),
-        "runtime": page.shown(&crate::parts::serving(&visit.series)),
+        "runtime": page.shown(&visit.series.serving()),
         "machine": visit.machine.as_ref().map(|machine| page.shown(&machine.name)),
         "profile": place_of(visit),
         "sha256": visit.setup.sha256,

@@ -1,27 +1,29 @@
 //! What got faster, slower, better or worse, by more than each cell's own noise.
 
-mod speed;
+mod company;
+mod scores;
 mod text;
+mod timed;
 
-pub use speed::Screen;
+pub use timed::Screen;
 
 use crate::differences::{self, Difference};
 use crate::noise::Noise;
 use crate::scope::{Missing, Scope, Sweep};
-use crate::scorebook::{Gap, Score, Scorebook, is_wanted};
 use crate::speed::Verdict;
-use crate::{Error, Records};
+use crate::{Error, Records, SweepNote};
 use jiff::Timestamp;
 use llmfleet_analysis::coverage::Status;
-use llmfleet_analysis::ledger::Entry;
-use llmfleet_common::{ChangesInquiry, SweepId, TestKind};
+use llmfleet_analysis::ledger::{Entry, SpeedEntry, TaskEntry};
+use llmfleet_common::text::local_time;
+use llmfleet_common::{ChangesInquiry, SweepId, Test, TestKind};
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-/// For speed, and again for quality, so that one sweep in twenty at most has a false alarm.
-const ALPHA: f64 = 0.025;
+/// For speed, for load and for quality, so that one sweep in twenty at most has a false alarm.
+const ALPHA: f64 = 0.05 / 3.0;
 /// Beyond this many cells, those that did not change are only counted.
 const MOST_STEADY_CELLS: usize = 100;
 
@@ -42,7 +44,7 @@ pub struct Changes {
     pub within_noise: Vec<Change>,
     /// Suspects whose second measurement was within noise.
     pub cleared: usize,
-    /// The least loss of decode speed that the median cell would show half of the time, as a share.
+    /// The least loss of decode speed that the median cell would show by itself half of the time, as a share.
     pub sensitivity: Option<f64>,
     pub notes: Vec<String>,
     pub missing: Vec<Missing>,
@@ -61,18 +63,18 @@ pub struct Change {
     pub variant_key: String,
     /// With the settings that were asked of it.
     pub runtime: String,
-    /// `None` for quality, which belongs to the weights.
+    /// `None` for quality and divergence, which belong to the weights.
     pub machine: Option<String>,
     pub test: String,
     pub metric: Measure,
     pub verdict: Verdict,
-    /// For speed, the mean of the sweeps since it last moved.
+    /// For a rate, the mean of the sweeps since it last moved.
     pub before: Option<f64>,
     pub after: Option<f64>,
-    /// A share of `before` for speed, and a difference of scores for quality.
+    /// A share of `before` for a rate, and otherwise a difference.
     pub change: Option<f64>,
     pub ci95: Option<[f64; 2]>,
-    /// After Holm's correction.
+    /// Corrected for the number of tests.
     pub p: Option<f64>,
     /// Each with its value before and after.
     pub stamp_changes: Vec<Difference>,
@@ -85,19 +87,13 @@ pub struct Change {
 pub enum Measure {
     TgTps,
     PpTps,
+    /// Of a load test.
+    OutputTps,
+    /// Of a load test whose requests come at a set pace.
+    UserTps,
     Score,
+    Kl,
     Status,
-}
-
-impl std::fmt::Display for Measure {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(match self {
-            Self::TgTps => "decode",
-            Self::PpTps => "prefill",
-            Self::Score => "score",
-            Self::Status => "status",
-        })
-    }
 }
 
 /// Which of a cell's results are judged, and against which.
@@ -132,10 +128,11 @@ impl Window {
 pub fn changes(records: &Records, inquiry: &ChangesInquiry) -> Result<Changes, Error> {
     let scope = Scope::new(records, &inquiry.focus)?.checking_machines()?;
     let (window, start, subject) = match (inquiry.since, &inquiry.sweep) {
-        (Some(moment), _) => (Window::Since(moment), moment, format!("since {}", text::day(moment))),
+        (Some(moment), _) => (Window::Since(moment), moment, format!("since {}", local_time(moment))),
         (None, named) => {
-            let named = named.as_ref().map(|text| scope.sweep(text).map(|note| note.id)).transpose()?;
+            let named = named.as_ref().map(|text| scope.sweep(text)).transpose()?;
             let Some((sweep, at)) = last_sweep(&scope, named) else {
+                let named = named.map(|note| note.id);
                 let missing = match named {
                     Some(id) => scope
                         .whole_sweep()
@@ -152,7 +149,7 @@ pub fn changes(records: &Records, inquiry: &ChangesInquiry) -> Result<Changes, E
             };
             let note = records.sweeps.iter().find(|note| note.id == sweep);
             let start = note.map_or(at, |note| note.started_at);
-            (Window::Sweep(sweep), start, format!("in sweep {} of {}", sweep.short(), text::day(start)))
+            (Window::Sweep(sweep), start, format!("in sweep {} of {}", sweep.short(), local_time(start)))
         }
     };
     Ok(Inspection::new(&scope, window, start).run(&subject))
@@ -174,26 +171,23 @@ pub(crate) fn between(scope: &Scope, names: &[String]) -> Result<Changes, Error>
     )))
 }
 
-/// The sweep of the newest result, or of the newest that `named` has, with that result's time.
-fn last_sweep(scope: &Scope, named: Option<SweepId>) -> Option<(SweepId, Timestamp)> {
+/// Greedy answers are held against each other, and not against their past.
+fn judged_tasks<'a>(scope: &Scope<'a>) -> impl Iterator<Item = Vec<&'a TaskEntry>> {
+    scope.view.tasks().filter(|history| !matches!(history[0].test(), Test::Greedy(_)))
+}
+
+/// The sweep of the newest result, with that result's time, or else `named` if it has any result.
+fn last_sweep(scope: &Scope, named: Option<&SweepNote>) -> Option<(SweepId, Timestamp)> {
     fn newest<Figures>(
         history: Vec<&Entry<Figures>>,
-        named: Option<SweepId>,
+        named: Option<&SweepNote>,
     ) -> Option<(Timestamp, SweepId)> {
-        let is_judged =
-            |entry: &&&Entry<Figures>| matches!(entry.test().kind(), TestKind::Speed | TestKind::Quality);
-        let entry = history
-            .iter()
-            .rev()
-            .filter(is_judged)
-            .find(|entry| named.is_none_or(|id| id == entry.visit.sweep))?;
+        let entry = history.iter().rfind(|entry| named.is_none_or(|note| note.id == entry.visit.sweep))?;
         Some((entry.at, entry.visit.sweep))
     }
     let speed = scope.view.speed().filter_map(|history| newest(history, named));
-    speed
-        .chain(scope.view.tasks().filter_map(|history| newest(history, named)))
-        .max()
-        .map(|(at, sweep)| (sweep, at))
+    let mut results = speed.chain(judged_tasks(scope).filter_map(|history| newest(history, named)));
+    if named.is_some() { results.next() } else { results.max() }.map(|(at, sweep)| (sweep, at))
 }
 
 struct Inspection<'a> {
@@ -219,8 +213,24 @@ impl<'a> Inspection<'a> {
 
     fn run(&self, subject: &str) -> Changes {
         let mut found = Changes { sweep: self.sweep(), ..Changes::default() };
-        self.judge_speed(&mut found);
-        self.judge_quality(&mut found);
+        let Scope { focus, view, .. } = self.scope;
+        let asks_speed = !(focus.prompt.is_empty() && focus.generate.is_empty());
+        let asks_suites = !focus.suites.is_empty();
+        let tasks = |kind: TestKind| {
+            let is_asked = if kind == TestKind::Quality {
+                asks_suites || !asks_speed
+            } else {
+                !asks_suites && !asks_speed
+            };
+            judged_tasks(self.scope).filter(move |history| is_asked && history[0].test().kind() == kind)
+        };
+        if asks_speed || !asks_suites {
+            let speeds = view.speed().filter(|history| self.scope.wants(history[0].test()));
+            let suspects = self.judge_timed(speeds, &mut found);
+            found.missing.extend(rerun(&suspects, self.scope));
+        }
+        self.judge_timed(tasks(TestKind::Load), &mut found);
+        self.judge_scores(tasks(TestKind::Quality).chain(tasks(TestKind::Divergence)), &mut found);
         if found.cells > MOST_STEADY_CELLS {
             found.within_noise.clear();
         }
@@ -257,10 +267,10 @@ impl<'a> Inspection<'a> {
     ) -> Change {
         let visits = [before, after].map(|entry| Arc::as_ptr(&entry.visit).addr());
         let differing = || differences::between(&[before, after]);
-        let is_of_a_machine = after.test().kind() == TestKind::Speed;
+        let is_of_a_machine = matches!(after.test().kind(), TestKind::Speed | TestKind::Load);
         Change {
             variant_key: after.visit.series.variant_key.clone(),
-            runtime: crate::words::serving(&after.visit.series),
+            runtime: after.visit.series.serving(),
             machine: is_of_a_machine.then(|| self.scope.place(&after.visit).into()),
             test: after.test().to_string(),
             metric: Measure::Status,
@@ -301,49 +311,10 @@ impl<'a> Inspection<'a> {
         }
         has_worked.then_some([earlier, later])
     }
-
-    fn judge_quality(&self, found: &mut Changes) {
-        let focus = self.scope.focus;
-        let (book, mut gaps) = (Scorebook::new(self.scope), Vec::new());
-        let is_asked = !focus.suites.is_empty() || (focus.prompt.is_empty() && focus.generate.is_empty());
-        for history in
-            self.scope.view.tasks().filter(|all| is_asked && all[0].test().kind() == TestKind::Quality)
-        {
-            let scores = || history.iter().filter_map(|entry| Score::of(entry));
-            if !scores().all(|score| is_wanted(&focus.suites, &score)) {
-                continue;
-            }
-            let Some(parts) = self.open(&history, found) else { continue };
-            let [Some(before), Some(after)] = parts.map(|part| part.into_iter().rev().find_map(Score::of))
-            else {
-                continue;
-            };
-            // Equal scores need no reading of their items.
-            let is_equal = (before.summary.score, before.summary.n) == (after.summary.score, after.summary.n);
-            let same = Gap { verdict: Verdict::WithinNoise, ..Gap::normal(0.0, None) };
-            gaps.extend(
-                if is_equal { Some(same) } else { Gap::of(&book, &before, &after, None) }
-                    .map(|gap| (before, after, gap)),
-            );
-        }
-        Gap::correct(gaps.iter_mut().map(|(.., gap)| gap), ALPHA);
-        for (before, after, Gap { difference, ci95, p, verdict, .. }) in gaps {
-            let is_change = matches!(verdict, Verdict::Better | Verdict::Worse);
-            if is_change { &mut found.changes } else { &mut found.within_noise }.push(Change {
-                metric: Measure::Score,
-                before: before.summary.score,
-                after: after.summary.score,
-                change: Some(difference),
-                ci95,
-                p,
-                ..self.change(before.entry, after.entry, verdict)
-            });
-        }
-    }
 }
 
 /// The sweep that measures the suspects again.
-fn rerun(suspects: &[&llmfleet_analysis::ledger::SpeedEntry], scope: &Scope) -> Option<Missing> {
+fn rerun(suspects: &[&SpeedEntry], scope: &Scope) -> Option<Missing> {
     let variants: Vec<_> = suspects.iter().map(|entry| entry.visit.series.variant_key.as_str()).collect();
     let scenarios = || suspects.iter().filter_map(|entry| entry.test().scenario());
     let sweep = Sweep::new()

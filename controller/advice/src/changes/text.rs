@@ -4,12 +4,45 @@ use super::{Change, Changes, Measure};
 use crate::differences::Difference;
 use crate::speed::Verdict;
 use crate::words::{figure, list, percent, points};
-use jiff::{Timestamp, tz::TimeZone};
-use llmfleet_common::text::count;
+use llmfleet_common::text::{count, nats};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-pub(super) fn day(moment: Timestamp) -> String {
-    moment.to_zoned_datetime(TimeZone::system()).strftime("%F %H:%M").to_string()
+impl Measure {
+    /// A figure, with its unit.
+    pub fn show(self, value: f64) -> String {
+        match self {
+            Self::Score => percent(value),
+            Self::Kl => nats(value),
+            _ => figure(value) + " tok/s",
+        }
+    }
+
+    /// A [`Change::change`] or an end of its interval, in [`Self::step_unit`].
+    pub fn step(self, change: f64) -> String {
+        if self == Self::Kl { format!("{change:+.4}") } else { format!("{:+.1}", change * 100.0) }
+    }
+
+    pub fn step_unit(self) -> &'static str {
+        match self {
+            Self::Score => "points",
+            Self::Kl => "nats",
+            _ => "%",
+        }
+    }
+}
+
+impl std::fmt::Display for Measure {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::TgTps => "decode",
+            Self::PpTps => "prefill",
+            Self::OutputTps => "output",
+            Self::UserTps => "each user",
+            Self::Score => "score",
+            Self::Kl => "KL divergence",
+            Self::Status => "status",
+        })
+    }
 }
 
 fn cells<'a>(changes: impl IntoIterator<Item = &'a Change>) -> usize {
@@ -43,8 +76,16 @@ pub(super) fn notes(found: &Changes) -> Vec<String> {
         (found.cleared > 0).then(|| {
             format!("{} came out within noise when measured again.", count(found.cleared, "suspect"))
         }),
+        found
+            .suspects
+            .iter()
+            .any(|one| matches!(one.metric, Measure::OutputTps | Measure::UserTps))
+            .then(|| "Running a load test again confirms or clears its suspect.".into()),
         found.sensitivity.map(|share| {
-            format!("With this history, the median cell shows a slower decode from about {}.", percent(share))
+            format!(
+                "With this history, the median cell by itself shows a slower decode from about {}.",
+                percent(share)
+            )
         }),
         (found.new_cells > 0 && found.cells > 0)
             .then(|| format!("{} had no earlier result.", count(found.new_cells, "more cell"))),
@@ -91,6 +132,9 @@ fn line(alike: &[&Change], is_suspect: bool) -> String {
     line += &match (metric, alike[0].before.zip(alike[0].after).zip(alike[0].change)) {
         (Measure::Score, Some(((before, after), change))) => {
             format!(", {} from {} to {} on {test}", points(change), percent(before), percent(after))
+        }
+        (Measure::Kl, Some(((before, after), _))) => {
+            format!(", {metric} from {} to {} on {test}", nats(before), nats(after))
         }
         (_, Some(((before, after), change))) => {
             format!(

@@ -3,7 +3,6 @@
 use crate::Records;
 use crate::scope::{Cell, HOSTED, Scope, commonest};
 use crate::speed::doubt;
-use crate::words::serving;
 use llmfleet_common::{CompareBy, CompareInquiry, Focus, Scenario, Settings};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -193,8 +192,8 @@ impl<'a> Picker<'a, '_> {
             let series = &cell.newest.visit.series;
             match self.by {
                 CompareBy::Machine => cell.place.to_owned(),
-                CompareBy::Runtime if is_one_variant => serving(series),
-                CompareBy::Runtime => format!("{} ({})", serving(series), cell.variant()),
+                CompareBy::Runtime if is_one_variant => series.serving(),
+                CompareBy::Runtime => format!("{} ({})", series.serving(), cell.variant()),
                 CompareBy::Speculation => {
                     match (&series.settings.draft, series.settings.without_speculation()) {
                         (Some(draft), _) => format!("draft={draft}"),

@@ -6,7 +6,8 @@ mod missing;
 
 use crate::changes::{self, Changes};
 use crate::differences::{self, Difference};
-use crate::noise::{Metric, Noise};
+use crate::noise::Noise;
+use crate::readings::Metric;
 use crate::scope::{Cell, Missing, Scope, Sweep};
 use crate::scorebook::{Gap, Score, Scorebook};
 use crate::speed::{ALPHA, Ratio, Speed, Verdict, doubt, why};

@@ -1,6 +1,7 @@
 //! From a candidate's answers and its speed to the figure of each metric.
 
 use super::Metric;
+use crate::speed::joint_gb;
 use llmfleet_analysis::coverage::Status;
 use llmfleet_analysis::quality::Estimate;
 use llmfleet_analysis::results::Row;
@@ -164,12 +165,7 @@ impl Trial<'_> {
         if row.memory_reserved == Some(true) {
             return Err(format!("{} reserves memory, so its peak is not what the model needs", row.runtime));
         }
-        let peak = match row.peak_gpu_mem_gb.filter(|&gb| gb > 0.0) {
-            Some(on_gpu) if row.gpu_percent.is_some_and(|percent| percent < 100) => {
-                row.peak_mem_gb.map(|on_host| on_host + on_gpu)
-            }
-            on_gpu => on_gpu.or(row.peak_mem_gb),
-        };
+        let peak = joint_gb(row.peak_mem_gb, row.peak_gpu_mem_gb, row.gpu_percent);
         Ok(Figure { value: peak.ok_or("its peak memory could not be read")?, ..Figure::default() })
     }
 

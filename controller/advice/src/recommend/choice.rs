@@ -2,7 +2,8 @@
 
 use super::yardstick::Yardstick;
 use super::{Cost, Fitness};
-use crate::noise::{Metric, Noise};
+use crate::noise::Noise;
+use crate::readings::Metric;
 use crate::scope::Cell;
 use crate::scorebook::{Gap, Score, Scorebook};
 use crate::speed::{Ratio, Verdict, doubt};
@@ -63,7 +64,7 @@ impl Contender<'_> {
         {
             return None;
         }
-        let nats = |one: &DivergenceSummary| Some(format!("{:.4}", one.kl?));
+        let nats = |one: &DivergenceSummary| one.kl.map(llmfleet_common::text::nats);
         match (self.divergence, winner.divergence) {
             (_, Some(best)) if best.reference == self.cell.variant() => {
                 Some(format!("the winner's KL divergence from it is {}", nats(best)?))

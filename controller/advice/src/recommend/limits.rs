@@ -23,13 +23,8 @@ pub(super) fn check(
     let loaded = engine.map_or(cell.scenario.tokens(), |engine| engine.context);
     let beyond_loaded =
         limits.context.and_then(|tokens| tokens.checked_sub(loaded)).filter(|&tokens| tokens > 0);
-    let measured = match figures.peak_gpu_mem_gb().filter(|&gb| gb > 0.0) {
-        _ if is_reserved => facts.and_then(|facts| Some(memory_gb(facts.weight_bytes) + cache_gb(loaded)?)),
-        Some(on_gpu) if engine.and_then(EngineStamp::gpu_percent).is_some_and(|percent| percent < 100) => {
-            figures.peak_mem_gb().map(|on_host| on_host + on_gpu)
-        }
-        on_gpu => on_gpu.or(figures.peak_mem_gb()),
-    };
+    let reckoned = || facts.and_then(|facts| Some(memory_gb(facts.weight_bytes) + cache_gb(loaded)?));
+    let measured = if is_reserved { reckoned() } else { crate::peak_gb(cell.newest) };
     let needed =
         measured.zip(beyond_loaded.map_or(Some(0.0), cache_gb)).map(|(loaded, more)| tidy(loaded + more));
     let is_hosted = cell.place == crate::scope::HOSTED;

@@ -80,8 +80,7 @@ pub struct Candidate {
 
 impl Candidate {
     pub fn name(&self) -> String {
-        let Speed { variant_key, runtime, settings, .. } = &self.speed;
-        format!("{variant_key} with {runtime} {settings}").trim_end().to_owned()
+        format!("{} with {}", self.speed.variant_key, self.speed.serving())
     }
 }
 
@@ -103,7 +102,8 @@ pub fn recommend(records: &Records, inquiry: &RecommendInquiry) -> Result<Recomm
         });
     }
     let (book, noise) = (Scorebook::new(&scope), Noise::of(records.ledger, Timestamp::MAX));
-    let timed: BTreeSet<_> = groups.values().flatten().map(Cell::variant).collect();
+    let timed: BTreeSet<_> =
+        groups.values().flat_map(|cells| one_of_each(cells)).map(Cell::variant).collect();
     let scored: Vec<&[Score]> =
         book.variants().filter(|(key, _)| timed.contains(key)).map(|(_, scores)| scores).collect();
     let yardstick = Yardstick::new(inquiry.profile.as_ref(), &inquiry.focus.suites, &scored);
@@ -130,7 +130,7 @@ pub fn recommend(records: &Records, inquiry: &RecommendInquiry) -> Result<Recomm
         untested.extend(contenders.iter().filter(lacks_quality).map(|one| one.cell.variant()));
         let weighed: BTreeSet<_> =
             contenders.iter().map(|one| (one.cell.variant(), one.cell.place)).collect();
-        let absent = cells.iter().filter(|cell| !weighed.contains(&(cell.variant(), cell.place)));
+        let absent = one_of_each(cells).filter(|cell| !weighed.contains(&(cell.variant(), cell.place)));
         elsewhere.extend(absent.map(|cell| (cell, scenario)));
         answer.picks.push(pick(&chooser, subject, &contenders, seeks_a_machine));
     }
@@ -147,6 +147,13 @@ pub fn recommend(records: &Records, inquiry: &RecommendInquiry) -> Result<Recomm
     answer.notes = notes(&answer, inquiry);
     answer.notes.extend(prices.notes(&answer.picks, inquiry));
     Ok(answer)
+}
+
+/// The scenarios of a variant in one place stand together.
+fn one_of_each<'a, 'b>(cells: &'b [Cell<'a>]) -> impl Iterator<Item = &'b Cell<'a>> {
+    cells
+        .chunk_by(|one, next| (one.variant(), one.place) == (next.variant(), next.place))
+        .map(|alike| &alike[0])
 }
 
 /// With a context to hold, speed is judged as near to that depth as anything was measured.

@@ -2,7 +2,8 @@
 
 use crate::fleet::{Fleet, USUAL, imported, says};
 use llmfleet_advice::Verdict;
-use llmfleet_advice::changes::{Changes, Measure, Screen, changes};
+use llmfleet_advice::changes::{Change, Changes, Measure, Screen, changes};
+use llmfleet_analysis::load::LevelSummary;
 use llmfleet_analysis::results::SpeedResult;
 use llmfleet_analysis::speed::Mark;
 use llmfleet_common::stats::Spread;
@@ -12,8 +13,7 @@ use std::collections::VecDeque;
 const CELLS: usize = 500;
 const PAST_SWEEPS: usize = 10;
 const NOISE: f64 = 0.01;
-/// Of the cells, in a night that has slowdowns.
-const SLOWED: usize = 50;
+const SCENARIOS: usize = 10;
 
 fn found(fleet: &Fleet) -> Changes {
     fleet.ask(|records| changes(records, &ChangesInquiry::default())).unwrap()
@@ -27,6 +27,26 @@ enum Shift {
     Apart,
 }
 
+/// Which cells decode 5% slower.
+#[derive(Debug, Clone, Copy)]
+enum Slowed {
+    FiveSeries,
+    Machine,
+    OneOfEachSeries,
+}
+
+impl Slowed {
+    const ALL: [Self; 3] = [Self::FiveSeries, Self::Machine, Self::OneOfEachSeries];
+
+    fn has(self, cell: usize) -> bool {
+        match self {
+            Self::FiveSeries => cell < 5 * SCENARIOS,
+            Self::Machine => true,
+            Self::OneOfEachSeries => cell.is_multiple_of(SCENARIOS),
+        }
+    }
+}
+
 struct Simulation {
     fleet: Fleet,
     cells: Vec<SpeedResult>,
@@ -38,8 +58,11 @@ impl Simulation {
     fn new(shift: Shift, seed: u64) -> Self {
         let mut fleet = Fleet::new();
         let cell = |number: usize| {
-            let mut result = fleet.result(&format!("m{}-q4", number / 10), "mac", 1.0);
-            result.round.cell.test = Test::Speed(Scenario { n_prompt: 256 + number as u32 % 10, n_gen: 128 });
+            let mut result = fleet.result(&format!("m{}-q4", number / SCENARIOS), "mac", 1.0);
+            // Hashing a whole stamp for each round would take most of the time.
+            let stamp = &mut result.round.stamp;
+            (stamp.machine, stamp.engine, stamp.sha256) = (None, None, None);
+            result.round.cell.test = Test::Speed(Scenario { n_prompt: 256, n_gen: 1 + number as u32 });
             result
         };
         let cells = (0..CELLS).map(cell).collect();
@@ -52,9 +75,8 @@ impl Simulation {
             * (std::f64::consts::TAU * self.random.f64()).cos()
     }
 
-    /// As the controller runs one: a suspect gets a second round, under the same night's shift. The first `slowed`
-    /// cells decode 5% slower.
-    fn sweep(&mut self, slowed: usize) -> Vec<RoundId> {
+    /// As the controller runs one: a suspect gets a second round, under the same night's shift.
+    fn sweep(&mut self, slowed: Option<Slowed>) -> Vec<RoundId> {
         let (note, together, mut rounds) = (self.fleet.next_sweep(), self.noise(), Vec::new());
         let screen = Screen::new(&self.fleet.ledger, note.id, note.started_at);
         for number in 0..CELLS {
@@ -67,7 +89,10 @@ impl Simulation {
             loop {
                 let mut runs =
                     |speed: f64| Spread::of([0; 3].map(|_| speed * (1.0 + shift) * (1.0 + self.noise())));
-                let speeds = (runs(if number < slowed { 95.0 } else { 100.0 }), runs(1000.0));
+                let speeds = (
+                    runs(if slowed.is_some_and(|slowed| slowed.has(number)) { 95.0 } else { 100.0 }),
+                    runs(1000.0),
+                );
                 let result = &mut self.cells[number];
                 (result.summary.tg_tps, result.summary.pp_tps) = speeds;
                 (result.round.id, result.round.sweep, result.closed_at) =
@@ -82,45 +107,57 @@ impl Simulation {
         rounds
     }
 
-    /// The share of 5% slowdowns that are confirmed, and of quiet sweeps with any change or suspect. Each sweep has
-    /// the ten before it as its history.
-    fn rates(shift: Shift, sweeps: usize) -> (f64, f64) {
+    /// The share of the slowed cells that are confirmed, and whether any other figure is reported.
+    fn plant(&mut self, slowed: Slowed) -> (f64, bool) {
+        let (rounds, found) = (self.sweep(Some(slowed)), found(&self.fleet));
+        self.fleet.ledger.remove(&rounds);
+        let is_planted = |one: &&Change| {
+            let number = one.test.rsplit_once('g').unwrap().1.parse::<usize>().unwrap() - 1;
+            (one.metric, one.verdict) == (Measure::TgTps, Verdict::Slower) && slowed.has(number)
+        };
+        let planted = (0..CELLS).filter(|&cell| slowed.has(cell)).count();
+        let share = found.changes.iter().filter(is_planted).count() as f64 / planted as f64;
+        (share, !found.changes.iter().chain(&found.suspects).all(|one| is_planted(&one)))
+    }
+
+    /// The share of each kind of slowdown that is confirmed, and of sweeps with a false change or suspect. Each sweep
+    /// has the ten before it as its history, and every fourth is tried with a slowdown too.
+    fn rates(shift: Shift, sweeps: usize) -> ([f64; 3], f64) {
         let mut simulation = Self::new(shift, 8);
-        let mut history: VecDeque<_> = (0..PAST_SWEEPS).map(|_| simulation.sweep(0)).collect();
-        let (mut confirmed, mut planted, mut alarms, mut repeats) = (0, 0, 0, 0);
+        let mut history: VecDeque<_> = (0..PAST_SWEEPS).map(|_| simulation.sweep(None)).collect();
+        let (mut shares, mut alarms, mut repeats) = (Slowed::ALL.map(|_| Vec::new()), Vec::new(), 0);
         for number in 0..sweeps {
             if number % 4 == 0 {
-                let rounds = simulation.sweep(SLOWED);
-                let is_planted = |key: &str| key[1..key.len() - 3].parse::<usize>().unwrap() < SLOWED / 10;
-                let slower =
-                    found(&simulation.fleet).changes.into_iter().filter(|one| one.verdict == Verdict::Slower);
-                confirmed +=
-                    slower.filter(|one| one.metric == Measure::TgTps && is_planted(&one.variant_key)).count();
-                planted += SLOWED;
-                simulation.fleet.ledger.remove(&rounds);
+                let kind = number / 4 % Slowed::ALL.len();
+                let (share, has_alarmed) = simulation.plant(Slowed::ALL[kind]);
+                shares[kind].push(share);
+                alarms.push(has_alarmed);
             }
-            history.push_back(simulation.sweep(0));
+            history.push_back(simulation.sweep(None));
             repeats += history[PAST_SWEEPS].len() - CELLS;
             let quiet = found(&simulation.fleet);
             assert_eq!(quiet.cells, CELLS);
-            alarms += usize::from(!quiet.changes.is_empty() || !quiet.suspects.is_empty());
+            alarms.push(!quiet.changes.is_empty() || !quiet.suspects.is_empty());
             simulation.fleet.ledger.remove(&history.pop_front().unwrap());
         }
+        let shares = shares.map(|all| Spread::of(all).unwrap().mean);
+        let (false_ones, all) = (alarms.iter().filter(|&&has| has).count(), alarms.len());
         let repeated = 100.0 * repeats as f64 / (sweeps * CELLS) as f64;
         println!(
-            "{shift:?}: {confirmed} of {planted} found, {alarms} of {sweeps} sweeps alarmed, {repeated:.2}% of cells repeated"
+            "{shift:?}: {shares:.3?} of {:?} found, {false_ones} of {all} sweeps alarmed, {repeated:.2}% of cells repeated",
+            Slowed::ALL
         );
-        (confirmed as f64 / planted as f64, alarms as f64 / sweeps as f64)
+        (shares, false_ones as f64 / all as f64)
     }
 }
 
 fn meets_its_targets(sweeps: usize) {
-    for shift in [Shift::None, Shift::Together, Shift::Apart] {
-        let (confirmed, alarms) = Simulation::rates(shift, sweeps);
-        assert!(
-            alarms <= 0.05 && (shift != Shift::None || confirmed >= 0.95),
-            "{shift:?}: {confirmed}, {alarms}"
-        );
+    let least =
+        [(Shift::None, [0.95; 3]), (Shift::Together, [0.6, 0.0, 0.0]), (Shift::Apart, [0.7, 0.7, 0.0])];
+    for (shift, least) in least {
+        let (shares, alarms) = Simulation::rates(shift, sweeps);
+        let finds_enough = shares.iter().zip(least).all(|(&share, least)| share >= least);
+        assert!(alarms <= 0.05 && finds_enough, "{shift:?}: {shares:?}, {alarms}");
     }
 }
 
@@ -235,6 +272,41 @@ fn quality_and_failures_are_changes_too() {
     says(&found.headline, "Of 3 cells, 1 stopped working and 1 got worse");
     says(&found.lines(9)[0], "out of memory");
     says(&found.lines(9)[1], "5.0 points from 75.0% to 70.0% on quiz");
+}
+
+#[test]
+fn a_load_result_is_a_suspect_until_it_is_run_again() {
+    for (rate, figure) in
+        [(None, "output -30.0% from 500 to 350"), (Some(2.0), "each user -30.0% from 50.0 to 35.0")]
+    {
+        let mut fleet = Fleet::new();
+        let mut run = |share: f64| {
+            fleet.next_sweep();
+            let (output_tps, user_tps) = (Some(500.0 * share), Some(50.0 * share));
+            fleet.load("a-q4", LevelSummary { rate, output_tps, user_tps, ..LevelSummary::default() });
+            found(&fleet)
+        };
+        assert!([1.0, 1.02, 0.98, 1.0].into_iter().all(|share| run(share).passes()));
+        let [once, twice, thrice] = [0.7; 3].map(run);
+        assert!(once.changes.is_empty() && once.suspects.len() == 1 && !once.passes());
+        says(&twice.lines(9)[0], &format!("Slower: a-q4 with llama.cpp on mac, {figure} tok/s"));
+        assert!(thrice.passes(), "a change is told once");
+    }
+}
+
+#[test]
+fn a_divergence_that_grows_is_worse() {
+    let mut fleet = Fleet::new();
+    for (key, kl) in [("a-q4", 0.03), ("a-q8", 0.002)] {
+        fleet.diverge(key, "a-f16", kl);
+    }
+    fleet.next_sweep();
+    for (key, kl) in [("a-q4", 0.06), ("a-q8", 0.0021)] {
+        fleet.diverge(key, "a-f16", kl);
+    }
+    let found = found(&fleet);
+    says(&found.headline, "Of 2 cells, 1 got worse");
+    says(&found.lines(9)[0], "a-q4 with llama.cpp, KL divergence from 0.0300 to 0.0600");
 }
 
 #[test]

@@ -53,6 +53,22 @@ fn one_variant_is_the_same_bytes_on_each_machine() {
 }
 
 #[test]
+fn memory_counts_both_parts_of_a_split_model_and_no_reservation() {
+    for (setting, gb) in [
+        ((EngineStamp::ON_GPU, "100%"), Some(6.0)),
+        ((EngineStamp::ON_GPU, "60%"), Some(9.0)),
+        ((EngineStamp::MEMORY, EngineStamp::RESERVED), None),
+    ] {
+        let mut fleet = Fleet::new();
+        fleet.measure_with("a-q4", "tower", 50.0, |result| {
+            result.summary.peak_memory = PeakMemory { host_bytes: Some(3 << 30), gpu_bytes: Some(6 << 30) };
+            result.round.stamp.engine.as_mut().unwrap().settings.insert(setting.0.into(), setting.1.into());
+        });
+        assert_eq!(of(&fleet, focus(&["a-q4"])).groups[0].sides[0].speed.peak_gb, gb);
+    }
+}
+
+#[test]
 fn unlike_things_are_named_and_not_put_down_to_hardware() {
     let mut fleet = Fleet::new();
     fleet.measure("a-q4", "tower", 180.0);

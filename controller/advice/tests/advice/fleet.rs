@@ -4,6 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use llmfleet_advice::{Records, SweepNote};
 use llmfleet_analysis::divergence::DivergenceSummary;
 use llmfleet_analysis::ledger::Ledger;
+use llmfleet_analysis::load::{LevelSummary, LoadSummary};
 use llmfleet_analysis::results::SpeedResult;
 use llmfleet_analysis::speed::SpeedSummary;
 use llmfleet_analysis::tasks::{TaskResult, TaskSummary};
@@ -181,8 +182,16 @@ impl Fleet {
 
     pub(crate) fn diverge(&mut self, key: &str, reference: &str, kl: f64) {
         let round = self.round(key, "mac", Test::Divergence(TaskId::new("kl".into(), Digest::of(&0))));
-        let summary = DivergenceSummary { reference: reference.into(), kl: Some(kl), ..Default::default() };
+        let (kl, kl_ci95) = (Some(kl), Some([0.9 * kl, 1.1 * kl]));
+        let summary = DivergenceSummary { reference: reference.into(), kl, kl_ci95, ..Default::default() };
         let (summary, closed_at) = (Some(TaskSummary::Divergence(summary.into())), self.now());
+        self.ledger.add_task(&TaskResult { round, ending: Ending::Completed, closed_at, summary });
+    }
+
+    pub(crate) fn load(&mut self, key: &str, level: LevelSummary) {
+        let round = self.round(key, "mac", Test::Load(TaskId::new("c8".into(), Digest::of(&0))));
+        let summary = LoadSummary { levels: vec![level], ..LoadSummary::default() };
+        let (summary, closed_at) = (Some(TaskSummary::Load(summary.into())), self.now());
         self.ledger.add_task(&TaskResult { round, ending: Ending::Completed, closed_at, summary });
     }
 

@@ -132,7 +132,7 @@ fn throughput(report: &BoutReport) -> Markup {
             tr {
                 td {
                     (slots)
-                    @if levels.iter().any(|level| !level.marks.is_empty()) { " " span.badge.spoiled { "marked" } }
+                    @if levels.iter().any(|level| !level.marks.is_empty()) { " " span.badge.marked { "marked" } }
                 }
                 td.n { (levels.len()) }
                 td.n { (speed(rates.map(|rate| Some(rate?.average)))) }

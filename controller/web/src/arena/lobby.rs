@@ -1,10 +1,10 @@
 //! Starting a round, and what the rounds so far add up to.
 
-use super::parts::{NONE, percent, table, tabs, title_of, when};
+use super::parts::{NONE, percent, table, tabs, title_of};
 use super::{HERE, page, page_at};
 use llmfleet_analysis::arena::{Pairing, Standings};
 use llmfleet_analysis::quality::Ratings;
-use llmfleet_common::text::count;
+use llmfleet_common::text::{count, local_time};
 use llmfleet_common::{Bout, BoutPrompt, Thinking};
 use maud::{Markup, html};
 
@@ -180,7 +180,7 @@ fn history(rounds: &[&Bout], number: usize) -> Markup {
         @for round in rounds.chunks(ROUNDS_A_PAGE).nth(number).unwrap_or_default() {
             tr {
                 th scope="row" { a href={ "arena/bout?id=" (round.id) } { @for prompt in &round.prompts { (title_of(prompt)) } } }
-                td { (when(round.at)) }
+                td { (local_time(round.at)) }
                 @if round.is_blind {
                     td colspan="4" { span.badge.warn { "no vote yet" } }
                 } @else {

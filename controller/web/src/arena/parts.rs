@@ -2,7 +2,7 @@
 
 use super::live::{phase, slot_id};
 use super::stage::page_in;
-use jiff::{Timestamp, tz::TimeZone};
+use crate::parts::clipped;
 use llmfleet_analysis::arena::{BoutReport, Run};
 use llmfleet_common::{ArenaVote, Bout, BoutPrompt, Contender, ENDPOINT, Spot};
 use maud::{Markup, html};
@@ -28,15 +28,8 @@ pub(super) fn percent(share: Option<f64>) -> String {
     share.map_or(NONE.into(), |share| format!("{:.0}%", share * 100.0))
 }
 
-pub(super) fn when(at: Timestamp) -> String {
-    at.to_zoned_datetime(TimeZone::system()).strftime("%F %H:%M").to_string()
-}
-
 pub(super) fn title_of(prompt: &BoutPrompt) -> String {
-    prompt.item.clone().unwrap_or_else(|| {
-        let more = if prompt.text.chars().count() > TITLE_CHARS { "…" } else { "" };
-        prompt.text.chars().take(TITLE_CHARS).collect::<String>() + more
-    })
+    prompt.item.clone().unwrap_or_else(|| clipped(&prompt.text, TITLE_CHARS))
 }
 
 pub(super) fn whereabouts(side: &Contender) -> String {

@@ -85,10 +85,10 @@ fn side(bout: &Bout, run: Run, letter: &str, takes_vote: bool) -> Markup {
             (answer(bout, run, &name, speeds))
             @if contender.is_some() {
                 @for mark in level.iter().flat_map(|level| &level.marks) {
-                    p.muted { span.badge.spoiled { "speed marked" } " " (mark) }
+                    p.muted { span.badge.marked { "speed marked" } " " (mark) }
                 }
             } @else if level.is_some_and(|level| !level.marks.is_empty()) {
-                p.muted { span.badge.spoiled { "speed marked" } " The cause shows with the names." }
+                p.muted { span.badge.marked { "speed marked" } " The cause shows with the names." }
             }
             @if takes_vote { (ballot(run, &name, true)) }
             @match run.vote {

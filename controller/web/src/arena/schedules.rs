@@ -2,7 +2,8 @@
 
 use super::lobby::{Choices, limit_fields, preset_options};
 use super::page;
-use super::parts::{table, tabs, when, whereabouts};
+use super::parts::{table, tabs, whereabouts};
+use llmfleet_common::text::local_time;
 use llmfleet_common::{Bout, BoutPrompt, PageBatch, PageSchedule};
 use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -63,7 +64,7 @@ fn run_table(runs: &[&Bout]) -> Markup {
                 tr {
                     th scope="row" { a href={ "bout?id=" (run.id) } { (side.variant_key) } }
                     td { (run.schedule.as_deref().unwrap_or_default()) }
-                    td { (when(run.at)) }
+                    td { (local_time(run.at)) }
                     td { (whereabouts(side)) }
                     td.n { (run.batches.iter().map(Vec::len).sum::<usize>()) }
                 }

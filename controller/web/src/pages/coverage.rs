@@ -5,9 +5,10 @@ use crate::language::Translate;
 use crate::layout::Section;
 use crate::page::{Content, Page};
 use crate::parts::table::{Cell, Table};
-use crate::parts::{badge, clipped, prose, serving};
+use crate::parts::{badge, clipped, prose};
 use crate::source::{Data, place_of};
 use llmfleet_analysis::coverage::{Coverage, Standing, Status};
+use llmfleet_common::text::with_settings;
 use llmfleet_common::{Series, Test, TestKind};
 use maud::{Markup, html};
 use std::collections::{BTreeMap, BTreeSet};
@@ -178,16 +179,8 @@ fn matrix(
     let mut rows: Vec<_> = rows.into_iter().collect();
     rows.sort_by_cached_key(|(_, cells)| cells.values().map(|tally| tally.worst).min());
     let mut table = Table::new(page, id, &rows).text("Variant", |&((key, runtime, settings), _)| {
-        let series = Series {
-            variant_key: key.clone(),
-            runtime: runtime.clone(),
-            settings: settings.clone(),
-            placement: llmfleet_common::Placement::Once,
-        };
-        Some(
-            Cell::text(key)
-                .showing(html! { (page.shown(key)) " " small { (page.shown(&serving(&series))) } }),
-        )
+        let serving = with_settings(runtime, settings);
+        Some(Cell::text(key).showing(html! { (page.shown(key)) " " small { (page.shown(&serving)) } }))
     });
     for column @ (place, test, label) in columns.iter().take(MOST_COLUMNS) {
         let title = test.map_or_else(|| format!("{place}{label}"), |test| test.to_string());

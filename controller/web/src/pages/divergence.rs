@@ -10,6 +10,7 @@ use crate::source::Data;
 use llmfleet_analysis::divergence::{Pair, pairs};
 use llmfleet_analysis::ledger::TaskEntry;
 use llmfleet_analysis::tasks::{TaskResult, TaskSummary};
+use llmfleet_common::text::nats;
 use llmfleet_common::{Evidence, TestKind};
 use maud::{Markup, html};
 
@@ -26,8 +27,8 @@ pub(super) fn table(page: &Page, entries: &[&TaskEntry]) -> Markup {
     rows.sort_by_key(|(entry, _, kl)| (entry.test(), kl.value.max(0.0).to_bits()));
     let most = rows.iter().map(|(.., kl)| kl.top()).fold(0.0, f64::max);
     let fine = |value: f64, range: Option<[f64; 2]>, trust: Trust| {
-        let range = range.map(|[low, high]| format!(" {low:.4}–{high:.4}")).unwrap_or_default();
-        Cell::keyed(value, html! { (trust.styled(&format!("{value:.4}"))) small { (range) } })
+        let range = range.map(|[low, high]| format!(" {}–{}", nats(low), nats(high))).unwrap_or_default();
+        Cell::keyed(value, html! { (trust.styled(&nats(value))) small { (range) } })
     };
     let table = Table::new(page, "kl", &rows)
         .text("Variant", |(entry, ..)| Some(page.variant(&entry.visit.series.variant_key)))

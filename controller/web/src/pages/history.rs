@@ -5,7 +5,7 @@ use super::speed::{Lineup, Metric};
 use crate::language::Translate;
 use crate::page::Page;
 use crate::parts::chart::{Chart, Point, Scale};
-use crate::parts::figures::{Measure, Trust, figure, percent};
+use crate::parts::figures::{Measure, Trust};
 use crate::parts::table::{Cell, Table};
 use crate::source::Data;
 use llmfleet_advice::changes::{self, Change, Changes};
@@ -65,12 +65,8 @@ pub(super) fn card(page: &Page, found: &Changes) -> Markup {
         .map(|one| (one, false))
         .chain(found.suspects.iter().map(|one| (one, true)))
         .collect();
-    let value = |change: &Change, value: Option<f64>| {
-        Some(Cell::written(
-            value?,
-            if change.metric == changes::Measure::Score { percent } else { |speed| figure(speed) + " tok/s" },
-        ))
-    };
+    let value =
+        |change: &Change, value: Option<f64>| Some(Cell::written(value?, |value| change.metric.show(value)));
     let table = Table::new(page, "changes", &rows)
         .text("Variant", |(one, _)| Some(page.variant(&one.variant_key)))
         .text("Machine", |(one, _)| Some(page.place(one.machine.as_ref()?)))
@@ -78,9 +74,9 @@ pub(super) fn card(page: &Page, found: &Changes) -> Markup {
         .number("Before", "", |(one, _)| value(one, one.before))
         .number("After", "", |(one, _)| value(one, one.after))
         .number("Change", "95% interval", |(one, _)| {
-            let unit = if one.metric == changes::Measure::Score { page.t("points") } else { "%" };
-            let range = one.ci95.map(|[low, high]| format!("{:+.1} … {:+.1}", low * 100.0, high * 100.0));
-            Some(Cell::keyed(one.change?, html! { (format!("{:+.1} {unit} ", one.change? * 100.0)) small { (range.unwrap_or_default()) } }))
+            let (metric, change) = (one.metric, one.change?);
+            let range = one.ci95.map(|[low, high]| format!("{} … {}", metric.step(low), metric.step(high)));
+            Some(Cell::keyed(change, html! { (metric.step(change)) " " (page.t(metric.step_unit())) " " small { (range.unwrap_or_default()) } }))
         })
         .text("Verdict", |(one, is_suspect)| {
             let said = html! { (verdict(page, one.verdict)) @if *is_suspect { " " small { (page.t("to confirm")) } } };

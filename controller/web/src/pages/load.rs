@@ -4,7 +4,6 @@ use crate::language::Translate;
 use crate::page::Page;
 use crate::parts::chart::{COLOURS, Chart, Paint, Point, Scale, some_of, traces};
 use crate::parts::figures::{Measure, Trust, figure};
-use crate::parts::serving;
 use crate::parts::table::{Cell, Table};
 use crate::source::{Data, place_of};
 use llmfleet_analysis::ledger::TaskEntry;
@@ -25,7 +24,7 @@ pub(super) fn levels(entry: &TaskEntry) -> impl Iterator<Item = Level<'_>> {
 }
 
 fn trust(&(entry, level): &Level) -> Trust {
-    Trust { is_spoiled: !level.marks.is_empty(), ..Trust::of(entry) }
+    Trust { is_marked: !level.marks.is_empty(), ..Trust::of(entry) }
 }
 
 fn load(page: &Page, level: &LevelSummary) -> Option<(f64, String)> {
@@ -40,7 +39,7 @@ pub(super) fn table(page: &Page, rows: &[Level]) -> Markup {
     let table = Table::new(page, "levels", rows)
         .text("Variant", |(entry, _)| Some(page.variant(&entry.visit.series.variant_key)))
         .text("Machine", |(entry, _)| Some(page.machine(&entry.visit)))
-        .text("Runtime", |(entry, _)| Some(Cell::text(page.shown(&serving(&entry.visit.series)))))
+        .text("Runtime", |(entry, _)| Some(Cell::text(page.shown(&entry.visit.series.serving()))))
         .number("Load", "", |(_, level)| {
             load(page, level).map(|(load, text)| Cell::keyed(load, html! { (text) }))
         })

@@ -17,7 +17,7 @@ pub(super) fn show(page: &Page) -> Content {
     let clean = Trust::default();
     let looks = [
         (clean, page.t("Measured whole, on a machine that was not disturbed.")),
-        (Trust { is_spoiled: true, ..clean }, page.t("The machine was throttled, busy or on battery, the runtime left hardware unused, the runs scattered, or the replies look like a fault of the setup.")),
+        (Trust { is_marked: true, ..clean }, page.t("The machine was throttled, busy or on battery, the runtime left hardware unused, the runs scattered, or the replies look like a fault of the setup.")),
         (Trust { is_partial: true, ..clean }, page.t("Only some of the task's items were asked or scored.")),
         (Trust { is_imported: true, ..clean }, page.t("Another tool measured it. Its page lists how its method differs.")),
         (Trust { is_predicted: true, ..clean }, page.t("An estimate from the hardware's bandwidth. Nothing was measured.")),

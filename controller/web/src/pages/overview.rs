@@ -114,11 +114,7 @@ pub(super) fn candidates<'a, Row>(
         .text("Variant", move |row| Some(page.variant(&of(row).speed.variant_key)))
         .number("Decode", "tok/s", move |row| Some(decode(row).cell(trust(row))))
         .bars(move |row| Some(page.paint(&of(row).speed.machine).bar(decode(row), most, trust(row))))
-        .text("Runtime", move |row| {
-            Some(Cell::text(
-                page.shown(format!("{} {}", of(row).speed.runtime, of(row).speed.settings).trim_end()),
-            ))
-        })
+        .text("Runtime", move |row| Some(Cell::text(page.shown(&of(row).speed.serving()))))
         .number("Quality", "95% interval", move |row| {
             let quality = of(row).quality.as_ref()?;
             let trust =

@@ -10,6 +10,7 @@ use crate::source::Data;
 use llmfleet_advice::compare::{Bytes, Group, compare};
 use llmfleet_advice::{Ratio, Verdict};
 use llmfleet_analysis::coverage::Standing;
+use llmfleet_common::text::nats;
 use llmfleet_common::{CompareBy, CompareInquiry};
 use maud::{Markup, html};
 
@@ -93,10 +94,12 @@ fn card(page: &Page, id: &str, group: &Group, kind: &str, by: CompareBy) -> Mark
             Some(Cell::text(&said.0).showing(said))
         })
         .number("Prefill ratio", "95% interval", |side| ratio(side.pp_ratio))
-        .number("Memory", "GB", |side| side.speed.memory_gb().map(Cell::figure))
+        .number("Memory", "GB", |side| side.speed.peak_gb.map(Cell::figure))
         .number("Drafts kept", "%", |side| Some(Cell::written(side.speed.acceptance? * 100.0, figure)))
         .number("KL divergence", "nats", |side| {
-            Some(Cell::written(side.divergence.as_ref()?.kl?, |kl| format!("{kl:.4}")))
+            let summary = side.divergence.as_ref()?;
+            let trust = Trust { is_marked: !summary.marks().is_empty(), ..Trust::default() };
+            Some(Cell::keyed(summary.kl?, trust.styled(&nats(summary.kl?))))
         });
     for suite in group.baseline().quality.iter().map(|quality| &quality.suite).take(3) {
         table = table.number(&page.shown(suite), "", move |side| {

@@ -133,7 +133,7 @@ pub(super) fn parts(page: &Page, id: &str, rows: &[Row]) -> Markup {
         for &part in parts.iter().take(MOST_PARTS) {
             table = table.number(&page.shown(part), "", move |(row, cells)| {
                 let (_, score) = cells.iter().find(|(own, _)| own == part)?;
-                Some(heatmap::cell(*score, Trust { is_spoiled: false, ..row.trust }))
+                Some(heatmap::cell(*score, Trust { is_marked: false, ..row.trust }))
             });
         }
         let hint = match parts.len() {

@@ -83,7 +83,7 @@ fn frame<Figures>(
         .fact("Machine", Some(page.machine(visit).markup))
         .fact("Measured", Some(page.time(entry.at)))
         .fact("Sweep", (page.is_live() && setup.imported.is_none()).then(sweep))
-        .stored("Runtime", Some(crate::parts::serving(&visit.series)))
+        .stored("Runtime", Some(visit.series.serving()))
         .stored("Version", engine.and_then(|engine| engine.version.as_ref()))
         .stored("Build", engine.and_then(|engine| engine.build.as_ref()))
         .stored("Device", engine.map(|engine| &engine.device))
@@ -158,7 +158,7 @@ fn runs(page: &Page, data: &Data, round: &Round) -> Markup {
     let alone = |sample: &Sample, of: fn(SpeedSummary) -> Option<Spread>| {
         let mut counted = sample.clone();
         counted.conditions.tolerated = true;
-        let trust = Trust { is_spoiled: !sample.conditions.spoilers.is_empty(), ..Trust::default() };
+        let trust = Trust { is_marked: !sample.conditions.spoilers.is_empty(), ..Trust::default() };
         Some(Measure::exact(of(summarize(round, &[counted]))?.median).cell(trust))
     };
     let table = Table::new(page, "runs", &samples)
@@ -175,7 +175,7 @@ fn runs(page: &Page, data: &Data, round: &Round) -> Markup {
         })
         .prose("Note", |one| {
             Some(html! {
-                @if !one.conditions.counts() { (badge("spoiled", page.t("left out"))) " " }
+                @if !one.conditions.counts() { (badge("marked", page.t("left out"))) " " }
                 (one.conditions.spoilers.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "))
             })
         });
@@ -202,8 +202,12 @@ fn scores<'a>(page: &Page<'a>, data: &Data<'a>, entry: &TaskEntry) -> Markup {
         .filter(|one| one.subtask.is_none())
         .map(|one| (one.metric.clone(), one.value));
     let others = reported.chain(passes).chain(summary.metrics.clone());
-    let others =
-        others.fold(page.facts(), |facts, (name, value)| facts.fact(&page.shown(&name), Some(figure(value))));
+    let others = others.fold(page.facts(), |facts, (name, value)| {
+        facts.fact(
+            &page.shown(&name),
+            Some(if value.abs() < 1.0 { format!("{value:.3}") } else { figure(value) }),
+        )
+    });
     let mut rows: Vec<_> = boards(page, data).into_iter().flat_map(|board| board.rows).collect();
     rows.retain(|row| row.entry.round == entry.round);
     html! { (tiles.tiles()) (quality::parts(page, "parts", &rows)) (page.card("Further figures", "", others.list())) }

@@ -3,11 +3,12 @@
 use super::FIRST_SWEEP;
 use crate::language::Translate;
 use crate::page::Page;
+use crate::parts::Choice;
 use crate::parts::chart::{COLOURS, Chart, Paint, Point, Scale, Trace, some_of, thinned, traces};
 use crate::parts::figures::{Measure, Trust};
 use crate::parts::table::{Cell, Table};
-use crate::parts::{Choice, serving};
 use crate::source::{Data, place_of, tests_of};
+use llmfleet_advice::peak_gb;
 use llmfleet_analysis::ledger::SpeedEntry;
 use llmfleet_common::Test;
 use maud::{Markup, html};
@@ -97,11 +98,11 @@ impl<'a> Lineup<'a> {
                         ))
                     })
                     .text("Machine", move |entry| machine(entry).filter(|_| !is_one_variant))
-                    .text("Runtime", |entry| Some(Cell::text(page.shown(&serving(&entry.visit.series)))));
+                    .text("Runtime", |entry| Some(Cell::text(page.shown(&entry.visit.series.serving()))));
             }
         }
         let table = table
-            .number("Memory", "GB", |entry| memory_gb(entry).map(Cell::figure))
+            .number("Memory", "GB", |entry| peak_gb(entry).map(Cell::figure))
             .number("MBU", "%", |entry| {
                 Some(Cell::written(entry.figures.mbu()? * 100.0, |share| format!("{share:.0}")))
             })
@@ -128,7 +129,7 @@ impl<'a> Lineup<'a> {
             [
                 page.shown(&series.variant_key).into_owned(),
                 page.machine_name(&entry.visit),
-                page.shown(&serving(series)).into_owned(),
+                page.shown(&series.serving()).into_owned(),
             ]
         };
         let differs = [0, 1, 2].map(|part| {
@@ -205,7 +206,7 @@ impl<'a> Lineup<'a> {
         let names_each = places.len() == 1 && rows.len() <= COLOURS;
         let traces = traces(rows.into_iter().enumerate().map(|(number, (entry, x, y))| {
             let (place, series) = (place_of(&entry.visit), &entry.visit.series);
-            let name = format!("{} · {}", page.shown(&series.variant_key), page.shown(&serving(series)));
+            let name = format!("{} · {}", page.shown(&series.variant_key), page.shown(&series.serving()));
             let point = |label| Point { x: Measure::exact(x), y, trust: Trust::of(entry), label };
             match names_each {
                 true => (name, Paint(Some(number)).reshaped(number), point(String::new())),
@@ -221,7 +222,7 @@ impl<'a> Lineup<'a> {
     pub(super) fn against_limits(&self, page: &Page) -> Markup {
         let limit = |entry: &SpeedEntry| Some(entry.figures.tg_tps?.median() / entry.figures.mbu()?);
         html! {
-            (page.card("Against memory", "", self.scatter(page, self.metric, page.t("Peak memory (GB)"), memory_gb, None)))
+            (page.card("Against memory", "", self.scatter(page, self.metric, page.t("Peak memory (GB)"), peak_gb, None)))
             (page.card(
                 "Against the bandwidth limit",
                 page.t("A token reads the active weights once, which sets the limit."),
@@ -229,11 +230,6 @@ impl<'a> Lineup<'a> {
             ))
         }
     }
-}
-
-/// On the GPU where it has memory of its own, and otherwise the host's.
-fn memory_gb(entry: &SpeedEntry) -> Option<f64> {
-    entry.figures.peak_gpu_mem_gb().filter(|&gb| gb > 0.0).or(entry.figures.peak_mem_gb())
 }
 
 pub(super) fn show<'a>(page: &Page<'a>, data: &Data<'a>) -> Markup {

@@ -6,7 +6,7 @@ use crate::language::Translate;
 use crate::layout::Section;
 use crate::page::{Content, Page};
 use crate::parts::chart::share;
-use crate::parts::figures::{Trust, duration};
+use crate::parts::figures::Trust;
 use crate::parts::table::{Cell, Table};
 use crate::parts::{badge, clipped, prose};
 use crate::source::Data;
@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use llmfleet_analysis::coverage::Status;
 use llmfleet_analysis::ledger::Entry;
 use llmfleet_analysis::status::SweepStatus;
-use llmfleet_common::text::dollars;
+use llmfleet_common::text::{dollars, rough_duration};
 use llmfleet_common::{Failure, JobOutcome, RoundId, Route, SweepId};
 use maud::{Markup, html};
 use std::collections::BTreeMap;
@@ -39,7 +39,7 @@ pub(super) fn state(page: &Page, sweep: &SweepStatus) -> String {
 }
 
 pub(super) fn took(from: Timestamp, to: Timestamp) -> Cell {
-    Cell::written(to.duration_since(from).as_secs_f64(), |seconds| duration(seconds.round() as i64))
+    Cell::written(to.duration_since(from).as_secs_f64(), |seconds| rough_duration(seconds.round() as u64))
 }
 
 pub(super) fn failure(page: &Page, Failure { cause, log_tail }: &Failure) -> Markup {
@@ -58,7 +58,7 @@ pub(super) fn progress(page: &Page, sweep: &SweepStatus) -> Markup {
         progress value=(done) max=(total.max(1)) aria-label=(name) {}
         p {
             (page.tf("{0} of {1} cells are done.", &[&done, &total]))
-            @if let Some(seconds) = sweep.seconds_left { " " (page.tf("About {0} is left.", &[&duration(seconds as i64)])) }
+            @if let Some(seconds) = sweep.seconds_left { " " (page.tf("About {0} is left.", &[&rough_duration(seconds)])) }
         }
         ul.notes {
             @if let Some(why) = &sweep.waiting { li { (prose(why)) } }
@@ -109,7 +109,7 @@ pub(super) fn show<'a>(page: &Page<'a>, data: &Data<'a>) -> Option<Content> {
         .text("Began", |job| Some(Cell::text(page.time(job.started_at))))
         .number("Took", "", |job| Some(took(job.started_at, job.ended_at)))
         .bars(|job| {
-            let class = page.paint(&job.machine).class(Trust { is_spoiled: job.outcome != JobOutcome::Done, ..Trust::default() });
+            let class = page.paint(&job.machine).class(Trust { is_marked: job.outcome != JobOutcome::Done, ..Trust::default() });
             Some(html! { svg.bar.(class) aria-hidden="true" {
                 rect x=(share(at(job.started_at))) y="1" height="12" width=(share((at(job.ended_at) - at(job.started_at)).max(0.002))) {}
             } })

@@ -26,6 +26,8 @@ pub(super) fn show<'a>(page: &Page<'a>, data: &Data<'a>, board: &Board) -> Marku
 
     let lineup = Lineup::of(page, data, Metric::Decode).map(|(_, lineup)| lineup);
     let rows = lineup.iter().flat_map(|lineup| lineup.rows.iter().rev());
+    // A speculative pair's halves answer other prompts.
+    let rows = rows.filter(|entry| entry.visit.series.settings.prompts.is_none());
     let fastest: HashMap<_, _> = rows.map(|entry| (&*entry.visit.series.variant_key, *entry)).collect();
     let by_speed = |row: &Row| {
         let entry = fastest.get(row.key())?;

@@ -9,28 +9,12 @@ use jiff::tz::TimeZone;
 use llmfleet_analysis::coverage::{Standing, Status};
 use llmfleet_analysis::ledger::{Entry, Figure, TaskEntry};
 use llmfleet_analysis::tasks::TaskSummary;
-pub(crate) use llmfleet_common::text::percent;
+use llmfleet_common::text::decimals;
+pub(crate) use llmfleet_common::text::{figure, percent};
 use maud::{Markup, html};
-
-/// Three significant digits, and every digit before the point.
-pub(crate) fn figure(value: f64) -> String {
-    format!("{value:.*}", decimals(value))
-}
-
-fn decimals(value: f64) -> usize {
-    [99.95, 9.995, 0.9995].iter().filter(|&&limit| value.abs() < limit).count()
-}
 
 pub(crate) fn interval([low, high]: [f64; 2]) -> String {
     format!("{:.1}–{:.1}", low * 100.0, high * 100.0)
-}
-
-pub(crate) fn duration(seconds: i64) -> String {
-    match seconds {
-        ..120 => format!("{seconds} s"),
-        120..7200 => format!("{} min", seconds / 60),
-        _ => format!("{:.1} h", seconds as f64 / 3600.0),
-    }
 }
 
 /// A value with the ends of its error bar.
@@ -87,14 +71,14 @@ pub(crate) struct Trust {
     pub is_predicted: bool,
     pub is_partial: bool,
     pub is_imported: bool,
-    pub is_spoiled: bool,
+    pub is_marked: bool,
 }
 
 impl Trust {
     pub(crate) fn of_status(status: Status) -> Self {
         Self {
             is_imported: status == Status::Imported,
-            is_spoiled: status == Status::Marked,
+            is_marked: status == Status::Marked,
             ..Self::default()
         }
     }
@@ -114,15 +98,15 @@ impl Trust {
         };
         Self {
             is_partial: trust.is_partial || summary.is_partial(),
-            is_spoiled: !summary.suspicions().is_empty(),
+            is_marked: !summary.suspicions().is_empty(),
             ..trust
         }
     }
 
     /// Each is a class of the stylesheet too.
     pub(crate) fn words(self) -> impl Iterator<Item = &'static str> {
-        let flags = [self.is_imported, self.is_partial, self.is_spoiled, self.is_predicted];
-        ["imported", "partial", "spoiled", "predicted"]
+        let flags = [self.is_imported, self.is_partial, self.is_marked, self.is_predicted];
+        ["imported", "partial", "marked", "predicted"]
             .into_iter()
             .zip(flags)
             .filter_map(|(word, is)| is.then_some(word))

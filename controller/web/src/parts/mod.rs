@@ -7,7 +7,6 @@ mod names;
 pub(crate) mod table;
 
 pub(crate) use filters::Choice;
-pub(crate) use names::serving;
 
 use crate::language::Translate;
 use crate::page::Page;

@@ -6,13 +6,8 @@ use crate::language::Translate;
 use crate::page::Page;
 use crate::source::place_of;
 use llmfleet_analysis::ledger::{Entry, Visit};
-use llmfleet_common::{Placement, RoundId, Route, Series};
+use llmfleet_common::{Placement, RoundId, Route};
 use maud::{Markup, html};
-
-/// The runtime, with the settings that were asked of it.
-pub(crate) fn serving(series: &Series) -> String {
-    format!("{} {}", series.runtime, series.settings).trim_end().to_owned()
-}
 
 impl Page<'_> {
     pub(crate) fn variant(&self, key: &str) -> Cell {
