@@ -1,8 +1,9 @@
-//! What a task spent is charged to its sweep, however it ends.
+//! What a job spent is charged to its sweep, however it ends.
 
 use crate::rig::{wait_for, words};
 use crate::support::Sandbox;
 use llmfleet_mock::{Behavior, MockEndpoint};
+use std::time::Duration;
 
 const LOAD: &str = "load --variant paid --concurrency 1 --prompt 64 --gen 8 --yes";
 
@@ -17,14 +18,6 @@ fn with_paid_endpoint(behavior: Behavior) -> (Sandbox, MockEndpoint) {
 fn spent_usd(sandbox: &Sandbox) -> f64 {
     let store = llmfleet_store::Store::open(&sandbox.path("home/controller")).unwrap();
     store.sweeps().values().map(|sweep| sweep.spent_usd).sum()
-}
-
-#[test]
-fn a_task_that_completes_is_charged_once() {
-    let (sandbox, _mock) = with_paid_endpoint(Behavior::default());
-    sandbox.ok(&format!("{LOAD} --requests 20"));
-    let spent = spent_usd(&sandbox);
-    assert!((20.0 * 0.07..26.0 * 0.08).contains(&spent), "{spent}");
 }
 
 #[test]
@@ -48,5 +41,21 @@ fn a_task_that_is_stopped_or_killed_is_charged() {
         let (spent, most) = (spent_usd(&sandbox), 0.08 * (mock.requests().len() + 1) as f64);
         let least = if signal == "INT" { 0.7 * most } else { 0.01 };
         assert!((least..most).contains(&spent), "{signal}: {spent} of {most}");
+    }
+}
+
+#[test]
+fn every_request_of_a_speed_sweep_or_a_load_test_is_charged_once_and_none_passes_the_budget() {
+    let speed = "sweep --variant paid --prompt 64 --gen 8,16 --runs 1 --yes";
+    let sustained = format!("{speed} --sustained 1h --budget 4");
+    let (load, scant) = (format!("{LOAD} --requests 20"), format!("{LOAD} --requests 1 --budget 0.3"));
+    for (line, budget) in [(speed, 4.0), (&sustained, 4.0), (&load, 4.0), (&scant, 0.3)] {
+        let (sandbox, mock) =
+            with_paid_endpoint(Behavior { per_token: Duration::ZERO, ..Behavior::default() });
+        let outcome = sandbox.run(&words(line));
+        let tokens: u32 = mock.requests().iter().map(|seen| seen.prompt_tokens + seen.output_tokens).sum();
+        let spent = spent_usd(&sandbox);
+        assert!((spent - f64::from(tokens) / 1e3).abs() < 1e-9, "{line}: {spent} for {tokens}");
+        assert!(tokens > 0 && spent <= budget, "{line}: {spent}, {outcome:?}");
     }
 }

@@ -61,7 +61,7 @@ impl Work<'_> {
         load: Load,
     ) -> Flow {
         let guard = self.guard(server, &load);
-        let client = Client::new(target).map_err(failed)?;
+        let client = Client::new(target).map_err(failed)?.with_budget(self.budget());
         let driver =
             SpeedDriver::new(client.clone(), Vec::new()).with_prompts(self.job.series.settings.prompts);
         let rounds = Rounds::new(self.job, orders, load);
@@ -98,7 +98,8 @@ impl Session<'_> {
 
     /// An endpoint that has gone away puts the job off, with the runs that it has.
     async fn diagnose(&self, cause: String) -> Flow<Failure> {
-        if self.work.may_wait_for(self.server) {
+        // A fleet can come back to it later. A user at their own machine is told at once.
+        if self.server.is_none() && self.work.worker.sweep.is_none() {
             let request = Request { prompt: Prompt::Chat("Say OK.".into()), max_tokens: PREFLIGHT.n_gen };
             let greeted = self.work.until_stopped(Box::pin(self.client.generate_unforced(&request))).await?;
             if let Some(error) = greeted.err().filter(llmfleet_inference::Error::is_outage) {

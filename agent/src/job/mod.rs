@@ -1,12 +1,15 @@
 //! Doing one job: fetch, load, measure, report.
 
 mod answer;
+mod bill;
 mod divergence;
 mod harness;
 mod load;
 mod measure;
 mod tasks;
 mod traffic;
+
+pub(crate) use bill::Bill;
 
 use crate::Station;
 use crate::link::Duty;
@@ -44,6 +47,7 @@ pub(crate) struct Work<'a> {
     pub progress: ProgressSink,
     pub log: &'a Path,
     pub pauses: &'a Cell<u32>,
+    pub bill: Option<Bill>,
 }
 
 fn failed(cause: impl ToString) -> JobOutcome {
@@ -67,7 +71,7 @@ fn outcome_of(error: llmfleet_runtimes::Error) -> JobOutcome {
 impl Work<'_> {
     pub(crate) async fn run(&self) -> JobOutcome {
         let flow = match self.job.subject.variant.endpoint() {
-            Some(endpoint) => self.call_endpoint(endpoint).await,
+            Some(endpoint) => self.charging(Box::pin(self.call_endpoint(endpoint))).await,
             // Boxed, since a debug build copies these large futures from frame to frame.
             None => Box::pin(self.serve_weights()).await,
         };
@@ -231,7 +235,8 @@ impl Work<'_> {
         Load { stamp, load_ms: server.map(Server::load_ms), weight_bytes }
     }
 
-    async fn report(&self, news: Vec<RoundNews>) -> Flow {
+    async fn report(&self, mut news: Vec<RoundNews>) -> Flow {
+        news.extend(self.bill.as_ref().and_then(Bill::news));
         if news.is_empty() {
             return Ok(());
         }

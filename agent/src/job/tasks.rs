@@ -3,13 +3,10 @@
 use super::{Flow, Work, failed, spills_off_the_gpu};
 use crate::rounds::{Load, new_round};
 use llmfleet_artifacts::LocalWeights;
-use llmfleet_common::{
-    Budget, Ending, Evidence, Failure, JobOutcome, Placement, Round, RoundId, RoundNews, Task,
-};
+use llmfleet_common::{Budget, Ending, Evidence, Failure, Placement, RoundNews, Solitude, Task};
 use llmfleet_inference::Target;
 use llmfleet_process::HostLock;
 use llmfleet_runtimes::{Capacity, Server};
-use std::time::Duration;
 
 /// Requests at once, for work that is not timed.
 const ENDPOINT_SLOTS: u32 = 4;
@@ -17,8 +14,6 @@ const CPU_SLOTS: u32 = 4;
 const GPU_SLOTS: u32 = 8;
 /// The share of a machine's memory that weights and caches may fill, where fewer slots would do.
 const MEMORY_SHARE: f64 = 0.6;
-/// An agent that is killed leaves at most this much of its spending untold.
-const SPENDING_PERIOD: Duration = Duration::from_secs(5);
 
 /// What a job's requests go to.
 pub(super) enum Source<'a> {
@@ -40,66 +35,32 @@ pub(super) type Done = Result<Evidence, Ending>;
 
 impl Work<'_> {
     pub(super) async fn do_tasks(&self, source: &Source<'_>) -> Flow {
-        let mut left_usd = self.job.budget_usd;
         for task in &self.job.tasks {
             let keep = self.duty.borrow().as_ref().and_then(|duty| duty.keep.clone());
             if keep.is_some_and(|keep| !keep.contains(&task.test())) {
                 continue;
             }
-            let budget = self.job.subject.variant.price.map(|price| Budget::new(price, left_usd));
-            let id = RoundId::generate();
-            let spending =
-                || RoundNews { spent_usd: budget.as_ref().map(Budget::committed_usd), ..RoundNews::of(id) };
-            let flow = tokio::select! {
-                flow = Box::pin(self.do_task(task, source, budget.as_ref())) => flow,
-                never = self.keep_telling(spending), if budget.is_some() => never,
+            let (load, done) = Box::pin(self.do_task(task, source, self.budget().as_ref())).await?;
+            let round = new_round(self.job, task.test(), &load);
+            let (evidence, ending) = match done {
+                Ok(evidence) => (Some(Box::new(evidence)), Some(Ending::Completed)),
+                Err(ending) => (None, Some(ending)),
             };
-            let mut news = spending();
-            left_usd = left_usd.map(|left| left - news.spent_usd.unwrap_or(0.0));
-            // A task that ends its job has no round, and is charged all the same.
-            let flow = flow.map(|(load, done)| {
-                news.opened = Some(Box::new(Round { id, ..new_round(self.job, task.test(), &load) }));
-                (news.evidence, news.ending) = match done {
-                    Ok(evidence) => (Some(Box::new(evidence)), Some(Ending::Completed)),
-                    Err(ending) => (None, Some(ending)),
-                };
-            });
-            let shown_usd = budget
-                .zip(news.evidence.as_ref())
-                .and_then(|(budget, evidence)| budget.price.of(evidence.usage()));
-            news.spent_usd = news.spent_usd.map(|usd| (usd - shown_usd.unwrap_or(0.0)).max(0.0));
-            let reported = self.report(vec![news]).await;
-            flow.and(reported)?;
+            let news = RoundNews::of(round.id);
+            self.report(vec![RoundNews { opened: Some(Box::new(round)), evidence, ending, ..news }]).await?;
         }
         let Some(answering) = self.job.answering else { return Ok(()) };
-        let _beside_others =
-            self.until_stopped(HostLock::shared(|| self.say_waiting())).await?.map_err(failed)?;
-        let capacity = Capacity { embeds: answering.embeds, ..self.roomy(answering.context) };
-        let answered =
-            self.serve(source, capacity, true, async |served| self.answer(answering, served).await);
-        Box::pin(answered).await?.map(drop).map_err(JobOutcome::Failed)
-    }
-
-    async fn keep_telling<Never>(&self, news: impl Fn() -> RoundNews) -> Never {
-        let mut told_usd = Some(0.0);
-        loop {
-            tokio::time::sleep(SPENDING_PERIOD).await;
-            let news = news();
-            if std::mem::replace(&mut told_usd, news.spent_usd) != news.spent_usd {
-                self.report(vec![news]).await.ok();
-            }
-        }
+        Box::pin(self.answer(answering, source)).await
     }
 
     async fn do_task(&self, task: &Task, source: &Source<'_>, budget: Option<&Budget>) -> Flow<(Load, Done)> {
         let say_waiting = || self.say_waiting();
         let is_elsewhere = self.job.series.placement == Placement::Once
             && self.job.subject.variant.endpoint().is_some_and(|endpoint| !endpoint.is_loopback());
-        let _lock = match task {
-            // One stream from another host takes nothing from this one, so a round's sides can run together.
-            Task::Load(_) if is_elsewhere && task.is_arena_round() => None,
-            Task::Load(_) => Some(self.until_stopped(HostLock::exclusive(say_waiting)).await?),
-            _ => Some(self.until_stopped(HostLock::shared(say_waiting)).await?),
+        let _lock = match task.solitude() {
+            Solitude::None => Some(self.until_stopped(HostLock::shared(say_waiting)).await?),
+            Solitude::OfItsModel if is_elsewhere => None,
+            _ => Some(self.until_stopped(HostLock::exclusive(say_waiting)).await?),
         }
         .transpose()
         .map_err(failed)?;
@@ -122,7 +83,7 @@ impl Work<'_> {
     }
 
     /// As many slots of `context` tokens as pay off and fit.
-    fn roomy(&self, context: u32) -> Capacity {
+    pub(super) fn roomy(&self, context: u32) -> Capacity {
         let hardware = &self.station.machine.hardware;
         let Some(weights) = self.job.subject.weights() else {
             return Capacity { slots: ENDPOINT_SLOTS, ..Capacity::of(context) };

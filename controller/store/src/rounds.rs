@@ -2,16 +2,69 @@
 
 use crate::entries::{Closed, Head, Pace, Unfinished};
 use crate::state::{State, result_key};
-use crate::{Error, read_frame};
+use crate::{Error, Store, read_frame};
 use jiff::Timestamp;
 use llmfleet_analysis::results::SpeedResult;
 use llmfleet_analysis::speed::{summarize, summarize_reported};
 use llmfleet_analysis::tasks::{TaskResult, TaskSummary};
-use llmfleet_common::{Ending, Evidence, Record, Round, RoundId, Sample};
+use llmfleet_common::{Ending, Evidence, Record, Round, RoundId, Sample, WholeResult};
 use llmfleet_journal::Journal;
+use serde::Deserialize;
 
-/// Up to this many samples, deriving a summary costs less than keeping it in the index.
+/// Up to this many samples of an open round stay in memory.
 pub(crate) const SHORT_ROUND: usize = 16;
+
+impl Store {
+    /// A closed round of the speed matrix.
+    pub fn result(&self, id: RoundId) -> Result<SpeedResult, Error> {
+        self.state.index.shelved(self.state.closed(id)?.result)
+    }
+
+    /// `None` for a round of the speed matrix.
+    pub fn task_result(&self, id: RoundId) -> Result<Option<TaskResult>, Error> {
+        let closed = self.state.closed(id)?;
+        (!closed.is_speed).then(|| self.state.index.shelved(closed.result)).transpose()
+    }
+
+    /// The JSON of either, for whoever only passes it on.
+    pub fn result_json(&self, id: RoundId) -> Result<Vec<u8>, Error> {
+        self.state.index.shelved_json(self.state.closed(id)?.result)
+    }
+
+    /// Of a closed round of any kind.
+    pub fn round(&self, id: RoundId) -> Result<Round, Error> {
+        Ok(self.state.index.shelved::<Either>(self.state.closed(id)?.result)?.round)
+    }
+
+    /// A closed round as the journal has it.
+    pub fn whole(&self, id: RoundId) -> Result<WholeResult, Error> {
+        let Closed { frames, result, is_completed, at, .. } = self.state.closed(id)?;
+        let Contents { round, samples, evidence } = Contents::read(&self.journal, id, &frames)?;
+        let ending =
+            if is_completed { Ending::Completed } else { self.state.index.shelved::<Either>(result)?.ending };
+        let round = round.ok_or_else(|| self.state.index.incomplete())?;
+        Ok(WholeResult { round, closed_at: at, ending, samples, evidence })
+    }
+
+    pub fn evidence(&self, id: RoundId) -> Result<Option<Evidence>, Error> {
+        Ok(Contents::read(&self.journal, id, &self.state.closed(id)?.frames[..1])?.evidence)
+    }
+
+    pub fn samples(&self, round: RoundId) -> Result<Vec<Sample>, Error> {
+        let frames = match self.unfinished(round) {
+            Some(unfinished) => &unfinished.frames,
+            None => &self.state.closed(round)?.frames,
+        };
+        Ok(Contents::read(&self.journal, round, frames)?.samples)
+    }
+}
+
+/// What both kinds of result have.
+#[derive(Deserialize)]
+struct Either {
+    round: Round,
+    ending: Ending,
+}
 
 pub(crate) enum Found {
     Speed(Box<SpeedResult>),
@@ -19,25 +72,6 @@ pub(crate) enum Found {
 }
 
 impl Found {
-    /// Also leaves in `closed` what is too dear to derive again.
-    pub(crate) fn derive(
-        round: Round,
-        samples: &[Sample],
-        evidence: Option<&Evidence>,
-        closed: &mut Closed,
-    ) -> Self {
-        if round.cell.test.scenario().is_some() {
-            let result = speed_result(round, samples, evidence, closed);
-            closed.summary = (samples.len() > SHORT_ROUND).then(|| result.summary.clone());
-            return Self::Speed(Box::new(result));
-        }
-        let summary = evidence.and_then(|evidence| TaskSummary::of(&round, evidence));
-        let result =
-            Box::new(TaskResult { round, ending: closed.ending.clone(), closed_at: closed.at, summary });
-        closed.task = Some(result.clone());
-        Self::Task(result)
-    }
-
     pub(crate) fn round(&self) -> &Round {
         match self {
             Self::Speed(result) => &result.round,
@@ -97,19 +131,15 @@ impl State {
         let Some(Unfinished { round, frames, runs, withdrawals }) = self.unfinished.remove(&id) else {
             return Ok(());
         };
-        let mut closed = Closed { withdrawals, ..Closed::new(&round, frames, ending, at) };
         let samples = match self.recent.remove(&id).unwrap_or_default() {
             samples if samples.len() == runs as usize => samples,
-            _ => Contents::read(journal, id, &closed.frames)?.samples,
+            _ => Contents::read(journal, id, &frames)?.samples,
         };
         let evidence = self.evidence.take().filter(|(round, _)| *round == id).map(|(_, evidence)| *evidence);
-        // A suite's answers were paid for one by one.
-        let unpaid = evidence.as_ref().filter(|_| !round.cell.test.is_examined());
-        if let Some(cost) = unpaid.zip(round.price).and_then(|(evidence, price)| price.of(evidence.usage())) {
-            self.sweeps.change(&round.sweep, |entry| entry.spent_usd += cost);
-        }
         let (series, test) = (round.cell.series(), round.cell.test);
-        let found = Found::derive(round, &samples, evidence.as_ref(), &mut closed);
+        let (found, mut closed) =
+            self.derive(WholeResult { round, closed_at: at, ending, samples, evidence }, frames);
+        closed.withdrawals = withdrawals;
         self.take_from_leases(&series, &[test]);
         let cell = self.series.edit_or_default(series).cell_mut(test);
         (cell.open, closed.previous) = (None, cell.last.replace(id));
@@ -122,7 +152,7 @@ impl State {
             self.paces.insert(machine.profile.clone(), pace);
         }
         let was_latest = cell.close_times().any(|time| Some(time) == self.latest_close);
-        if closed.ending == Ending::Completed {
+        if closed.is_completed {
             (cell.usable, cell.problem) = (Some(head), None);
         } else {
             cell.problem = Some(head);
@@ -134,6 +164,28 @@ impl State {
         }
         self.enter(&found);
         Ok(())
+    }
+
+    /// Derives the figures, once: whoever reads them later finds them in the index.
+    pub(crate) fn derive(&mut self, whole: WholeResult, frames: Vec<u64>) -> (Found, Closed) {
+        let WholeResult { round, closed_at, ending, samples, evidence } = whole;
+        if round.cell.test.scenario().is_none() {
+            let summary = evidence.and_then(|evidence| TaskSummary::of(&round, &evidence));
+            let result = TaskResult { round, ending, closed_at, summary };
+            let closed =
+                Closed::new(&result.round, frames, self.index.shelve(&result), &result.ending, closed_at);
+            return (Found::Task(Box::new(result)), closed);
+        }
+        let summary = match evidence {
+            // The runs of a round that did not complete give no figure.
+            _ if ending != Ending::Completed => summarize(&round, &[]),
+            Some(Evidence::ReportedSpeed(reported)) => summarize_reported(&round, &reported),
+            _ => summarize(&round, &samples),
+        };
+        let result = SpeedResult { round, ending, closed_at, summary };
+        let closed =
+            Closed::new(&result.round, frames, self.index.shelve(&result), &result.ending, closed_at);
+        (Found::Speed(Box::new(result)), closed)
     }
 
     pub(crate) fn find_latest_close(&mut self) {
@@ -157,43 +209,14 @@ impl State {
         self.find_closed(round)?.ok_or_else(|| self.index.incomplete())
     }
 
-    pub(crate) fn read(&self, journal: &Journal, id: RoundId) -> Result<Found, Error> {
-        let closed = self.closed(id)?;
-        Ok(match closed.task {
-            Some(result) => Found::Task(result),
-            None => Found::Speed(Box::new(self.read_speed(journal, id, closed)?)),
-        })
+    pub(crate) fn read(&self, id: RoundId) -> Result<Found, Error> {
+        let Closed { result, is_speed, .. } = self.closed(id)?;
+        if is_speed {
+            self.index.shelved(result).map(Found::Speed)
+        } else {
+            self.index.shelved(result).map(Found::Task)
+        }
     }
-
-    pub(crate) fn read_speed(
-        &self,
-        journal: &Journal,
-        id: RoundId,
-        closed: Closed,
-    ) -> Result<SpeedResult, Error> {
-        let frames = if closed.summary.is_some() { &closed.frames[..1] } else { &closed.frames };
-        let Contents { round, samples, evidence } = Contents::read(journal, id, frames)?;
-        let round = round.ok_or_else(|| self.index.incomplete())?;
-        Ok(match closed.summary {
-            Some(summary) => SpeedResult { round, ending: closed.ending, closed_at: closed.at, summary },
-            None => speed_result(round, &samples, evidence.as_ref(), &closed),
-        })
-    }
-}
-
-fn speed_result(
-    round: Round,
-    samples: &[Sample],
-    evidence: Option<&Evidence>,
-    closed: &Closed,
-) -> SpeedResult {
-    let summary = match evidence {
-        // The runs of a round that did not complete give no figure.
-        _ if closed.ending != Ending::Completed => summarize(&round, &[]),
-        Some(Evidence::ReportedSpeed(reported)) => summarize_reported(&round, reported),
-        _ => summarize(&round, samples),
-    };
-    SpeedResult { round, ending: closed.ending.clone(), closed_at: closed.at, summary }
 }
 
 /// What some frames say of one round. Its first frame has the round, and any evidence.

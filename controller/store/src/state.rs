@@ -158,10 +158,6 @@ impl State {
             Record::RoundOpened(round) => self.open_round(*round, frame),
             Record::Sample(sample) => {
                 if let Some(unfinished) = self.unfinished.edit(&sample.round) {
-                    if let Some(cost) = unfinished.round.price.and_then(|price| price.of(sample.run.usage()))
-                    {
-                        self.sweeps.change(&unfinished.round.sweep, |entry| entry.spent_usd += cost);
-                    }
                     unfinished.runs += 1;
                     unfinished.frames.push(frame);
                     unfinished.frames.dedup();
@@ -180,7 +176,7 @@ impl State {
             Record::RoundClosed { round, at, ending } => self.close_round(journal, round, at, ending)?,
             Record::Staged { upload, .. } => self.staged.edit_or_default(upload).push(frame),
             Record::Imported { upload, import } => self.commit(journal, upload, import)?,
-            Record::Withdrawn { withdrawal, rounds } => self.exclude(journal, *withdrawal, &rounds, frame)?,
+            Record::Withdrawn { withdrawal, rounds } => self.exclude(*withdrawal, &rounds, frame)?,
             Record::Restored { withdrawal, .. } => self.restore(journal, withdrawal)?,
             Record::Arena(change) => self.change_arena(change),
         }
