@@ -101,9 +101,21 @@ fn a_new_home_lists_the_catalogue_in_80_columns() {
     let row = lab.row("smollm2-135m-q8_0");
     assert_eq!([&row["catalogue"], &row["present"], &row["fits"]], [true, false, true]);
     let table = lab.models("list").expect(0).stdout;
-    assert!(table.contains("gpt-oss-120b-q4_k_m") && table.contains("Next:"), "{table}");
+    assert!(table.contains("\ngpt-oss-120b\n  gpt-oss-120b-q4_k_m ") && table.contains("Next:"), "{table}");
     assert!(table.lines().all(|line| line.chars().count() <= 80), "{table}");
     assert!(lab.models("pull").expect(2).stderr.contains("name a key"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn mlx_is_measured_on_linux_only_when_it_is_named() {
+    let lab = Lab::new();
+    let registry = "models: [{id: m, variants: [{key: on-mlx, fmt: mlx, download: {repo: lab/Maker}}]}]";
+    lab.sandbox.write("models/registry.yaml", registry);
+    let cell =
+        |flags| lab.sandbox.rows(&format!("coverage --model m --prompt 96 --gen 12 {flags}"))[0].clone();
+    assert!(cell("")["reason"].as_str().unwrap().contains("`--runtime mlx`"));
+    assert_eq!([&cell("")["status"], &cell("--runtime mlx")["status"]], ["unsupported", "missing"]);
 }
 
 #[test]

@@ -58,7 +58,7 @@ pub(super) async fn run(args: &Args, context: &Context) -> Result<ExitCode> {
     let registry = context.registry()?;
     let registry = if args.catalogue { registry.with_built_in() } else { registry };
     let runtimes = context.runtimes()?;
-    let memory_bytes = llmfleet_hardware::detect().model_memory_bytes();
+    let memory_bytes = runtimes.hardware().model_memory_bytes();
     let machine = Machine { library: context.library(), runtimes, memory_bytes };
     let mut rows = Vec::new();
     for variant in registry.variants() {
@@ -148,13 +148,22 @@ pub(super) fn describe(source: &Source) -> (&'static str, String) {
     }
 }
 
+fn cells(row: &Row<'_>) -> [String; 7] {
+    let answer = |known: Option<bool>| known.map_or("-", |yes| if yes { "yes" } else { "no" });
+    let about = if row.size_is_estimate { "~" } else { "" };
+    let size = row.size_bytes.map_or("-".into(), |bytes| format!("{about}{}", file_size(bytes)));
+    let fits = if row.fits == Some(true) && row.is_tight { "tight" } else { answer(row.fits) };
+    let (key, yours) = (format!("  {}", row.key), answer(Some(!row.catalogue)));
+    [&key, &size, answer(row.present), fits, yours, row.source, &row.fmt.to_string()].map(String::from)
+}
+
 fn print(rows: &[Row<'_>], memory_bytes: Option<u64>) -> Result<()> {
     if rows.is_empty() {
         output::print("The registry has no variants.")?;
         return output::next_step("`llmfleet models list --catalogue` shows well-known ones to add.");
     }
     let mut table = Table::new([
-        Column::text("variant"),
+        Column::text("model\n  variant"),
         Column::number("size"),
         Column::text("here"),
         Column::text("fits"),
@@ -162,16 +171,9 @@ fn print(rows: &[Row<'_>], memory_bytes: Option<u64>) -> Result<()> {
         Column::text("source").optional(),
         Column::text("format").optional(),
     ]);
-    let answer = |known: Option<bool>| known.map_or("-", |yes| if yes { "yes" } else { "no" });
-    for row in rows {
-        let about = if row.size_is_estimate { "~" } else { "" };
-        let size = row.size_bytes.map_or("-".into(), |bytes| format!("{about}{}", file_size(bytes)));
-        let fits = if row.fits == Some(true) && row.is_tight { "tight" } else { answer(row.fits) };
-        let yours = answer(Some(!row.catalogue));
-        table.row(
-            [row.key, &size, answer(row.present), fits, yours, row.source, &row.fmt.to_string()]
-                .map(String::from),
-        );
+    for model in rows.chunk_by(|one, other| one.model_id == other.model_id) {
+        table.row([model[0].model_id, "", "", "", "", "", ""].map(String::from));
+        model.iter().for_each(|row| table.row(cells(row)));
     }
     output::print(table)?;
     if let Some(bytes) = memory_bytes {

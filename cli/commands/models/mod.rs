@@ -24,7 +24,7 @@ pub(crate) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Show each variant's size, whether it is here and whether it fits this machine
+    /// Show each model's variants: their size, whether they are here and whether they fit this machine
     List(list::Args),
     /// Validate the registry, and any plans
     Check(check::Args),

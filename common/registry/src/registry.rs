@@ -11,7 +11,7 @@ use llmfleet_common::{Selection, Source, Variant, text::name_matches};
 use serde_saphyr::Location;
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::LazyLock;
 
 /// The text that a new home's registry starts as.
 pub const BUILT_IN_REGISTRY: &str = include_str!("../../../models/registry.yaml");
@@ -104,17 +104,21 @@ impl Registry {
     }
 
     fn shipped() -> &'static Self {
-        static SHIPPED: OnceLock<Registry> = OnceLock::new();
         // The file is compiled in, and a user who adds a bad entry to it and rebuilds must get that entry's
         // error when the file is read as their registry, not a panic. A test holds the shipped text valid.
-        SHIPPED.get_or_init(|| {
-            Self::parse(BUILT_IN_REGISTRY, Path::new("built-in registry"), None).unwrap_or_default()
-        })
+        static SHIPPED: LazyLock<Registry> = LazyLock::new(|| {
+            Registry::parse(BUILT_IN_REGISTRY, Path::new("built-in registry"), None).unwrap_or_default()
+        });
+        &SHIPPED
     }
 
     /// Adds the catalogue's variants whose keys are absent.
     #[must_use]
     pub fn with_built_in(mut self) -> Self {
+        // Most registries began as the built-in one, which then need not be parsed as well.
+        if built_in_keys().all(|key| self.get(key).is_some()) {
+            return self;
+        }
         let shipped = Self::shipped();
         for variant in shipped.variants.iter().filter(|variant| shipped.is_built_in(&variant.key)) {
             if self.get(&variant.key).is_none() {
@@ -180,6 +184,10 @@ impl Registry {
     }
 }
 
+fn built_in_keys() -> impl Iterator<Item = &'static str> {
+    BUILT_IN_REGISTRY.lines().filter_map(|line| line.trim().strip_prefix("- key: "))
+}
+
 fn check_matches<'a>(
     kind: &'static str,
     pattern: &str,
@@ -189,5 +197,15 @@ fn check_matches<'a>(
         Ok(())
     } else {
         Err(UnknownName::new(kind, pattern, names))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_built_in_keys_are_found_without_a_parser() {
+        assert!(built_in_keys().eq(Registry::shipped().variants.iter().map(|variant| &variant.key)));
     }
 }

@@ -149,3 +149,9 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_plan_with_suites_measures_speed_where_it_says_so_in_any_letter_case() {
+    let skips = |text| parse_plan(text, "night.yaml".as_ref(), &Registry::built_in()).unwrap().skips_speed;
+    assert!(skips("suites: smoke") && !skips("suites: smoke\nSpeed: {runs: 1}"));
+}
