@@ -5,11 +5,14 @@ use llmfleet_common::{BandwidthLimit, Hardware, LimitKind};
 use llmfleet_hardware::measure_read_bandwidth;
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 /// The measurement takes 1 GiB or more, beside the loaded model.
 const LEAST_AVAILABLE_BYTES: u64 = 2 << 30;
+/// A virtual machine's bandwidth can double or halve as its host moves it.
+const LIFETIME: Duration = Duration::from_secs(3600);
 
-/// The peak where that is known. Otherwise the CPU's read speed, measured once and kept in `cache`.
+/// The peak where that is known. Otherwise the CPU's read speed, which `cache` keeps for an hour.
 pub async fn cpu_limit(
     hardware: &Hardware,
     cache: &Path,
@@ -20,9 +23,7 @@ pub async fn cpu_limit(
         return Some(BandwidthLimit { gbps, kind: LimitKind::Peak });
     }
     let machine = (hardware.profile(), hardware.power_mode.clone());
-    let kept: Option<((String, Option<String>), BandwidthLimit)> =
-        fs::read(cache).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-    let kept = kept.filter(|(measured_on, _)| *measured_on == machine).map(|(_, limit)| limit);
+    let kept = kept_in(cache, &machine);
     let available =
         guard.watcher().now().await.available_bytes.filter(|&bytes| bytes >= LEAST_AVAILABLE_BYTES);
     if available.is_none() || kept.is_some_and(|kept| kept.kind == LimitKind::CpuRead) {
@@ -44,4 +45,27 @@ pub async fn cpu_limit(
         tracing::warn!("{error}, so bandwidth will be measured again");
     }
     Some(limit)
+}
+
+fn kept_in(cache: &Path, machine: &(String, Option<String>)) -> Option<BandwidthLimit> {
+    let age = fs::metadata(cache).ok()?.modified().ok()?.elapsed().ok()?;
+    let (measured_on, limit): ((String, Option<String>), _) =
+        serde_json::from_slice(&fs::read(cache).ok()?).ok()?;
+    (measured_on == *machine && age < LIFETIME).then_some(limit)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_figure_serves_its_own_machine_for_an_hour() {
+        let (cache, machine) = (tempfile::NamedTempFile::new().unwrap(), ("epyc".to_owned(), None));
+        let limit = BandwidthLimit { gbps: 39.0, kind: LimitKind::CpuRead };
+        fs::write(&cache, serde_json::json!((&machine, limit)).to_string()).unwrap();
+        assert_eq!(kept_in(cache.path(), &machine), Some(limit));
+        assert_eq!(kept_in(cache.path(), &("xeon".into(), None)), None);
+        cache.as_file().set_modified(std::time::SystemTime::now() - LIFETIME).unwrap();
+        assert_eq!(kept_in(cache.path(), &machine), None);
+    }
 }
