@@ -1,5 +1,6 @@
 //! The `llmfleet` binary: arguments in, tables and exit codes out.
 
+mod allocator;
 mod commands;
 mod connection;
 mod context;
@@ -17,10 +18,6 @@ mod wording;
 use clap::Parser;
 use context::{Context, GlobalArgs};
 use std::process::ExitCode;
-
-/// A busy controller spends a fifth of its time in the system's allocator.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[derive(Parser)]
 #[command(
