@@ -46,11 +46,14 @@ impl Connection {
         work: impl AsyncFnOnce(&mut Self) -> Result<Value>,
     ) -> Result<Value> {
         let home = context.home.clone();
-        let (own, way) = match Dialer::open(&home.operator_membership())? {
-            Some(dialer) => (None, dialer.renew_if_due().await.map(|()| Way::Remote(dialer))?),
-            None => (start_own(&home).await?, Way::Local(HomeSocket::of(&home)?)),
+        let way = match Dialer::open(&home.operator_membership())? {
+            Some(dialer) => dialer.renew_if_due().await.map(|()| Way::Remote(dialer))?,
+            None => Way::Local(HomeSocket::of(&home)?),
         };
-        let mut connection = Self { home, operator: Operator::new(way.channel()), way, own };
+        let mut connection = Self { home, operator: Operator::new(way.channel()), way, own: None };
+        if !connection.is_remote() {
+            connection.attach().await?;
+        }
         let outcome = work(&mut connection).await;
         // A failing store is the cause of whatever else went wrong.
         connection.stop_own().await.and(outcome)
@@ -85,9 +88,18 @@ impl Connection {
     /// The controller has gone, most likely with the command that started it.
     async fn take_over(&mut self) -> Result<()> {
         self.stop_own().await?;
-        self.own = start_own(&self.home).await?;
+        self.attach().await?;
         if self.own.is_none() {
             tokio::time::sleep(RETRY_PERIOD).await;
+        }
+        Ok(())
+    }
+
+    /// Becomes the controller, unless there is one.
+    async fn attach(&mut self) -> Result<()> {
+        self.own = start_own(&self.home).await?;
+        if let Some(stand_in) = self.own.as_ref().map(Controller::home).filter(|own| **own != self.home) {
+            self.way = Way::Local(HomeSocket::of(stand_in)?);
         }
         self.operator = Operator::new(self.channel());
         Ok(())

@@ -70,15 +70,23 @@ impl Table {
     }
 
     fn lines_of(&self, cells: &[String], layout: &[(usize, usize)]) -> Vec<String> {
-        let wrapped: Vec<_> = layout.iter().map(|&(index, width)| wrap(&cells[index], width, "")).collect();
+        let fits = |&(index, width): &(usize, usize)| {
+            !cells[index].contains('\n') && measure_text_width(&cells[index]) <= width
+        };
+        // Wrapping is most of the cost of a long table, and few rows need it.
+        let wrapped: Option<Vec<_>> = (!layout.iter().all(fits))
+            .then(|| layout.iter().map(|&(index, width)| wrap(&cells[index], width, "")).collect());
         let line = |number: usize| {
-            let parts = layout.iter().zip(&wrapped).map(|(&(index, width), lines)| {
-                let text = lines.get(number).map_or("", String::as_str);
+            let parts = layout.iter().enumerate().map(|(place, &(index, width))| {
+                let text = match &wrapped {
+                    Some(wrapped) => wrapped[place].get(number).map_or("", String::as_str),
+                    None => cells[index].trim_end(),
+                };
                 pad_str(text, width, self.columns[index].alignment, None)
             });
             parts.collect::<Vec<_>>().join(GAP).trim_end().to_owned()
         };
-        (0..wrapped.iter().map(Vec::len).max().unwrap_or(0)).map(line).collect()
+        (0..wrapped.iter().flatten().map(Vec::len).max().unwrap_or(1)).map(line).collect()
     }
 
     fn render(&self, limit: usize) -> String {

@@ -17,7 +17,7 @@ fn rounds(home: &Sandbox) -> usize {
 fn forge_a_faster_past(home: &Sandbox) {
     let real = column(&home.rows("results"), "round")[0].parse().unwrap();
     let mut store = Store::open(&home.path("home/controller")).unwrap();
-    let (mut round, samples) = (store.result(real).unwrap().0.round, store.samples(real).unwrap());
+    let (mut round, samples) = (store.round(real).unwrap(), store.samples(real).unwrap());
     round.sweep = SweepId::generate();
     for _ in 0..2 {
         round.id = RoundId::generate();

@@ -5,6 +5,7 @@ use crate::support::Sandbox;
 use llmfleet_common::Record;
 use llmfleet_journal::Journal;
 use serde_json::Value;
+use std::process::Command;
 
 /// As the first release with tasks wrote it, but for its paths and host name. It must never be written again.
 pub(crate) const JOURNAL: &[u8] = include_bytes!("../../controller/store/tests/store/format-1-tasks.journal");
@@ -71,6 +72,29 @@ fn it_opens_whole_with_its_figures() {
     assert!(sandbox.ok("results exclude --list").stdout.contains("misnamed"));
     assert!(sandbox.ok("answers --suite quiz").stdout.contains("yes it is so"));
     assert_eq!(std::fs::read(sandbox.path("home/controller/journal")).unwrap(), JOURNAL);
+}
+
+#[test]
+fn a_read_only_home_is_read_and_left_as_it_is() {
+    let sandbox = home();
+    let (rows, home) = (sandbox.rows("results"), sandbox.path("home"));
+    sandbox.ok("coverage");
+    let chmod =
+        |mode| assert!(Command::new("chmod").args(["-R", mode]).arg(&home).status().unwrap().success());
+    let files = || {
+        let all = walkdir::WalkDir::new(&home).sort_by_file_name().into_iter().flatten();
+        all.map(|one| (one.metadata().unwrap().modified().unwrap(), one.into_path())).collect::<Vec<_>>()
+    };
+    chmod("a-w");
+    let before = files();
+    assert_eq!(sandbox.rows("results"), rows);
+    for line in ["coverage", "answers", "sweep list", "export --format fleet --out -"] {
+        sandbox.ok(line);
+    }
+    let refusal = sandbox.run(&words("results exclude --sweep last --reason hot")).expect(1).stderr;
+    assert!(refusal.contains("is read-only"), "{refusal}");
+    assert_eq!(files(), before);
+    chmod("u+w");
 }
 
 #[test]

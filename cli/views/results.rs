@@ -15,9 +15,12 @@ const MOST_NOTES: usize = 20;
 
 /// Ends with an empty line.
 pub(crate) fn show(rows: &[Row]) -> Result<()> {
+    if rows.iter().all(|row| row.status != Status::Imported) {
+        return show_own(rows);
+    }
     let (outside, own): (Vec<_>, Vec<_>) =
         rows.iter().cloned().partition(|row| row.status == Status::Imported);
-    if !own.is_empty() || outside.is_empty() {
+    if !own.is_empty() {
         show_own(&own)?;
     }
     imported::show(&outside)

@@ -20,7 +20,9 @@ mod outcomes;
 mod pages;
 mod planning;
 mod queries;
+mod read_only;
 mod relay;
+mod results;
 mod schedules;
 mod service;
 mod statuses;
@@ -77,6 +79,7 @@ pub enum Stopped {
 }
 
 pub struct Controller {
+    home: Home,
     core: Handle,
     /// Ends with the core's outcome, once the store is closed and the lock is free.
     running: JoinHandle<Result<Stopped, llmfleet_store::Error>>,
@@ -89,6 +92,14 @@ impl Controller {
     ///
     /// Without `fleet` it is a command's own: it gives work only to agents inside commands.
     pub async fn start(home: &Home, fleet: Option<&FleetOptions>) -> Result<Option<Self>, Error> {
+        let stand_in = if fleet.is_none() && read_only::is_read_only(home) {
+            let Some(stand_in) = read_only::stand_in(home)? else { return Ok(None) };
+            Some(stand_in)
+        } else {
+            None
+        };
+        let open = if stand_in.is_some() { Store::open_to_read } else { Store::open };
+        let home = &stand_in.as_ref().map_or_else(|| home.clone(), |root| Home::new(root.path()));
         let folder = home.controller();
         make_private(&folder)?;
         let Some(lock) = FileLock::try_take(folder.join("lock"))? else { return Ok(None) };
@@ -100,15 +111,15 @@ impl Controller {
         let network = fleet.map(|options| Network::new(home, options)).transpose()?;
 
         let (core, requests) = Handle::new();
-        let (home, handle, fleet) = (home.clone(), core.clone(), network.as_ref().map(Network::fleet));
+        let (served, handle, fleet) = (home.clone(), core.clone(), network.as_ref().map(Network::fleet));
         let state =
-            tokio::task::spawn_blocking(move || Core::new(Store::open(&folder)?, home, handle, fleet))
+            tokio::task::spawn_blocking(move || Core::new(open(&folder)?, served, handle, fleet))
                 .await??;
         let (gate, is_sweeping) = (state.gate.clone(), state.is_sweeping.subscribe());
         let running = tokio::task::spawn_blocking(move || {
             let outcome = state.run(&requests);
             fs::remove_file(socket.path()).ok();
-            drop(lock);
+            drop((lock, stand_in));
             outcome
         });
 
@@ -126,7 +137,12 @@ impl Controller {
                 .add_routes(routes)
                 .serve_with_incoming_shutdown(owners, serving.cancelled_owned()),
         );
-        Ok(Some(Self { core, running, is_sweeping, _serving: guard }))
+        Ok(Some(Self { home: home.clone(), core, running, is_sweeping, _serving: guard }))
+    }
+
+    /// The one whose socket it serves, which for a read-only home is a stand-in.
+    pub fn home(&self) -> &Home {
+        &self.home
     }
 
     /// True while any sweep runs.

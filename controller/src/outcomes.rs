@@ -15,8 +15,8 @@ impl Core {
         let (mut results, mut tasks) = (Vec::new(), Vec::new());
         for round in outcome.results {
             match self.store.task_result(round).map_err(store_failure)? {
-                Some((result, _)) => tasks.push(result),
-                None => results.push(self.store.result(round).map_err(store_failure)?.0),
+                Some(result) => tasks.push(result),
+                None => results.push(self.store.result(round).map_err(store_failure)?),
             }
         }
         let line = |Gap { series, place, tests, is_unsupported, reason }| {

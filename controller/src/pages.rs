@@ -27,11 +27,11 @@ impl Reader<'_> {
 
 impl Source for Reader<'_> {
     fn speed_result(&self, round: RoundId) -> Option<SpeedResult> {
-        Some(self.keep(self.core.store.result(round))?.0)
+        self.keep(self.core.store.result(round))
     }
 
     fn task_result(&self, round: RoundId) -> Option<TaskResult> {
-        Some(self.keep(self.core.store.task_result(round))??.0)
+        self.keep(self.core.store.task_result(round))?
     }
 
     fn samples(&self, round: RoundId) -> Vec<Sample> {

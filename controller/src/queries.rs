@@ -1,17 +1,11 @@
 //! Answers that change nothing.
 
-use crate::core::{Core, store_failure};
+use crate::core::Core;
 use crate::planning::{Action, Line, Planned};
 use crate::statuses::makespan;
 use llmfleet_analysis::coverage::{self, Coverage, Remedy, Standing, Status as CellStatus};
-use llmfleet_analysis::results::SpeedResult;
 use llmfleet_analysis::status::Overview;
-use llmfleet_analysis::tasks::TaskResult;
-use llmfleet_common::text::name_matches;
-use llmfleet_common::{
-    Endpoint, MachineSelector, Placement, Round, RoundId, Selection, Series, SweepRequest, Task, Test,
-    TestKind,
-};
+use llmfleet_common::{Endpoint, Placement, SweepRequest, Task, Test};
 use llmfleet_store::CellState;
 use std::collections::{BTreeMap, BTreeSet};
 use tonic::Status;
@@ -22,15 +16,9 @@ impl Core {
     pub(crate) fn overview(&self) -> Overview {
         // An import must not make a sweep fetch the catalogue's variant of the same key.
         let own =
-            self.store.series().iter().filter(|(_, stored)| {
-                stored.cells().iter().any(|(test, cell)| cell.is_own && !test.is_arena())
-            });
+            self.store.series().iter().filter(|(_, stored)| stored.listed_cells().any(|(_, cell)| cell.is_own));
         let keys: BTreeSet<&String> = own.map(|(series, _)| &series.variant_key).collect();
-        let all = self
-            .store
-            .series()
-            .iter()
-            .filter(|(_, stored)| stored.cells().iter().any(|(test, _)| !test.is_arena()));
+        let all = self.store.series().iter().filter(|(_, stored)| stored.listed_cells().next().is_some());
         let all = all.map(|(series, _)| &series.variant_key);
         Overview {
             serves_fleet: self.fleet.is_some(),
@@ -167,85 +155,6 @@ impl Core {
             (None, None) => gap,
         }
     }
-
-    pub(crate) fn results(&self, selection: &Selection, history: bool) -> Result<Vec<SpeedResult>, Status> {
-        self.picked(
-            TestKind::Speed,
-            selection,
-            history,
-            |id| self.store.result(id).map(Some),
-            |result| &result.round,
-        )
-    }
-
-    pub(crate) fn task_results(
-        &self,
-        kind: TestKind,
-        selection: &Selection,
-        history: bool,
-    ) -> Result<Vec<TaskResult>, Status> {
-        self.picked(kind, selection, history, |id| self.store.task_result(id), |result| &result.round)
-    }
-
-    fn picked<Found>(
-        &self,
-        kind: TestKind,
-        selection: &Selection,
-        history: bool,
-        read: impl Fn(RoundId) -> Result<Option<(Found, Option<RoundId>)>, llmfleet_store::Error>,
-        round_of: impl Fn(&Found) -> &Round,
-    ) -> Result<Vec<Found>, Status> {
-        let machines = MachineSelector::parse_all(&selection.machines).map_err(Status::invalid_argument)?;
-        let picks = |patterns: &[String], name: &str| {
-            patterns.is_empty() || patterns.iter().any(|pattern| name_matches(pattern, name))
-        };
-        let is_picked = |series: &Series| {
-            picks(&selection.variants, &series.variant_key) && picks(&selection.runtimes, &series.runtime)
-        };
-        let ran_on_picked = |round: &Round| match &round.stamp.machine {
-            Some(machine) => {
-                let member = self.store.members().get(&machine.id);
-                let labels = member.map_or(&machine.labels, |member| &member.machine.labels);
-                MachineSelector::any_matches(&machines, &machine.name, labels, &machine.hardware)
-            }
-            None => machines.is_empty(),
-        };
-        let mut results = Vec::new();
-        for (_, cell) in self
-            .store
-            .series()
-            .iter()
-            .filter(|(series, _)| is_picked(series))
-            .flat_map(|(_, stored)| stored.cells())
-            .filter(|(test, _)| test.kind() == kind && !test.is_arena())
-        {
-            let rounds =
-                if history { self.store.history(cell).map_err(store_failure)? } else { newest(cell) };
-            for round in rounds {
-                let Some((result, _)) = read(round).map_err(store_failure)? else { continue };
-                if picks(&selection.models, &round_of(&result).model.model_id)
-                    && ran_on_picked(round_of(&result))
-                {
-                    results.push(result);
-                }
-            }
-        }
-        Ok(results)
-    }
-}
-
-/// A cell shows its newest usable result, and a failure only while it has none. What another tool measured
-/// stands beside that while it is newer, and never in its place.
-fn newest(cell: &CellState) -> Vec<RoundId> {
-    let measured_at = cell.usable.as_ref().map(|head| head.closed_at);
-    let imported = cell.imported.iter().filter(|head| Some(head.closed_at) > measured_at);
-    cell.usable
-        .as_ref()
-        .or(cell.problem.as_ref())
-        .into_iter()
-        .chain(imported)
-        .map(|head| head.round)
-        .collect()
 }
 
 /// Of a cell that has nothing but imported results, and that no plan asks for.

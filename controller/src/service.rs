@@ -5,7 +5,7 @@ use crate::core::{Core, Handle, store_failure};
 use crate::fleet::Greeting;
 use futures::stream::{self, BoxStream, StreamExt};
 use jiff::Timestamp;
-use llmfleet_common::{AgentRun, MachineId, Worker};
+use llmfleet_common::{AgentRun, MachineId, TestKind, Worker};
 use llmfleet_proto::identity::Authority;
 use llmfleet_proto::wire::control_server::{Control, ControlServer};
 use llmfleet_proto::wire::door_server::{Door, DoorServer};
@@ -90,22 +90,16 @@ fn answer(core: &mut Core, call: Call) -> Result<Answer, Status> {
     Ok(match call {
         Call::Overview => later(core.overview()),
         Call::Coverage(request) => later(core.coverage(*request)?),
-        Call::Results { selection, history } => later(core.results(&selection, history)?),
-        Call::Samples(round) => later(core.store.samples(round).map_err(store_failure)?),
-        Call::TaskResults { kind, selection, history } => {
-            later(core.task_results(kind, &selection, history)?)
-        }
+        Call::Results { selection, history } => core.results(TestKind::Speed, &selection, history)?,
+        Call::TaskResults { kind, selection, history } => core.results(kind, &selection, history)?,
+        Call::Rounds { kind, selection, history } => later(core.rounds(kind, &selection, history)?),
+        Call::Whole { rounds, has_private_answers } => later(core.whole(&rounds, has_private_answers)?),
         Call::Page(request) => later(core.page(&request)?),
         Call::Inquire(inquiry) => core.inquire(*inquiry)?,
         Call::Amend(amendment) => core.amend(*amendment)?,
         Call::Arena(call) => core.arena(call)?,
         Call::Evidence(round) => later(core.store.evidence(round).map_err(store_failure)?),
-        Call::Answers(ids) => later(
-            ids.into_iter()
-                .map(|id| core.store.answer(id))
-                .collect::<Result<Vec<_>, _>>()
-                .map_err(store_failure)?,
-        ),
+        Call::Answers(ids) => later(core.store.answers(&ids).map_err(store_failure)?),
         Call::Attach(attachment) => later(core.attach(attachment)?),
         Call::Attachment(id) => later(core.store.attachment(&id).map_err(store_failure)?),
         Call::Submit(request) => later(core.submit(*request)?),

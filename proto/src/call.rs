@@ -19,10 +19,12 @@ pub enum Call {
     Coverage(Box<SweepRequest>),
     /// `Vec<SpeedResult>`: each cell's newest, or all that it ever had.
     Results { selection: Selection, history: bool },
-    /// `Vec<Sample>`.
-    Samples(RoundId),
     /// `Vec<TaskResult>`: the same for another kind of test.
     TaskResults { kind: TestKind, selection: Selection, history: bool },
+    /// `Vec<(Test, RoundId)>`: those results by name alone.
+    Rounds { kind: TestKind, selection: Selection, history: bool },
+    /// `Vec<WholeResult>`.
+    Whole { rounds: Vec<RoundId>, has_private_answers: bool },
     /// Each kind names its answer.
     Inquire(Box<Inquiry>),
     /// Each kind names its answer.

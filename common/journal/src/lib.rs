@@ -37,6 +37,8 @@ pub enum Error {
         path.display()
     )]
     Damaged { path: PathBuf, offset: u64 },
+    #[error("{} is read-only, so nothing can be stored; make the home writable, or choose another", path.display())]
+    ReadOnly { path: PathBuf },
     #[error("a record of {bytes} bytes is over the journal's limit of {MAX_FRAME_BYTES}")]
     TooLarge { bytes: usize },
 }
@@ -46,6 +48,7 @@ pub struct Journal {
     file: File,
     end: u64,
     unsynced: bool,
+    is_writable: bool,
 }
 
 enum Frame {
@@ -70,9 +73,10 @@ impl Journal {
             let folder = path.parent().unwrap_or(path);
             File::open(folder).and_then(|folder| folder.sync_all()).on_file("write", folder)?;
         }
-        Self::checked(file, path)
+        Ok(Self { is_writable: true, ..Self::checked(file, path)? })
     }
 
+    /// The file stays as it is: a torn tail is only left out.
     pub fn open_to_read(path: &Path) -> Result<Self, Error> {
         Self::checked(File::open(path).on_file("read", path)?, path)
     }
@@ -86,7 +90,7 @@ impl Journal {
             });
         }
         let end = file.metadata().on_file("read", path)?.len();
-        Ok(Self { path: path.into(), file, end, unsynced: false })
+        Ok(Self { path: path.into(), file, end, unsynced: false, is_writable: false })
     }
 
     pub fn path(&self) -> &Path {
@@ -144,6 +148,9 @@ impl Journal {
 
     /// Returns the frame's position. It is durable only after [`Self::sync`].
     pub fn append(&mut self, payload: &[u8]) -> Result<u64, Error> {
+        if !self.is_writable {
+            return Err(Error::ReadOnly { path: self.path.clone() });
+        }
         if payload.len() > MAX_FRAME_BYTES {
             return Err(Error::TooLarge { bytes: payload.len() });
         }
@@ -161,7 +168,7 @@ impl Journal {
     }
 
     pub fn sync(&mut self) -> Result<(), Error> {
-        if self.unsynced {
+        if self.unsynced && self.is_writable {
             self.file.sync_data().on_file("write", &self.path)?;
             self.unsynced = false;
         }
@@ -170,7 +177,9 @@ impl Journal {
 
     /// Drops every frame from `offset` on.
     pub fn cut(&mut self, offset: u64) -> Result<(), Error> {
-        self.file.set_len(offset).on_file("write", &self.path)?;
+        if self.is_writable {
+            self.file.set_len(offset).on_file("write", &self.path)?;
+        }
         (self.end, self.unsynced) = (offset, true);
         self.sync()
     }

@@ -5,9 +5,8 @@ mod greedy;
 pub use greedy::{GreedySummary, Pair, pairs};
 
 use crate::statistics::{Observation, clustered_mean, wilson};
-use llmfleet_common::{ChunkSums, DivergenceRun, Round, Sha256};
+use llmfleet_common::{ChunkSums, DivergenceRun, Sha256};
 use serde::{Deserialize, Serialize};
-use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// `llama-perplexity` saves no probability below e^-16 of the likeliest, which starts to tell beyond this.
 const LARGEST_EXACT_KL: f64 = 2.0;
@@ -42,10 +41,6 @@ pub struct DivergenceSummary {
 }
 
 impl DivergenceSummary {
-    pub fn of(_round: &Round, evidence: &DivergenceRun) -> Self {
-        Self::from(evidence)
-    }
-
     /// Why it is not ranked as clean.
     pub fn marks(&self) -> Vec<String> {
         let estimate =
@@ -96,10 +91,7 @@ fn per_token(chunks: &[ChunkSums], sum: fn(&ChunkSums) -> f64) -> (Option<f64>, 
     };
     let observations: Vec<_> = chunks.iter().filter(|chunk| chunk.tokens > 0).map(observe).collect();
     let Some(mean) = clustered_mean(&observations) else { return (None, None) };
-    let student = StudentsT::new(0.0, 1.0, f64::from(mean.clusters) - 1.0).ok();
-    let margin =
-        student.zip(mean.corrected_error()).map(|(student, error)| student.inverse_cdf(0.975) * error);
-    (Some(mean.value), margin.map(|margin| [mean.value - margin, mean.value + margin]))
+    (Some(mean.value), mean.margin().map(|margin| [mean.value - margin, mean.value + margin]))
 }
 
 #[cfg(test)]

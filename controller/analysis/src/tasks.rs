@@ -33,8 +33,8 @@ impl TaskSummary {
             Evidence::Scores(scores) if matches!(round.cell.test, Test::Greedy(_)) => {
                 Some(Self::Greedy(Box::new(scores.into())))
             }
-            Evidence::Scores(scores) => Some(Self::Quality(Box::new(QualitySummary::of(round, scores)))),
-            Evidence::Divergence(run) => Some(Self::Divergence(Box::new(DivergenceSummary::of(round, run)))),
+            Evidence::Scores(scores) => Some(Self::Quality(Box::new(QualitySummary::from(scores)))),
+            Evidence::Divergence(run) => Some(Self::Divergence(Box::new(run.into()))),
             Evidence::ReportedSpeed(_) => None,
         }
     }

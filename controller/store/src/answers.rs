@@ -1,12 +1,14 @@
 //! Answers and attachments, which are found by their content. The index holds the frame of each.
 
 use crate::state::State;
+use crate::withdrawals::is_work_of;
 use crate::{Error, Store, read_frame};
 use jiff::Timestamp;
 use llmfleet_common::{
     Answer, Attachment, Digest, Excluded, ImportId, Record, SampleId, Sha256, Speaker, SweepId,
 };
 use llmfleet_journal::Journal;
+use std::collections::HashMap;
 
 pub(crate) fn attachment_key(id: &Sha256) -> Vec<u8> {
     [b"t", id.as_str().as_bytes()].concat()
@@ -95,12 +97,8 @@ impl Batch {
 
     pub(crate) fn is_of(&self, answer: &Answer, excluded: &Excluded) -> bool {
         match excluded {
-            Excluded::Sweep(sweep) => self.sweep == Some(*sweep),
             Excluded::Import(import) => self.import == Some(*import),
-            Excluded::Machine { ids, since, .. } => {
-                answer.machine.is_some_and(|machine| ids.contains(&machine)) && Some(answer.at) >= *since
-            }
-            Excluded::Result(_) => false,
+            _ => is_work_of(excluded, self.sweep, answer.machine, answer.at),
         }
     }
 }
@@ -120,8 +118,20 @@ impl Store {
     }
 
     pub fn answer(&self, id: SampleId) -> Result<Option<Answer>, Error> {
-        let Some(frame) = self.state.index.get(&answer_key(id))? else { return Ok(None) };
-        Ok(Batch::read(&self.journal, frame)?.answers.into_iter().find(|answer| answer.id == id))
+        Ok(self.answers(&[id])?.pop().flatten())
+    }
+
+    /// One for each id. A frame is read once, however many of them it holds.
+    pub fn answers(&self, ids: &[SampleId]) -> Result<Vec<Option<Answer>>, Error> {
+        let mut read = HashMap::new();
+        for id in ids {
+            if !read.contains_key(id)
+                && let Some(frame) = self.state.index.get(&answer_key(*id))?
+            {
+                read.extend(Batch::read(&self.journal, frame)?.answers.into_iter().map(|one| (one.id, one)));
+            }
+        }
+        Ok(ids.iter().map(|id| read.get(id).cloned()).collect())
     }
 
     pub fn has_attachment(&self, id: &Sha256) -> Result<bool, Error> {

@@ -1,9 +1,8 @@
 //! What the store knows without reading the journal.
 
+use crate::shelf::Spot;
 use jiff::Timestamp;
 use llmfleet_analysis::coverage::Standing;
-use llmfleet_analysis::speed::SpeedSummary;
-use llmfleet_analysis::tasks::TaskResult;
 use llmfleet_common::{
     Basis, Digest, Ending, ImportId, Machine, MachineId, Round, RoundId, SweepEnd, SweepId, SweepRequest,
     Tally, Test, Withdrawal,
@@ -49,6 +48,11 @@ pub struct SeriesState(Vec<(Test, CellState)>);
 impl SeriesState {
     pub fn cells(&self) -> &[(Test, CellState)] {
         &self.0
+    }
+
+    /// Without the arena's, which only it shows.
+    pub fn listed_cells(&self) -> impl Iterator<Item = &(Test, CellState)> {
+        self.0.iter().filter(|(test, _)| !test.is_arena())
     }
 
     pub fn cell(&self, test: Test) -> Option<&CellState> {
@@ -135,16 +139,13 @@ pub(crate) struct WithdrawalEntry {
 pub(crate) struct Closed {
     /// The first opens the round.
     pub frames: Vec<u64>,
-    pub ending: Ending,
+    /// Its `SpeedResult`, or else its `TaskResult`.
+    pub result: Spot,
+    pub is_speed: bool,
+    pub is_completed: bool,
     pub at: Timestamp,
     pub sweep: SweepId,
     pub machine: Option<MachineId>,
-    /// `None` for a short round.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub summary: Option<SpeedSummary>,
-    /// Kept whole, since its evidence can be large.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub task: Option<Box<TaskResult>>,
     /// The cell's result that was stored before this one.
     pub previous: Option<RoundId>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -170,7 +171,7 @@ pub(crate) struct Outside {
 }
 
 impl Closed {
-    pub(crate) fn new(round: &Round, frames: Vec<u64>, ending: Ending, at: Timestamp) -> Self {
+    pub(crate) fn new(round: &Round, frames: Vec<u64>, result: Spot, ending: &Ending, at: Timestamp) -> Self {
         let outside = round.imported.as_ref().map(|imported| Outside {
             imports: imported.also_from.iter().copied().chain([imported.import]).collect(),
             lineage: (!imported.is_like_ours()).then(|| imported.lineage()),
@@ -180,12 +181,12 @@ impl Closed {
         });
         Self {
             frames,
-            ending,
+            result,
+            is_speed: round.cell.test.scenario().is_some(),
+            is_completed: *ending == Ending::Completed,
             at,
             sweep: round.sweep,
             machine: round.stamp.machine.as_ref().map(|machine| machine.id),
-            summary: None,
-            task: None,
             previous: None,
             outside: outside.map(Box::new),
             withdrawals: 0,

@@ -5,8 +5,7 @@ use crate::entries::{CellState, Closed, Head};
 use crate::state::State;
 use crate::{Error, Store};
 use jiff::Timestamp;
-use llmfleet_common::{Cell, Ending, RoundId};
-use llmfleet_journal::Journal;
+use llmfleet_common::{Cell, RoundId};
 use std::collections::{BTreeMap, BTreeSet};
 
 impl Store {
@@ -85,7 +84,6 @@ impl State {
     /// Makes a change that can bear on the rounds, and keeps the ledger in step. Returns the cells to settle.
     pub(crate) fn revise(
         &mut self,
-        journal: &Journal,
         rounds: &[RoundId],
         change: impl FnOnce(&mut Self) -> Result<(), Error>,
     ) -> Result<BTreeSet<Cell>, Error> {
@@ -96,7 +94,7 @@ impl State {
         let (mut cells, mut gone) = (BTreeSet::new(), Vec::new());
         for (id, counted) in touched {
             if self.counts(&self.closed(id)?)? != counted {
-                let found = self.read(journal, id)?;
+                let found = self.read(id)?;
                 cells.insert(found.round().cell.clone());
                 if counted { gone.push(id) } else { self.enter(&found) }
             }
@@ -108,14 +106,14 @@ impl State {
     }
 
     /// Finds the newest results of each cell again.
-    pub(crate) fn settle(&mut self, journal: &Journal, cells: BTreeSet<Cell>) -> Result<(), Error> {
+    pub(crate) fn settle(&mut self, cells: BTreeSet<Cell>) -> Result<(), Error> {
         for cell in cells {
             let series = cell.series();
             let Some(state) = self.series.get(&series).and_then(|stored| stored.cell(cell.test)) else {
                 continue;
             };
             let Newest { usable, problem, imported } = Newest::of(self.counting(state)?.into_iter().rev());
-            let head = |(_, id): (Timestamp, RoundId)| Ok::<Head, Error>(self.read(journal, id)?.head());
+            let head = |(_, id): (Timestamp, RoundId)| Ok::<Head, Error>(self.read(id)?.head());
             let settled = CellState {
                 usable: usable.map(head).transpose()?,
                 problem: problem.map(head).transpose()?,
@@ -151,11 +149,10 @@ impl Newest {
             if !follows(usable) {
                 continue;
             }
-            let is_completed = closed.ending == Ending::Completed;
             if follows(problem) {
-                problem = (!is_completed).then_some(this);
+                problem = (!closed.is_completed).then_some(this);
             }
-            if is_completed {
+            if closed.is_completed {
                 usable = Some(this);
             }
         }

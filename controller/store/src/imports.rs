@@ -132,9 +132,10 @@ impl State {
                     Record::Evidence { evidence: whole, .. } => evidence = Some(*whole),
                     Record::RoundClosed { at, ending, .. } => {
                         let Some(round) = round.take() else { continue };
-                        let mut closed = Closed::new(&round, vec![frame], ending, at);
-                        let found = Found::derive(round, &samples, evidence.as_ref(), &mut closed);
-                        cells.extend(self.take_in(journal, &found, closed)?);
+                        let (samples, evidence) = (std::mem::take(&mut samples), evidence.take());
+                        let whole = WholeResult { round, closed_at: at, ending, samples, evidence };
+                        let (found, closed) = self.derive(whole, vec![frame]);
+                        cells.extend(self.take_in(&found, closed)?);
                         results += 1;
                     }
                     _ => {}
@@ -143,16 +144,11 @@ impl State {
         }
         results += self.imports.get(&import.id).map_or(0, |earlier| earlier.results);
         self.imports.insert(import.id, Import { results, ..import });
-        self.settle(journal, cells)
+        self.settle(cells)
     }
 
     /// Returns the cells to settle.
-    fn take_in(
-        &mut self,
-        journal: &Journal,
-        found: &Found,
-        mut closed: Closed,
-    ) -> Result<BTreeSet<Cell>, Error> {
+    fn take_in(&mut self, found: &Found, mut closed: Closed) -> Result<BTreeSet<Cell>, Error> {
         let Round { id, cell, imported, .. } = found.round();
         for origin in imported.iter().flat_map(|imported| &imported.origins) {
             let key = origin_key(origin.as_bytes());
@@ -162,7 +158,7 @@ impl State {
         closed.previous = self.series.edit_or_default(cell.series()).cell_mut(cell.test).last.replace(*id);
         self.index.put(result_key(*id), &closed);
         let replaced = imported.as_ref().map_or(&[][..], |imported| &imported.replaces);
-        let mut cells = self.revise(journal, replaced, |state| {
+        let mut cells = self.revise(replaced, |state| {
             replaced.iter().try_for_each(|&earlier| {
                 let mut closed = state.closed(earlier)?;
                 closed.outside.iter_mut().for_each(|outside| outside.replaced_by.push(*id));

@@ -2,6 +2,8 @@
 //! what came after. It can always be thrown away.
 
 use crate::Error;
+use crate::shelf::{Shelf, Spot};
+use llmfleet_common::FileContext;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
@@ -9,8 +11,14 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 /// Raise the last part whenever what the index holds, or how a summary is derived, changes.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/6");
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/7");
 const MARK_KEY: &[u8] = b"!";
+const SHELF_END_KEY: &[u8] = b"#";
+const SHELF_FILE: &str = "results";
+/// sled's cache fills with whatever is stored, so this bounds how far a controller grows.
+const CACHE_BYTES: u64 = 8 << 20;
+/// Each opening overwrites and syncs the rest of the last segment.
+const SEGMENT_BYTES: usize = 256 << 10;
 
 /// The journal as it was when the index was last written.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,26 +32,19 @@ pub(crate) struct Mark {
 pub(crate) struct Index {
     path: PathBuf,
     db: sled::Db,
+    shelf: Shelf,
     /// Written at the next checkpoint. `None` removes a key.
     pending: BTreeMap<Vec<u8>, Option<Vec<u8>>>,
 }
 
 impl Index {
     pub(crate) fn open(path: &Path) -> Result<Self, Error> {
-        let config = sled::Config::new().path(path).cache_capacity(32 << 20).flush_every_ms(None);
-        let started = Instant::now();
-        loop {
-            match config.open() {
-                Ok(db) => return Ok(Self { path: path.into(), db, pending: BTreeMap::new() }),
-                // sled lets go of its own lock a moment after the last controller let go of the home's.
-                Err(sled::Error::Io(cause))
-                    if cause.to_string().contains("lock") && started.elapsed() < Duration::from_secs(10) =>
-                {
-                    std::thread::sleep(Duration::from_millis(5));
-                }
-                Err(cause) => return Err(Error::index(path, cause)),
-            }
-        }
+        let db = open_sled(path).map_err(|cause| Error::index(path, cause))?;
+        let end = db.get(SHELF_END_KEY).map_err(|cause| Error::index(path, cause))?;
+        let end = end.and_then(|end| serde_json::from_slice(&end).ok()).unwrap_or(0);
+        let shelf = Shelf::open(&path.join(SHELF_FILE), end).on_file("open", path.join(SHELF_FILE))?;
+        let shelf = shelf.ok_or_else(|| incomplete(path))?;
+        Ok(Self { path: path.into(), db, shelf, pending: BTreeMap::new() })
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -64,6 +65,19 @@ impl Index {
 
     pub(crate) fn put(&mut self, key: Vec<u8>, value: &impl Serialize) {
         self.pending.insert(key, Some(encode(value)));
+    }
+
+    /// For a large value that never changes.
+    pub(crate) fn shelve(&mut self, value: &impl Serialize) -> Spot {
+        self.shelf.put(&encode(value))
+    }
+
+    pub(crate) fn shelved<Value: DeserializeOwned>(&self, spot: Spot) -> Result<Value, Error> {
+        self.decode(&self.shelved_json(spot)?)
+    }
+
+    pub(crate) fn shelved_json(&self, spot: Spot) -> Result<Vec<u8>, Error> {
+        self.shelf.get(spot).ok_or_else(|| self.incomplete())
     }
 
     /// The values whose keys start with `prefix`, in the order of their keys.
@@ -101,6 +115,8 @@ impl Index {
 
     /// Writes all that is pending with its mark, whole or not at all.
     pub(crate) fn checkpoint(&mut self, mark: &Mark) -> Result<(), Error> {
+        let shelf_end = self.shelf.save().on_file("write", self.path.join(SHELF_FILE))?;
+        self.put(SHELF_END_KEY.into(), &shelf_end);
         self.put(MARK_KEY.into(), &(VERSION, mark));
         let mut batch = sled::Batch::default();
         for (key, value) in &self.pending {
@@ -116,7 +132,7 @@ impl Index {
 
     /// The error for an entry that another one refers to and that is not there.
     pub(crate) fn incomplete(&self) -> Error {
-        Error::Index { path: self.path.clone(), cause: "an entry is missing".into() }
+        incomplete(&self.path)
     }
 
     fn checked<Value>(&self, outcome: sled::Result<Value>) -> Result<Value, Error> {
@@ -127,6 +143,26 @@ impl Index {
         serde_json::from_slice(bytes)
             .map_err(|cause| Error::Index { path: self.path.clone(), cause: cause.to_string() })
     }
+}
+
+fn open_sled(path: &Path) -> sled::Result<sled::Db> {
+    let config = sled::Config::new().path(path).flush_every_ms(None);
+    let (config, started) = (config.cache_capacity(CACHE_BYTES).segment_size(SEGMENT_BYTES), Instant::now());
+    loop {
+        match config.open() {
+            // sled lets go of its own lock a moment after the last controller let go of the home's.
+            Err(sled::Error::Io(cause))
+                if cause.to_string().contains("lock") && started.elapsed() < Duration::from_secs(10) =>
+            {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+fn incomplete(path: &Path) -> Error {
+    Error::Index { path: path.into(), cause: "an entry is missing".into() }
 }
 
 pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {

@@ -10,24 +10,21 @@ mod imports;
 mod index;
 mod overlap;
 mod rounds;
+mod shelf;
 mod state;
 mod withdrawals;
 
 pub use entries::{CellState, Head, Member, Pace, ScheduleEntry, SeriesState, SweepEntry, Unfinished};
 pub use withdrawals::Stored;
 
-use entries::Closed;
 use index::{Index, Mark};
 use jiff::Timestamp;
-use llmfleet_analysis::results::SpeedResult;
 use llmfleet_analysis::status::JobEntry;
-use llmfleet_analysis::tasks::TaskResult;
 use llmfleet_common::{
-    Evidence, FileContext, FileError, Invitation, Lease, LeaseId, MachineId, Pass, Record, RoundId, Sample,
-    Series, Sha256, Subject, SweepId, SweepOutcome, SweepRequest, Worker,
+    FileContext, FileError, Invitation, Lease, LeaseId, MachineId, Pass, Record, RoundId, Series, Sha256,
+    Subject, SweepId, SweepOutcome, SweepRequest, Worker,
 };
 use llmfleet_journal::{Journal, START};
-use rounds::Contents;
 use state::State;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -73,7 +70,16 @@ pub struct Store {
 impl Store {
     /// The caller must hold the folder's lock.
     pub fn open(folder: &Path) -> Result<Self, Error> {
-        let mut journal = Journal::open(&folder.join("journal"))?;
+        Self::over(Journal::open(&folder.join("journal"))?, folder)
+    }
+
+    /// It refuses every record. The folder is a writable one, whose journal may be a link to a read-only one.
+    pub fn open_to_read(folder: &Path) -> Result<Self, Error> {
+        let journal = folder.join("journal");
+        Self::over(Journal::open_to_read(&journal.canonicalize().on_file("read", &journal)?)?, folder)
+    }
+
+    fn over(mut journal: Journal, folder: &Path) -> Result<Self, Error> {
         let index_path = folder.join("index");
         let (mut state, mark) = match load_matching(&index_path, &journal) {
             Ok(Some((state, mark))) => (state, Some(mark)),
@@ -208,31 +214,6 @@ impl Store {
     /// The sweep's jobs that have ended, in the order in which they started.
     pub fn jobs(&self, sweep: SweepId) -> Result<Vec<(Worker, JobEntry)>, Error> {
         self.state.index.scan(&state::jobs_prefix(sweep))
-    }
-
-    /// A closed round of the speed matrix, and the one that its cell stored before.
-    pub fn result(&self, id: RoundId) -> Result<(SpeedResult, Option<RoundId>), Error> {
-        let closed = self.state.closed(id)?;
-        let previous = closed.previous;
-        Ok((self.state.read_speed(&self.journal, id, closed)?, previous))
-    }
-
-    /// The same for a round that is not of the speed matrix. For one that is, it is `None`.
-    pub fn task_result(&self, id: RoundId) -> Result<Option<(TaskResult, Option<RoundId>)>, Error> {
-        let Closed { task, previous, .. } = self.state.closed(id)?;
-        Ok(task.map(|result| (*result, previous)))
-    }
-
-    pub fn evidence(&self, id: RoundId) -> Result<Option<Evidence>, Error> {
-        Ok(Contents::read(&self.journal, id, &self.state.closed(id)?.frames[..1])?.evidence)
-    }
-
-    pub fn samples(&self, round: RoundId) -> Result<Vec<Sample>, Error> {
-        let frames = match self.unfinished(round) {
-            Some(unfinished) => &unfinished.frames,
-            None => &self.state.closed(round)?.frames,
-        };
-        Ok(Contents::read(&self.journal, round, frames)?.samples)
     }
 }
 

@@ -7,8 +7,7 @@ use crate::state::{State, result_key};
 use crate::{Error, Store, read_frame};
 use jiff::Timestamp;
 use llmfleet_common::{
-    Ending, Evidence, Excluded, MachineId, Record, Round, RoundId, SampleId, SweepId, Test, Withdrawal,
-    WithdrawalId,
+    Evidence, Excluded, MachineId, Record, RoundId, SampleId, SweepId, Test, Withdrawal, WithdrawalId,
 };
 use llmfleet_journal::Journal;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -41,8 +40,7 @@ impl Store {
         let mut names = BTreeMap::new();
         for Stored { round, machine, .. } in self.stored()? {
             if machine.is_some_and(|machine| !names.contains_key(&machine)) {
-                let found = self.state.read(&self.journal, round)?;
-                names.extend(found.round().stamp.machine.iter().map(|one| (one.id, one.name.clone())));
+                names.extend(self.round(round)?.stamp.machine.map(|one| (one.id, one.name)));
             }
         }
         Ok(names)
@@ -54,14 +52,10 @@ impl Store {
             return Ok(self.state.with_replaced(&[*round])?.into_iter().collect());
         }
         let is_of = |closed: &Closed| match what {
-            Excluded::Sweep(sweep) => closed.sweep == *sweep,
             Excluded::Import(import) => {
                 closed.outside.as_ref().is_some_and(|one| one.imports.contains(import))
             }
-            Excluded::Machine { ids, since, .. } => {
-                closed.machine.is_some_and(|machine| ids.contains(&machine)) && Some(closed.at) >= *since
-            }
-            Excluded::Result(_) => false,
+            _ => is_work_of(what, Some(closed.sweep), closed.machine, closed.at),
         };
         let (mut rounds, mut read, mut tainted) = (Vec::new(), HashSet::new(), HashSet::new());
         self.visit(|test, id, closed| {
@@ -81,10 +75,10 @@ impl Store {
             rounds.extend(is_taken.then_some(id));
             Ok(())
         })?;
-        let now = Timestamp::now();
-        let open = self.state.unfinished.values().map(|unfinished| &unfinished.round);
-        let is_open_of = |round: &&Round| is_of(&Closed::new(round, Vec::new(), Ending::Completed, now));
-        rounds.extend(open.filter(is_open_of).map(|round| round.id));
+        for round in self.state.unfinished.values().map(|unfinished| &unfinished.round) {
+            let machine = round.stamp.machine.as_ref().map(|machine| machine.id);
+            rounds.extend(is_work_of(what, Some(round.sweep), machine, Timestamp::now()).then_some(round.id));
+        }
         Ok(rounds)
     }
 
@@ -101,16 +95,31 @@ impl Store {
     }
 }
 
+/// Whether what a sweep and a machine gave at that time is of a withdrawn sweep or machine.
+pub(crate) fn is_work_of(
+    what: &Excluded,
+    sweep: Option<SweepId>,
+    machine: Option<MachineId>,
+    at: Timestamp,
+) -> bool {
+    match what {
+        Excluded::Sweep(excluded) => sweep == Some(*excluded),
+        Excluded::Machine { ids, since, .. } => {
+            machine.is_some_and(|one| ids.contains(&one)) && Some(at) >= *since
+        }
+        Excluded::Import(_) | Excluded::Result(_) => false,
+    }
+}
+
 impl State {
     pub(crate) fn exclude(
         &mut self,
-        journal: &Journal,
         withdrawal: Withdrawal,
         rounds: &[RoundId],
         frame: u64,
     ) -> Result<(), Error> {
         self.withdrawals.insert(withdrawal.id, WithdrawalEntry { withdrawal, frame });
-        self.count_withdrawal(journal, rounds, 1)?;
+        self.count_withdrawal(rounds, 1)?;
         for id in rounds {
             let Some(cell) = self.unfinished.get(id).map(|open| open.round.cell.clone()) else { continue };
             // No job goes on with it, but the one that has it may still finish it.
@@ -128,14 +137,14 @@ impl State {
         let Some(entry) = self.withdrawals.remove(&id) else { return Ok(()) };
         read_frame(journal, entry.frame)?.into_iter().try_for_each(|record| match record {
             Record::Withdrawn { withdrawal, rounds } if withdrawal.id == id => {
-                self.count_withdrawal(journal, &rounds, -1)
+                self.count_withdrawal(&rounds, -1)
             }
             _ => Ok(()),
         })
     }
 
-    fn count_withdrawal(&mut self, journal: &Journal, rounds: &[RoundId], step: i32) -> Result<(), Error> {
-        let cells = self.revise(journal, rounds, |state| {
+    fn count_withdrawal(&mut self, rounds: &[RoundId], step: i32) -> Result<(), Error> {
+        let cells = self.revise(rounds, |state| {
             for id in rounds {
                 if let Some(mut closed) = state.find_closed(*id)? {
                     closed.withdrawals = closed.withdrawals.saturating_add_signed(step);
@@ -148,6 +157,6 @@ impl State {
             }
             Ok(())
         })?;
-        self.settle(journal, cells)
+        self.settle(cells)
     }
 }

@@ -79,20 +79,15 @@ impl Model {
             let stored = stored.cloned().unwrap_or_default();
             let open = stored.open.map(|round| (round, store.samples(round).unwrap().len() as u64));
             assert_eq!(open, self.open.get(&cell).map(|&(round, runs)| (round_id(round), runs)));
-            let mut newest = stored.usable.map(|head| head.round);
-            for &closed in self.closed.get(&cell).into_iter().flatten().rev() {
-                assert_eq!(newest, Some(round_id(closed)));
+            let closed: Vec<_> =
+                self.closed.get(&cell).into_iter().flatten().rev().map(|&one| round_id(one)).collect();
+            assert_eq!(store.history(&stored).unwrap(), closed);
+            assert_eq!(stored.usable.map(|head| head.round).as_ref(), closed.first());
+            for round in closed {
                 assert!(
-                    store
-                        .samples(round_id(closed))
-                        .unwrap()
-                        .iter()
-                        .map(|one| u64::from(one.unit))
-                        .eq(0..RUNS)
+                    store.whole(round).unwrap().samples.iter().map(|one| u64::from(one.unit)).eq(0..RUNS)
                 );
-                newest = store.result(round_id(closed)).unwrap().1;
             }
-            assert_eq!(newest, None);
         }
     }
 }

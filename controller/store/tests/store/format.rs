@@ -24,11 +24,11 @@ fn a_journal_of_format_1_opens_whole() {
     };
     assert_eq!(without_positions(&store), without_positions(&fresh));
 
-    let (result, _) = store.result(parse(id(1))).unwrap();
+    let result = store.result(parse(id(1))).unwrap();
     assert_eq!((result.ending, result.summary.runs), (Ending::Completed, 3));
     assert_eq!(result.summary.tpot_ms.unwrap().median, 10.0);
     assert_eq!(store.samples(parse(id(1))).unwrap(), fresh.samples(parse(id(1))).unwrap());
-    assert!(matches!(store.result(parse(id(2))).unwrap().0.ending, Ending::Failed(_)));
+    assert!(matches!(store.result(parse(id(2))).unwrap().ending, Ending::Failed(_)));
     assert_eq!(store.unfinished(parse(id(4))).unwrap().runs, 1);
     assert!(matches!(store.sweeps()[&parse(id(SWEEP))].ended, Some((_, SweepEnd::NoMachine, _))));
     assert!(store.members()[&parse(id(1))].drained && store.passes()[&parse(id(2))].is_revoked);

@@ -1,6 +1,6 @@
 //! The index can always be thrown away, and the journal is never trusted past a fault.
 
-use crate::records::{night, state, write};
+use crate::records::{id, night, parse, state, write};
 use llmfleet_journal::START;
 use llmfleet_store::{Error, Store};
 use std::fs;
@@ -62,6 +62,29 @@ fn a_corrupt_index_is_rebuilt() {
         fs::write(&path, bytes).unwrap();
         assert_opens_as(folder.path(), &expected);
     }
+}
+
+#[test]
+fn lost_figures_are_derived_again_and_damaged_ones_are_never_shown() {
+    let (folder, expected) = written();
+    let path = folder.path().join("index/results");
+    fs::remove_file(&path).unwrap();
+    assert_opens_as(folder.path(), &expected);
+    let sound = fs::read_to_string(&path).unwrap();
+    fs::write(&path, sound.replace(r#""median":10.0"#, r#""median":20.0"#)).unwrap();
+    let store = Store::open(folder.path()).unwrap();
+    assert!(matches!(store.result(parse(id(1))), Err(Error::Index { .. })));
+}
+
+#[test]
+fn reading_leaves_a_torn_tail_and_stores_nothing() {
+    let (folder, expected) = written();
+    let path = folder.path().join("journal");
+    let torn = [fs::read(&path).unwrap(), b"torn".into()].concat();
+    fs::write(&path, &torn).unwrap();
+    let mut store = Store::open_to_read(folder.path()).unwrap();
+    assert!(store.append(night().remove(0)).unwrap_err().to_string().contains("is read-only"));
+    assert_eq!((state(&store), fs::read(&path).unwrap()), (expected, torn));
 }
 
 #[test]
