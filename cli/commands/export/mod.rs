@@ -3,7 +3,7 @@
 mod gather;
 pub(crate) mod pages;
 
-use super::results::Wanted;
+use super::results::{Kind, Wanted};
 use crate::connection::Connection;
 use crate::context::Context;
 use crate::failure::bad_input;
@@ -11,9 +11,9 @@ use crate::output;
 use anyhow::Result;
 use gather::Gatherer;
 use llmfleet_common::text::count;
-use llmfleet_common::{Language, Parcel, Publication, TestKind};
+use llmfleet_common::{Language, Publication, TestKind, WholeResult};
 use llmfleet_exchange::export::{
-    Error, Listing, Tables, check_own, fill_markers, flat_csv, to_csv, to_fleet, to_json, to_llm_bench,
+    Error, Listing, Tables, fill_markers, flat_csv, to_csv, to_json, to_json_with_samples, to_llm_bench,
     write_own,
 };
 use serde_json::json;
@@ -29,7 +29,8 @@ use std::process::ExitCode;
   llmfleet export --format site --out public/
   llmfleet export --format fleet --out lab.jsonl")]
 pub(crate) struct Args {
-    /// csv, json, markdown, llm-bench (its CSVs and index.json), or fleet (all, for another fleet's `import`)
+    /// csv or json (of speed, unless another kind is named), markdown, html, site, llm-bench (its CSVs and
+    /// index.json), or fleet (for another fleet's `import`)
     #[arg(long, value_enum, ignore_case = true, hide_possible_values = true)]
     format: Format,
     /// A file, a folder, or `-` for stdout. Only an earlier export is ever replaced, or the lines between a
@@ -39,16 +40,9 @@ pub(crate) struct Args {
     /// With each run's raw timings; JSON only
     #[arg(long, conflicts_with = "kind")]
     samples: bool,
-    /// Quality alone: of these suites and tasks, or of all if none is named
-    #[arg(long = "suite", value_name = "NAME", value_delimiter = ',', num_args = 0.., group = "kind")]
-    suites: Option<Vec<String>>,
-    /// Load tests and batches alone
-    #[arg(long, group = "kind")]
-    load: bool,
-    /// KL divergence alone
-    #[arg(long, group = "kind")]
-    divergence: bool,
-    /// In a site, also the prompts and answers of suites that are private or gated
+    #[command(flatten)]
+    kind: Kind,
+    /// Also the prompts and answers of batches and of suites that are your own or gated, and logs that may quote them
     #[arg(long)]
     private_answers: bool,
     /// In a site, also the arena's prompts, answers and votes, as data/arena.json
@@ -72,7 +66,7 @@ enum Format {
     Markdown,
     /// llm-bench's summary.csv, eval CSVs and index.json
     LlmBench,
-    /// Every result with its samples and answers, for another fleet's `import`
+    /// Every result with its samples, for another fleet's `import`
     Fleet,
     /// The dashboard's pages as a static site, in English and Korean
     Site,
@@ -95,17 +89,6 @@ impl Export {
     }
 }
 
-impl Args {
-    fn kind(&self) -> Option<TestKind> {
-        let flags = [
-            (self.suites.is_some(), TestKind::Quality),
-            (self.load, TestKind::Load),
-            (self.divergence, TestKind::Divergence),
-        ];
-        flags.into_iter().find_map(|(is_asked, kind)| is_asked.then_some(kind))
-    }
-}
-
 pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     if args.samples && args.format != Format::Json {
         return Err(bad_input("--samples needs --format json"));
@@ -115,13 +98,13 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         return Err(bad_input("this format is several files; name a folder with --out"));
     }
     let is_pages = matches!(args.format, Format::Site | Format::Html);
-    if !is_pages && (args.private_answers || args.korean) {
-        return Err(bad_input("--private-answers and --korean need --format site or html"));
+    if args.korean && !is_pages {
+        return Err(bad_input("--korean needs --format site or html"));
     }
     if args.with_arena && args.format != Format::Site {
         return Err(bad_input("--with-arena needs --format site"));
     }
-    if is_pages && (args.load || args.divergence || args.wanted.history) {
+    if is_pages && (args.kind.asked().is_some_and(|kind| kind != TestKind::Quality) || args.wanted.history) {
         return Err(bad_input(
             "pages have every kind of result and its history; narrow them with --variant, --machine or --suite",
         ));
@@ -168,12 +151,14 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
 
 async fn build(from: &mut Gatherer<'_>) -> Result<Export> {
     let (format, context) = (from.args.format, from.context);
-    Ok(match (format, from.args.kind()) {
+    Ok(match (format, from.args.kind.asked()) {
         (Format::Csv, None) => {
             from.speed_rows().await.map(|rows| Export::one("speed.csv", to_csv(&rows), rows.len()))?
         }
         (Format::Json, None) => {
-            from.speed_rows().await.map(|rows| Export::one("speed.json", to_json(&rows), rows.len()))?
+            let rows = from.speed_rows().await?;
+            let json = if from.args.samples { to_json_with_samples(&rows) } else { to_json(&rows) };
+            Export::one("speed.json", json, rows.len())
         }
         (Format::Csv | Format::Json, Some(kind)) => {
             let (rows, name) = (from.task_rows(kind).await?, json!(kind));
@@ -182,12 +167,12 @@ async fn build(from: &mut Gatherer<'_>) -> Result<Export> {
             Export::one(format!("{}.{ending}", name.as_str().unwrap_or_default()), content, rows.len())
         }
         (Format::Site | Format::Html, _) => {
-            let Args { wanted: Wanted { filters, .. }, suites, private_answers, korean, .. } = from.args;
+            let Args { wanted: Wanted { filters, .. }, kind, private_answers, korean, .. } = from.args;
             let publication = Publication {
                 selection: filters.selection(),
                 prompt: filters.prompt.clone(),
                 generate: filters.generate.clone(),
-                suites: suites.clone().unwrap_or_default(),
+                suites: kind.suites().into(),
                 has_private_answers: *private_answers,
             };
             let report = (format == Format::Html).then_some(if *korean {
@@ -205,8 +190,10 @@ async fn build(from: &mut Gatherer<'_>) -> Result<Export> {
             Export { tables: Some(tables), ..export }
         }
         (Format::LlmBench, _) => {
-            let mut results = from.whole(TestKind::Speed, from.args.wanted.history).await?;
-            results.extend(from.whole(TestKind::Quality, true).await?);
+            let mut rounds = from.rounds(TestKind::Speed, from.args.wanted.history).await?;
+            rounds.extend(from.rounds(TestKind::Quality, true).await?);
+            let mut results: Vec<WholeResult> = from.whole(&rounds).await?;
+            results.sort_by_key(|result| result.closed_at);
             let (registry, library) = (context.registry()?.with_built_in(), context.library());
             let listing = |key: &str| {
                 registry.get(key).map_or_else(Listing::default, |variant| Listing {
@@ -220,9 +207,9 @@ async fn build(from: &mut Gatherer<'_>) -> Result<Export> {
             Export { files, rows: results.len(), tables: None }
         }
         (Format::Fleet, _) => {
-            let parcels = from.parcels().await?;
-            let results = parcels.iter().filter(|parcel| matches!(parcel, Parcel::Result(_))).count();
-            Export::one("fleet.jsonl", to_fleet(&parcels), results)
+            let file = from.fleet().await?;
+            let results = file.results;
+            Export::one("fleet.jsonl", file.finish(), results)
         }
     })
 }
@@ -237,7 +224,7 @@ fn write(export: &Export, out: &Path, context: &Context) -> Result<()> {
     let place = |name: &str| {
         if is_folder { out.join(name) } else { out.into() }
     };
-    let files: Vec<_> = export.files.iter().map(|(name, content)| (place(name), content)).collect();
+    let files: Vec<_> = export.files.iter().map(|(name, content)| (place(name), &content[..])).collect();
     let path = if let [(only, _)] = &files[..] { only } else { out };
 
     let tables = export.tables.as_ref().filter(|_| path.is_file());
@@ -253,18 +240,12 @@ fn write(export: &Export, out: &Path, context: &Context) -> Result<()> {
             format!("Filled {} of {}.", count(filled.len(), "section"), path.display())
         }
         None => {
-            let checked =
-                files.iter().try_for_each(|(path, content)| check_own(path, content, &context.home));
-            checked.map_err(|error| match tables {
-                Some(_) => bad_input(format!(
+            write_own(&files, &context.home).map_err(|error| match error {
+                Error::Foreign(_) if tables.is_some() => bad_input(format!(
                     "{error}, or add the lines `<!-- llmfleet:BEGIN -->` and `<!-- llmfleet:END -->`"
                 )),
-                None => refusal(error),
+                _ => refusal(error),
             })?;
-            files
-                .iter()
-                .try_for_each(|(path, content)| write_own(path, content, &context.home))
-                .map_err(refusal)?;
             let is_report = export.files[0].0 == llmfleet_web::publish::REPORT_FILE;
             let what = if is_report { "the report".into() } else { count(export.rows, "row") };
             format!("Wrote {what} to {}.", path.display())

@@ -9,7 +9,7 @@ use llmfleet_analysis::arena::BoutReport;
 use llmfleet_common::{
     ArenaCall, Audience, Bout, FileContext, Home, Language, PageRequest, Publication, Publish, Route,
 };
-use llmfleet_exchange::export::{check_own, write_own};
+use llmfleet_exchange::export::{is_own, write_own};
 use llmfleet_proto::Call;
 use llmfleet_web::{Rendered, publish};
 use std::path::{Component, Path};
@@ -68,31 +68,23 @@ pub(super) fn write_site(files: &Files, folder: &Path, home: &Home) -> Result<()
     let listed = std::fs::read(folder.join(publish::MANIFEST)).unwrap_or_default();
     let is_inside =
         |name: &String| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
-    files
-        .iter()
-        .try_for_each(|(name, content)| check_own(&folder.join(name), content, home))
-        .map_err(refusal)?;
+    let placed: Vec<_> = files.iter().map(|(name, content)| (folder.join(name), &content[..])).collect();
+    write_own(&placed, home).map_err(refusal)?;
     for name in serde_json::from_slice::<Vec<String>>(&listed).unwrap_or_default() {
         let path = folder.join(&name);
         if !is_inside(&name) || !path.exists() || files.iter().any(|(kept, _)| *kept == name) {
             continue;
         }
-        match check_own(&path, &[], home) {
-            Ok(()) => std::fs::remove_file(&path).on_file("remove", &path)?,
-            Err(_) => output::warn(format_args!(
+        if is_own(&path, home) {
+            std::fs::remove_file(&path).on_file("remove", &path)?;
+        } else {
+            output::warn(format_args!(
                 "{} is no longer part of the site, and stays because it was edited",
                 path.display()
-            )),
+            ));
         }
     }
-    let is_new = |(name, content): &&(String, Vec<u8>)| {
-        !std::fs::read(folder.join(name)).is_ok_and(|old| old == *content)
-    };
-    files
-        .iter()
-        .filter(is_new)
-        .try_for_each(|(name, content)| write_own(&folder.join(name), content, home))
-        .map_err(refusal)
+    Ok(())
 }
 
 /// What a plan's `publish` asks for.
@@ -104,7 +96,7 @@ pub(crate) async fn publish(wanted: &Publish, connection: &mut Connection, conte
     }
     if let Some(file) = &wanted.html {
         let report = files(Some(Language::English), &everything, None, connection).await?;
-        write_own(Path::new(file), &report[0].1, &context.home).map_err(refusal)?;
+        write_own(&[(file.into(), &report[0].1)], &context.home).map_err(refusal)?;
         output::say(format_args!("Wrote the report to {file}."));
     }
     Ok(())

@@ -17,7 +17,7 @@ use llmfleet_analysis::results::{Row, SpeedResult};
 use llmfleet_analysis::status::Overview;
 use llmfleet_analysis::tasks::TaskResult;
 use llmfleet_common::text::{name_matches, nearest};
-use llmfleet_common::{Round, Selection, Source, TestKind};
+use llmfleet_common::{Round, Selection, Source, Test, TestKind};
 use llmfleet_proto::Call;
 use std::collections::HashMap;
 use std::process::ExitCode;
@@ -31,19 +31,8 @@ use std::process::ExitCode;
 pub(crate) struct Args {
     #[command(subcommand)]
     action: Option<super::exclude::Action>,
-
-    /// Quality in place of speed: of these suites, suite files and tasks, or of all if none is named
-    #[arg(long = "suite", value_name = "NAME", value_delimiter = ',', num_args = 0.., group = "kind")]
-    suites: Option<Vec<String>>,
-
-    /// Load tests and batches in place of speed
-    #[arg(long, group = "kind")]
-    load: bool,
-
-    /// KL divergence and compared greedy answers in place of speed
-    #[arg(long, group = "kind")]
-    divergence: bool,
-
+    #[command(flatten)]
+    kind: Kind,
     /// Every figure with its spread, and what it ran on; for quality, each category and difficulty
     #[arg(long)]
     detail: bool,
@@ -51,6 +40,35 @@ pub(crate) struct Args {
     judging: quality::Flags,
     #[command(flatten)]
     wanted: Wanted,
+}
+
+#[derive(clap::Args)]
+#[group(id = "kind", multiple = false)]
+pub(crate) struct Kind {
+    /// Quality results: of these suites, suite files and tasks, or of all if none is named
+    #[arg(long = "suite", value_name = "NAME", value_delimiter = ',', num_args = 0..)]
+    suites: Option<Vec<String>>,
+    /// Load tests and batches
+    #[arg(long)]
+    load: bool,
+    /// KL divergence and compared greedy answers
+    #[arg(long)]
+    divergence: bool,
+}
+
+impl Kind {
+    pub(crate) fn asked(&self) -> Option<TestKind> {
+        let flags = [
+            (self.divergence || divergence::is_greedy(self.suites()), TestKind::Divergence),
+            (self.suites.is_some(), TestKind::Quality),
+            (self.load, TestKind::Load),
+        ];
+        flags.into_iter().find_map(|(is_asked, kind)| is_asked.then_some(kind))
+    }
+
+    pub(crate) fn suites(&self) -> &[String] {
+        self.suites.as_deref().unwrap_or_default()
+    }
 }
 
 #[derive(Clone, clap::Args)]
@@ -66,23 +84,47 @@ impl Wanted {
     pub(crate) async fn rows(&self, connection: &mut Connection, context: &Context) -> Result<Vec<Row>> {
         let call = Call::Results { selection: self.filters.selection(), history: self.history };
         let results: Vec<SpeedResult> = connection.ask(&call).await?;
-        check_names(
-            &self.filters,
-            &results.iter().map(|one| &one.round).collect::<Vec<_>>(),
-            connection,
-            context,
-        )
-        .await?;
-        let Filters { prompt, generate, .. } = &self.filters;
-        let picks = |wanted: &[u32], tokens| wanted.is_empty() || wanted.contains(&tokens);
-        let mut rows: Vec<_> = results
-            .into_iter()
-            .map(Row::of_result)
-            .filter(|row| picks(prompt, row.n_prompt) && picks(generate, row.n_gen))
-            .collect();
+        check_names(&self.filters, results.iter().map(|one| &one.round).collect(), connection, context)
+            .await?;
+        let picked = results.into_iter().filter(|result| self.has_lengths(result.round.cell.test));
+        let mut rows: Vec<_> = picked.map(Row::of_result).collect();
         Row::add_speedups(&mut rows);
         note_changed_weights(&mut rows, context)?;
         Ok(rows)
+    }
+
+    /// `suites` narrows quality alone.
+    pub(crate) async fn tasks(
+        &self,
+        kind: TestKind,
+        suites: &[String],
+        connection: &mut Connection,
+        context: &Context,
+    ) -> Result<Vec<TaskResult>> {
+        match kind {
+            TestKind::Quality => Ok(self.newest(stored(suites, self, connection, context).await?)),
+            _ => self.of_kind(kind, connection, context).await,
+        }
+    }
+
+    async fn of_kind(
+        &self,
+        kind: TestKind,
+        connection: &mut Connection,
+        context: &Context,
+    ) -> Result<Vec<TaskResult>> {
+        let call = Call::TaskResults { kind, selection: self.filters.selection(), history: self.history };
+        let results: Vec<TaskResult> = connection.ask(&call).await?;
+        check_names(&self.filters, results.iter().map(|one| &one.round).collect(), connection, context)
+            .await?;
+        Ok(results)
+    }
+
+    pub(crate) fn has_lengths(&self, test: Test) -> bool {
+        let (scenario, Filters { prompt, generate, .. }) =
+            (test.scenario().unwrap_or_default(), &self.filters);
+        let picks = |wanted: &[u32], tokens| wanted.is_empty() || wanted.contains(&tokens);
+        picks(prompt, scenario.n_prompt) && picks(generate, scenario.n_gen)
     }
 
     /// One quality result for each variant and label, unless the history is wanted.
@@ -94,7 +136,7 @@ impl Wanted {
 /// Refuses a variant or a model that nothing knows. `found` is what the filters picked.
 async fn check_names(
     filters: &Filters,
-    found: &[&Round],
+    found: Vec<&Round>,
     connection: &mut Connection,
     context: &Context,
 ) -> Result<()> {
@@ -145,28 +187,25 @@ fn check_in_registry(selection: Selection, context: &Context) -> Result<()> {
 }
 
 impl Args {
-    fn task_kind(&self) -> Option<TestKind> {
-        self.load.then_some(TestKind::Load).or(self.divergence.then_some(TestKind::Divergence))
-    }
-
     async fn speeds(&self, context: &Context) -> Result<Vec<Row>> {
         Connection::with(context, async |connection| self.wanted.rows(connection, context).await).await
     }
 
     async fn tasks(&self, kind: TestKind, context: &Context) -> Result<views::tasks::Tasks> {
-        let Wanted { filters, history } = &self.wanted;
-        let call = Call::TaskResults { kind, selection: filters.selection(), history: *history };
-        let results = Connection::with(context, async |connection| connection.ask(&call).await).await?;
+        let results = Connection::with(context, async |connection| {
+            self.wanted.of_kind(kind, connection, context).await
+        })
+        .await?;
         Ok(views::tasks::Tasks::new(results, &Default::default()))
     }
 }
 
 /// What `--json` prints.
 pub(super) async fn rows(args: &Args, context: &Context) -> Result<Vec<serde_json::Value>> {
-    if args.suites.is_some() {
-        return views::quality::rows(&quality::gather(args, context).await?.0.iter().collect::<Vec<_>>());
-    }
-    match args.task_kind() {
+    match args.kind.asked() {
+        Some(TestKind::Quality) => {
+            views::quality::rows(&quality::gather(args, context).await?.0.iter().collect::<Vec<_>>())
+        }
         Some(kind) => args.tasks(kind, context).await?.rows(),
         None => args.speeds(context).await?.iter().map(|row| Ok(serde_json::to_value(row)?)).collect(),
     }
@@ -176,14 +215,11 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
     if let Some(action) = args.action {
         return super::exclude::run(action, context).await;
     }
-    if args.suites.as_deref().is_some_and(divergence::is_greedy) {
-        return show_tasks(TestKind::Divergence, &args, context).await;
-    }
-    if args.suites.is_some() || args.judging.judges || args.judging.judge_weight.is_some() {
-        return quality::show(&args, context).await.map(|()| ExitCode::SUCCESS);
-    }
-    if let Some(kind) = args.task_kind() {
-        return show_tasks(kind, &args, context).await;
+    let is_of_judges = args.judging.judges || args.judging.judge_weight.is_some();
+    match args.kind.asked().or(is_of_judges.then_some(TestKind::Quality)) {
+        Some(TestKind::Quality) => return quality::show(&args, context).await.map(|()| ExitCode::SUCCESS),
+        Some(kind) => return show_tasks(kind, &args, context).await,
+        None => {}
     }
     let rows = args.speeds(context).await?;
     if context.json {

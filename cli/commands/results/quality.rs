@@ -1,6 +1,6 @@
 //! `results --suite`: the stored quality results, and their judges.
 
-use super::{Wanted, check_names};
+use super::Wanted;
 use crate::connection::Connection;
 use crate::context::Context;
 use crate::failure::bad_input;
@@ -35,20 +35,17 @@ pub(crate) async fn stored(
     connection: &mut Connection,
     context: &Context,
 ) -> Result<Vec<TaskResult>> {
-    let call = |selection| Call::TaskResults { kind: TestKind::Quality, selection, history: wanted.history };
-    let mut results: Vec<TaskResult> = connection.ask(&call(wanted.filters.selection())).await?;
-    check_names(
-        &wanted.filters,
-        &results.iter().map(|one| &one.round).collect::<Vec<_>>(),
-        connection,
-        context,
-    )
-    .await?;
+    let mut results = wanted.of_kind(TestKind::Quality, connection, context).await?;
     let mut patterns = Vec::new();
     for name in names.iter().map(|name| name.trim()) {
         let pattern = name_of(name, context).await;
         if !results.iter().any(|result| is_of(result, &pattern)) && !suites::is_suite(name) {
-            let all: Vec<TaskResult> = connection.ask(&call(Selection::default())).await?;
+            let call = Call::TaskResults {
+                kind: TestKind::Quality,
+                selection: Selection::default(),
+                history: wanted.history,
+            };
+            let all: Vec<TaskResult> = connection.ask(&call).await?;
             if !all.iter().any(|result| is_of(result, &pattern)) {
                 return Err(unknown(name, &all));
             }
@@ -95,7 +92,7 @@ pub(super) async fn gather(
     args: &super::Args,
     context: &Context,
 ) -> Result<(Vec<TaskResult>, HashMap<RoundId, Scores>)> {
-    let (Flags { judges, judge_weight }, names) = (&args.judging, args.suites.as_deref().unwrap_or_default());
+    let (Flags { judges, judge_weight }, names) = (&args.judging, args.kind.suites());
     Connection::with(context, async |connection| {
         let mut results = stored(names, &args.wanted, connection, context).await?;
         results.retain(|result| !judges || result.quality().is_some_and(|summary| summary.judged.is_some()));
@@ -117,7 +114,7 @@ pub(super) async fn gather(
 }
 
 pub(super) async fn show(args: &super::Args, context: &Context) -> Result<()> {
-    let (judges, names) = (args.judging.judges, args.suites.as_deref().unwrap_or_default());
+    let (judges, names) = (args.judging.judges, args.kind.suites());
     let (results, evidence) = gather(args, context).await?;
     let results: Vec<&TaskResult> = results.iter().collect();
     let reports = || quality::boards(&results).into_iter().map(|board| Report::new(board, &evidence));

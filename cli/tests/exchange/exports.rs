@@ -1,8 +1,10 @@
 //! The formats of `export` beyond the speed rows.
 
-use super::yes_sayer;
+use super::{with_endpoint, yes_sayer};
 use crate::rig::{SMALL, column};
 use crate::support::Sandbox;
+use llmfleet_mock::{Behavior, MockEndpoint};
+use serde_json::json;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
@@ -64,4 +66,46 @@ fn llm_bench_files_have_each_run_of_one_machine() {
     let mean = measured[0]["figures"]["tg_tps"]["mean"].as_f64().unwrap();
     assert!((row["tg_tps"].as_f64().unwrap() - mean).abs() < 1e-9);
     assert_eq!([&row["runs"], &row["decode_depth"]], [2, 64]);
+}
+
+#[test]
+fn no_format_has_private_prompts_or_answers_unless_it_is_asked_for_them() {
+    let reply = json!({"rationale": "PRIVATE-REPLY", "score": 4}).to_string();
+    let mock = MockEndpoint::start(Behavior::replying(move |_| reply.clone()));
+    let sandbox = with_endpoint(&mock);
+    sandbox.ok(&format!("models add --url {} --model judge --key judge", mock.url()));
+    let judged = json!({"id": "a", "prompt": "PRIVATE-PROMPT", "check": "rubric"});
+    let wrong =
+        json!({"id": "b", "prompt": "PRIVATE-PROMPT 2", "check": "exact", "answer": "PRIVATE-ANSWER"});
+    sandbox.write("own.jsonl", format!("{judged}\n{wrong}\n"));
+    sandbox.write("batch.yaml", "name: mine\nsuite: own.jsonl\nbatches: [{concurrency: 2}]\n");
+    sandbox.ok("sweep --suite own.jsonl --variant hosted --judge judge --yes");
+    sandbox.ok("load --variant hosted --batches batch.yaml");
+    sandbox.write(
+        "lm/results_1.json",
+        r#"{"date": 1, "model_name": "m", "results": {"t": {"acc,none": 1}}, "config": {}}"#,
+    );
+    sandbox.write("lm/samples_t_1.jsonl", r#"{"doc_id": 0, "resps": [["PRIVATE-SAMPLE"]], "acc": 1}"#);
+    sandbox.ok("import lm");
+
+    for format in ["fleet", "site", "html", "md", "llm-bench", "csv --suite", "json --suite", "json --load"] {
+        sandbox.ok(&format!("export --out out/ --format {format}"));
+    }
+    for file in walkdir::WalkDir::new(sandbox.path("out")).into_iter().flatten() {
+        assert!(!fs::read_to_string(file.path()).unwrap_or_default().contains("PRIVATE-"), "{file:?}");
+    }
+    let other = Sandbox::new();
+    other.ok(&format!("import {}", sandbox.path("out/fleet.jsonl").display()));
+    for (kind, field) in
+        [("suite", "score"), ("suite", "outcomes"), ("suite", "judge_score"), ("load", "batch")]
+    {
+        let [theirs, ours] =
+            [&other, &sandbox].map(|home| column(&home.rows(&format!("results --{kind}")), field));
+        assert_eq!(theirs, ours);
+    }
+    other.ok("answers");
+    let whole = sandbox.ok("export --format fleet --private-answers --out -").stdout;
+    assert!(
+        ["PROMPT", "REPLY", "ANSWER", "SAMPLE"].iter().all(|text| whole.contains(&format!("PRIVATE-{text}")))
+    );
 }

@@ -134,6 +134,17 @@ fn llama_bench_tests_keep_their_depth_and_count_once_across_formats() {
     assert_eq!(column(&rows, "scenario"), ["p0_g100", "p50_g50", "p100_g0", "p512_g100"]);
     assert_eq!(column(&rows, "tg_tps"), ["75.0", "null", "null", "75.0"]);
     assert_eq!(column(&rows, "pp_tps"), ["null", "null", "75.0", "null"]);
+
+    let others = [("load_mode", "mlock"), ("devices", "none")].map(|(parameter, value)| {
+        let mut other = test(0, 100, 64);
+        other[parameter] = value.into();
+        other
+    });
+    sandbox.write("others.json", json!([test(0, 100, 64), others[0], others[1]]).to_string());
+    sandbox.ok("import others.json");
+    let mut devices = column(&sandbox.rows("results --prompt 64"), "device");
+    devices.sort();
+    assert_eq!(devices, ["CPU", "Metal: Apple M4", "Metal: Apple M4"]);
 }
 
 #[test]
@@ -218,7 +229,7 @@ fn two_fleets_merge_whole() {
     let commands = ["sweep --prompt 64 --gen 8 --runs 1", "sweep --suite own.jsonl"];
     commands.iter().for_each(|command| drop(theirs.run(&words(command))));
     theirs.ok("load --variant hosted --concurrency 2 --prompt 32 --gen 4 --requests 2");
-    let export = theirs.ok("export --format fleet --out -").stdout;
+    let export = theirs.ok("export --format fleet --private-answers --out -").stdout;
 
     let ours = with_endpoint(&mock);
     ours.write("cut.jsonl", export.trim_end().rsplit_once('\n').unwrap().0);
@@ -256,4 +267,20 @@ fn an_older_result_of_another_fleet_joins_the_history() {
     assert_eq!(column(&ours.rows("results"), "round"), [&*new]);
     assert_eq!(column(&ours.rows("results --history"), "round"), [new, old]);
     assert_eq!(ours.units(), [["0"], ["0"]]);
+}
+
+#[test]
+fn figures_that_came_without_their_runs_must_be_possible() {
+    let (theirs, ours) = (crate::stored::home(), Sandbox::new());
+    let sound = theirs.rows("results --variant alpha");
+    for (figure, value) in [("tg_tps/median", -1.0), ("tg_tps/mean", 0.0), ("ttft_ms/sd", 1e308)] {
+        let mut rows = sound.clone();
+        *rows.pointer_mut(&format!("/0/figures/{figure}")).unwrap() = value.into();
+        ours.write("speed.json", rows.to_string());
+        ours.refuses("import speed.json", "a figure is negative, or too large");
+    }
+    let instant = json!({"model_filename": "a.gguf", "n_prompt": 0, "n_gen": 9, "test_time": "2026-05-01T00:00:00Z",
+        "avg_ts": 75.0, "samples_ns": [1e-305]});
+    ours.write("bench.json", instant.to_string());
+    ours.refuses("import bench.json", "a figure is negative, or too large");
 }

@@ -1,6 +1,10 @@
 //! Whole files. Each way to write one creates its folder, and a reader sees the old content or the new, never
 //! a part.
 
+mod sheet;
+
+pub use sheet::Sheet;
+
 use llmfleet_common::{FileContext, FileError, Sha256, Sha256Hasher};
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -31,19 +35,28 @@ pub fn write_secret(path: &Path, content: &[u8]) -> Result<(), FileError> {
 
 /// For a user's file. It keeps its mode and its owner, a link to it stays a link, and a read-only one is refused.
 pub fn save(path: &Path, content: impl AsRef<[u8]>) -> Result<(), FileError> {
+    save_with(path, content.as_ref(), File::sync_all)
+}
+
+/// The same for a file that can be made again, so it does not wait for the disk.
+pub fn save_unsynced(path: &Path, content: &[u8]) -> Result<(), FileError> {
+    save_with(path, content, |_| Ok(()))
+}
+
+fn save_with(path: &Path, content: &[u8], sync: fn(&File) -> io::Result<()>) -> Result<(), FileError> {
     let write = || -> io::Result<()> {
         if !path.exists() {
-            let draft = draft(&std::path::absolute(path)?, USUAL_MODE, content.as_ref())?;
-            draft.as_file().sync_all()?;
+            let draft = draft(&std::path::absolute(path)?, USUAL_MODE, content)?;
+            sync(draft.as_file())?;
             return Ok(draft.persist_noclobber(path).map(drop)?);
         }
         // A rename would go through even where the file itself may not be written.
         let (old, target) = (File::options().append(true).open(path)?.metadata()?, path.canonicalize()?);
-        let draft = draft(&target, OWNER_ALONE, content.as_ref())?;
+        let draft = draft(&target, OWNER_ALONE, content)?;
         // Only root can give a file away.
         fchown(draft.as_file(), Some(old.uid()), Some(old.gid())).ok();
         draft.as_file().set_permissions(old.permissions())?;
-        draft.as_file().sync_all()?;
+        sync(draft.as_file())?;
         Ok(draft.persist(target).map(drop)?)
     };
     write().on_file("write", path)

@@ -4,12 +4,14 @@ mod llm_bench;
 mod markdown;
 mod markers;
 mod own_file;
+mod private;
 mod table;
 
 pub use llm_bench::{Listing, to_llm_bench};
 pub use markdown::Tables;
 pub use markers::fill_markers;
-pub use own_file::{check_own, write_own};
+pub use own_file::{is_own, write_own};
+pub use private::{redact, redact_summary};
 pub use table::{flat_csv, to_csv};
 
 use crate::import::fleet;
@@ -17,6 +19,7 @@ use llmfleet_common::packed::unpack;
 use llmfleet_common::{FileError, Parcel};
 use serde::Serialize;
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 #[derive(Debug, thiserror::Error)]
@@ -35,12 +38,16 @@ pub enum Error {
 }
 
 pub fn to_json(rows: &impl Serialize) -> Vec<u8> {
-    let mut document = serde_json::to_value(rows).expect("a row has only text as map keys");
-    // Stored samples pack their numbers, and other programs want lists.
-    change_chunks(&mut document, &|packed| Some(unpack::<u64>(packed.as_str()?)?.into()));
-    let mut json = serde_json::to_vec_pretty(&document).expect("a value is JSON already");
+    let mut json = serde_json::to_vec_pretty(rows).expect("a row has only text as map keys");
     json.push(b'\n');
     json
+}
+
+/// Stored samples pack their numbers, and other programs want lists.
+pub fn to_json_with_samples(rows: &impl Serialize) -> Vec<u8> {
+    let mut document = serde_json::to_value(rows).expect("a row has only text as map keys");
+    change_chunks(&mut document, &|packed| Some(unpack::<u64>(packed.as_str()?)?.into()));
+    to_json(&document)
 }
 
 pub(crate) fn change_chunks(value: &mut Value, change: &impl Fn(&Value) -> Option<Value>) {
@@ -59,12 +66,37 @@ pub(crate) fn change_chunks(value: &mut Value, change: &impl Fn(&Value) -> Optio
 }
 
 /// What `import` reads back whole.
-pub fn to_fleet(parcels: &[Parcel]) -> Vec<u8> {
-    let mut lines = format!("{}\n", json!({fleet::MARK: fleet::VERSION})).into_bytes();
-    for parcel in parcels {
-        serde_json::to_writer(&mut lines, parcel).expect("our types have only text as map keys");
-        lines.push(b'\n');
+pub struct FleetFile {
+    lines: Vec<u8>,
+    parcels: usize,
+    pub results: usize,
+}
+
+impl Default for FleetFile {
+    fn default() -> Self {
+        Self { lines: format!("{}\n", json!({fleet::MARK: fleet::VERSION})).into(), parcels: 0, results: 0 }
     }
-    lines.extend(format!("{}\n", json!({fleet::END: parcels.len()})).bytes());
-    lines
+}
+
+impl FleetFile {
+    pub fn add(&mut self, parcel: &Parcel) {
+        self.add_line(parcel);
+    }
+
+    /// A [`Parcel::Result`], of a `WholeResult` or of its JSON.
+    pub fn add_result(&mut self, result: &impl Serialize) {
+        self.results += 1;
+        self.add_line(&BTreeMap::from([("result", result)]));
+    }
+
+    fn add_line(&mut self, parcel: &impl Serialize) {
+        self.parcels += 1;
+        serde_json::to_writer(&mut self.lines, parcel).expect("our types have only text as map keys");
+        self.lines.push(b'\n');
+    }
+
+    pub fn finish(mut self) -> Vec<u8> {
+        self.lines.extend(format!("{}\n", json!({fleet::END: self.parcels})).bytes());
+        self.lines
+    }
 }

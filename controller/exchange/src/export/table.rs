@@ -85,12 +85,12 @@ const COLUMNS: &[&str] = &[
 /// An unknown value is an empty cell.
 pub fn to_csv(rows: &[Row]) -> Vec<u8> {
     let columns = COLUMNS.iter().map(|column| column.split_once('=').unwrap_or((column, column)));
-    let (titles, pointers): (Vec<_>, Vec<_>) =
-        columns.map(|(title, path)| (title, format!("/{path}"))).unzip();
+    let (titles, paths): (Vec<_>, Vec<Vec<_>>) =
+        columns.map(|(title, path)| (title, path.split('/').collect())).unzip();
     let cells = |row: &Row| {
         let mut json = serde_json::to_value(row).expect("a row has only text as map keys");
         json["settings"] = row.settings.to_string().into();
-        pointers.iter().map(|pointer| json.pointer(pointer).cloned().unwrap_or_default()).collect()
+        paths.iter().map(|path| path.iter().fold(&json, |value, name| &value[*name]).clone()).collect()
     };
     write(&titles, rows.iter().map(cells))
 }

@@ -136,7 +136,7 @@ fn model(document: Document, input: &Input, known: &Known) -> Result<Option<Draf
     // Its leaderboard goes by the file's name.
     let is_in_place = input.path.parent().is_some_and(|folder| folder.ends_with("results"));
     let stem = input.path.file_stem().and_then(|stem| stem.to_str()).filter(|_| is_in_place);
-    let key = stem.unwrap_or(&file.model_name);
+    let key = stem.unwrap_or(file.model_name.trim());
     let model_id = entries.values().find_map(|entry| entry.api_model.as_deref()).unwrap_or(key);
     let subject = Subject::hosted(key, model_id, known.registry);
     let mut draft =

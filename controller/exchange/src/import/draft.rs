@@ -205,6 +205,11 @@ pub(super) fn finish(mut drafts: Vec<Draft>, known: &Known) -> Result<Vec<WholeR
             }
         }
     }
+    if drafts.iter().any(|draft| draft.subject.key.is_empty()) {
+        return Err(ImportError::Refused(
+            "a file names no model; import it alone, with --variant KEY".into(),
+        ));
+    }
     Ok(drafts.into_iter().map(|draft| draft.into_result(known.machine.as_ref())).collect())
 }
 

@@ -4,7 +4,7 @@
 use super::ImportError;
 use super::draft::imported;
 use super::input::{Document, Input};
-use llmfleet_analysis::speed::{SpeedSummary, summarize};
+use llmfleet_analysis::speed::SpeedSummary;
 use llmfleet_common::{Ending, Evidence, OutsideMethod, OutsideTool, Parcel, Test, WholeResult};
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -39,7 +39,6 @@ pub(super) fn read(input: &Input) -> Result<Vec<Parcel>, ImportError> {
     lines.iter().map(parcel).collect()
 }
 
-/// Its figures are derived here once, so that what cannot be summarised never reaches a journal.
 pub(super) fn check(result: &WholeResult) -> Result<(), &'static str> {
     let WholeResult { round, ending, samples, evidence, .. } = result;
     if samples.iter().any(|sample| sample.round != round.id || !sample.run.timing.chunk_us.is_sorted()) {
@@ -62,6 +61,5 @@ pub(super) fn check(result: &WholeResult) -> Result<(), &'static str> {
     if !is_whole {
         return Err("the result lacks what its kind of test must hold");
     }
-    std::hint::black_box(summarize(round, samples));
     super::figures::check(result)
 }

@@ -3,6 +3,7 @@
 use super::ImportError;
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use llmfleet_common::FileContext;
+use llmfleet_files::Sheet;
 use serde::de::{Deserialize, IgnoredAny};
 use serde_json::{Map, Value, value::RawValue};
 use std::collections::BTreeMap;
@@ -10,6 +11,8 @@ use std::path::{Path, PathBuf};
 
 const MOST_FILE_BYTES: u64 = 4 << 30;
 const MOST_NAME_BYTES: usize = 512;
+/// They tell a header from the titles above it.
+const TELLING_COLUMNS: [&str; 3] = ["run_idx", "run_id", "avg_ts"];
 
 pub(super) struct Input {
     pub path: PathBuf,
@@ -88,7 +91,7 @@ impl Input {
     /// The names in the first object, or in the header.
     pub(super) fn names(&self) -> Result<Vec<String>, ImportError> {
         if !self.is_json() {
-            return Ok(self.table().1.unwrap_or_default());
+            return Ok(self.sheet().map(|(_, header)| header).unwrap_or_default());
         }
         let first = self.documents().next().transpose()?;
         let names = first.and_then(|first| first.parse::<BTreeMap<String, IgnoredAny>>().ok());
@@ -99,39 +102,27 @@ impl Input {
         if self.is_json() {
             return self.documents().map(|document| document?.fields()).collect();
         }
-        let (mut reader, header) = self.table();
-        let (header, mut rows) = (header.unwrap_or_default(), Vec::new());
-        for record in reader.records() {
-            let record = record.map_err(|error| self.damaged(self.last_line(), error))?;
-            // The position is where the last record ended, before any empty lines.
-            let start = record.position().map_or(0, |position| position.byte() as usize);
-            let blank = self.text.as_bytes()[start..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n'));
-            let line = record.position().map_or(1, csv::Position::line)
-                + blank.filter(|&&byte| byte == b'\n').count() as u64;
-            if record.iter().all(str::is_empty) {
-                continue;
-            }
+        let Some((sheet, header)) = self.sheet() else { return Ok(Vec::new()) };
+        let mut rows = Vec::new();
+        for (line, mut record) in sheet.rows() {
+            record.trim();
             if record.len() < header.len() || record.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
                 let (has, needs) = (record.len(), header.len());
                 return Err(self.damaged(line, format!("the row has {has} fields, and the header {needs}")));
             }
             let values = header.iter().cloned().zip(record.iter().map(Value::from)).collect();
-            let place = Place::Csv { line, has_decimal_commas: self.delimiter() != b',' };
+            let place = Place::Csv { line, has_decimal_commas: sheet.delimiter != b',' };
             rows.push(Fields { input: self, values, place });
         }
         Ok(rows)
     }
 
-    fn delimiter(&self) -> u8 {
-        llmfleet_common::text::csv_delimiter(self.text.as_bytes())
-    }
-
-    fn table(&self) -> (csv::Reader<&[u8]>, Option<Vec<String>>) {
-        let mut builder = csv::ReaderBuilder::new();
-        builder.delimiter(self.delimiter()).flexible(true).trim(csv::Trim::All);
-        let mut reader = builder.from_reader(self.text.as_bytes());
-        let header = reader.headers().ok().map(|names| names.iter().map(str::to_lowercase).collect());
-        (reader, header)
+    fn sheet(&self) -> Option<(Sheet<'_>, Vec<String>)> {
+        let is_telling =
+            |name: &str| TELLING_COLUMNS.iter().any(|known| known.eq_ignore_ascii_case(name.trim()));
+        let sheet = Sheet::find(&self.text, is_telling).or_else(|| Sheet::find(&self.text, |_| true))?;
+        let header = sheet.header.iter().map(|name| name.trim().to_lowercase()).collect();
+        Some((sheet, header))
     }
 }
 
@@ -225,8 +216,10 @@ impl Fields<'_> {
     }
 
     pub(super) fn whole(&self, name: &str) -> Result<Option<u32>, ImportError> {
+        // `1.000` may be a thousand.
+        let is_grouped = self.text(name).is_some_and(|text| text.ends_with(".000") || text.ends_with(",000"));
         let whole = |number: f64| {
-            let is_whole = f64::from(number as u32) == number;
+            let is_whole = f64::from(number as u32) == number && !is_grouped;
             is_whole.then_some(number as u32).ok_or_else(|| self.wrong(name, "is not a whole number from 0"))
         };
         self.number(name)?.map(whole).transpose()
@@ -294,6 +287,12 @@ mod tests {
         ] {
             assert_eq!(numbers(text), Ok(vec![Some(1.5), None]), "{text}");
         }
+    }
+
+    #[test]
+    fn a_header_is_found_under_titles_and_a_grouped_count_is_no_count() {
+        assert_eq!(numbers("sep=;\nMy runs\n\nrun_idx;b\n1;1,5\n"), Ok(vec![Some(1.5)]));
+        assert!(input("a\tb\n1\t1,000\n").rows().unwrap()[0].whole("b").is_err());
     }
 
     #[test]

@@ -12,7 +12,7 @@ use llmfleet_registry::{UNKNOWN_QUANT, quant_in};
 use std::collections::BTreeMap;
 
 /// The parameters that our settings have no place for, with the values that need no mention.
-const PARAMETERS: [(&str, &[&str]); 19] = [
+const PARAMETERS: [(&str, &[&str]); 21] = [
     ("n_batch", &["2048"]),
     ("cpu_mask", &["0x0"]),
     ("cpu_strict", &["0"]),
@@ -25,6 +25,8 @@ const PARAMETERS: [(&str, &[&str]); 19] = [
     ("tensor_buft_overrides", &["none"]),
     ("use_mmap", &["1"]),
     ("use_direct_io", &["0"]),
+    ("load_mode", &["auto", "mmap"]),
+    ("lazy_mode", &["auto"]),
     ("embeddings", &["0"]),
     ("no_op_offload", &["0"]),
     ("no_host", &["0"]),
@@ -38,12 +40,7 @@ const USUAL_BATCH: u32 = 512;
 const ALL_LAYERS: f64 = 99.0;
 
 pub(super) fn read(input: &Input, known: &Known) -> Result<Vec<Draft>, ImportError> {
-    input.rows()?.iter().filter(|row| !repeats_the_header(row)).map(|row| test(row, known)).collect()
-}
-
-/// As where several runs were appended to one file.
-fn repeats_the_header(row: &Fields) -> bool {
-    row.text("avg_ts").is_some_and(|text| text == "avg_ts")
+    input.rows()?.iter().map(|row| test(row, known)).collect()
 }
 
 fn test(row: &Fields, known: &Known) -> Result<Draft, ImportError> {
@@ -64,7 +61,7 @@ fn test(row: &Fields, known: &Known) -> Result<Draft, ImportError> {
         let seconds = nanoseconds.as_f64().filter(|&time| time > 0.0).map(|time| time / 1e9);
         seconds
             .map(|time| run(tokens / time, seconds))
-            .ok_or_else(|| row.wrong("samples_ns", "has more than times"))
+            .ok_or_else(|| row.wrong("samples_ns", "has a value that is no time"))
     };
     let samples = row.values.get("samples_ns").and_then(|times| times.as_array());
     let mut runs = samples.into_iter().flatten().map(of_sample).collect::<Result<Vec<_>, _>>()?;
@@ -173,7 +170,9 @@ fn hardware(row: &Fields) -> Option<Hardware> {
 }
 
 fn engine(row: &Fields, settings: &Settings) -> EngineStamp {
-    let gpus = row.text("gpu_info").filter(|_| settings.gpu_layers != Some(GpuLayers::Count(0)));
+    let has_device = row.text("devices").is_none_or(|devices| devices != "none");
+    let gpus =
+        row.text("gpu_info").filter(|_| has_device && settings.gpu_layers != Some(GpuLayers::Count(0)));
     let backends = row.text("backends").unwrap_or_else(|| "GPU".into());
     EngineStamp {
         // A package that was not built from a checkout says 0 or 1.

@@ -7,6 +7,7 @@ use crate::import::lm_eval::{Results, scored};
 use crate::import::metrics::{AGGREGATED, HEADLINE, lead_with_headline};
 use crate::import::{ImportError, Known, file_name};
 use jiff::Timestamp;
+use llmfleet_common::text::count;
 use llmfleet_common::{Caveat, Digest, ItemScore, OutsideMethod, OutsideTool, Reported, Scores};
 use llmfleet_registry::{Registry, catalogue};
 use serde_json::Value;
@@ -137,10 +138,14 @@ impl Files {
         known: &Known,
         notes: &mut Vec<String>,
     ) -> Result<(), ImportError> {
+        let mut without_value = 0;
         for row in input.rows()? {
             let (variant, task, subtask) = (row.name("variant")?, row.name("task")?, row.name("subtask")?);
             row.needed("value", row.values.get("value"))?;
-            let Some(value) = row.number("value")? else { continue };
+            let Some(value) = row.number("value")? else {
+                without_value += 1;
+                continue;
+            };
             let figure = Reported {
                 subtask: Some(subtask.clone()).filter(|subtask| *subtask != task && subtask != AGGREGATED),
                 metric: row.name("metric")?,
@@ -161,6 +166,9 @@ impl Files {
                 eval.rows.push(figure);
             }
         }
+        notes.extend((without_value > 0).then(|| {
+            format!("Left out {} without a value in {}.", count(without_value, "row"), input.path.display())
+        }));
         Ok(())
     }
 
