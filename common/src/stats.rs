@@ -1,6 +1,7 @@
 //! Statistics of a handful of runs. Values that are not finite are left out.
 
 use serde::{Deserialize, Serialize};
+use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// One figure over the runs of a round.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -31,7 +32,7 @@ impl Spread {
 
     /// Half the width of the mean's 95% interval, as a share of the mean.
     pub fn relative_margin(&self) -> Option<f64> {
-        Some(student_95(self.n.checked_sub(1)?)? * self.sd? / f64::from(self.n).sqrt() / self.mean)
+        Some(student_95(f64::from(self.n) - 1.0)? * self.sd? / f64::from(self.n).sqrt() / self.mean)
     }
 }
 
@@ -44,16 +45,14 @@ pub fn drift(values: &[f64]) -> Option<f64> {
     let span: f64 = points().map(|(x, _)| x * x).sum();
     let slope = points().map(|(x, y)| x * y).sum::<f64>() / span;
     let unexplained: f64 = points().map(|(x, y)| (y - slope * x).powi(2)).sum();
-    let margin = student_95((values.len() as u32).checked_sub(2)?)? * (unexplained / (n - 2.0) / span).sqrt();
+    let margin = student_95(n - 2.0)? * (unexplained / (n - 2.0) / span).sqrt();
     let start = mean - slope * middle;
     (slope.abs() > margin && start > 0.0).then(|| slope * (n - 1.0) / start)
 }
 
-/// The two-sided 95% point of Student's t. Beyond the table, the formula is within 0.5%.
-fn student_95(freedom: u32) -> Option<f64> {
-    let table = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306];
-    let listed = table.get(freedom.checked_sub(1)? as usize).copied();
-    Some(listed.unwrap_or_else(|| 1.96 + 2.4 / (f64::from(freedom) - 1.0)))
+/// The two-sided 95% point of Student's t. `None` with no degree of freedom.
+pub fn student_95(freedom: f64) -> Option<f64> {
+    Some(StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(0.975))
 }
 
 /// A distribution whose tail matters, such as the gaps between tokens.
@@ -119,6 +118,8 @@ mod tests {
         assert_eq!([&[100.0, 85.0, 95.0][..], &[5.0; 4], &[9.0, 1.0], &[]].map(drift), [None; 4]);
         let margin = Spread::of([99.0, 100.0, 101.0]).unwrap().relative_margin().unwrap();
         assert!((margin - 0.02484).abs() < 1e-5);
+        let points = [0.0, 1.0, 9.0, 12_000.0].map(|freedom| Some((1e4 * student_95(freedom)?).round()));
+        assert_eq!(points, [None, Some(127_062.0), Some(22_622.0), Some(19_602.0)]);
     }
 
     #[test]

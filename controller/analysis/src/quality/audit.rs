@@ -2,7 +2,7 @@
 
 use super::judged::marks_of;
 use super::{Facet, Judged, Scale, g_eval_of, is_empty, rubric_of};
-use crate::statistics::{Level, Weighting, cohen_kappa, krippendorff_alpha, mean};
+use crate::statistics::{Weighting, cohen_kappa, krippendorff_alpha, mean};
 use llmfleet_common::{ItemScore, Scores, Verdict};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -93,7 +93,7 @@ impl Audit {
         Self {
             judges: judges.iter().map(|judge| report(judge, &answers, &scale)).collect(),
             agreements: pairs.filter_map(|pair| agreement(pair, &answers)).collect(),
-            alpha: krippendorff_alpha(&answers.iter().map(unit).collect::<Vec<_>>(), Level::Ordinal),
+            alpha: krippendorff_alpha(&answers.iter().map(unit).collect::<Vec<_>>()),
             g_eval_divergence: mean(answers.iter().filter_map(distance)),
             disagreements,
         }

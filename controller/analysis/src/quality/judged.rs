@@ -108,11 +108,11 @@ fn panel_mean(answer: &ItemScore, metric: &str) -> Option<f64> {
     mean(marks_of(answer, metric).map(|(_, mark)| mark))
 }
 
-pub fn rubric_of(answer: &ItemScore) -> Option<f64> {
+pub(super) fn rubric_of(answer: &ItemScore) -> Option<f64> {
     panel_mean(answer, Verdict::RUBRIC)
 }
 
-pub fn g_eval_of(answer: &ItemScore) -> Option<f64> {
+pub(super) fn g_eval_of(answer: &ItemScore) -> Option<f64> {
     mean(Verdict::G_EVAL.into_iter().filter_map(|metric| panel_mean(answer, metric)))
 }
 

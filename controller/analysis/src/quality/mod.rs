@@ -14,7 +14,7 @@ mod tests;
 
 pub use audit::{Agreement, Audit, Disagreement, JudgeReport, Opinion, on_five};
 pub use estimate::{Estimate, Facet, Group, breakdown};
-pub use judged::{DEFAULT_JUDGE_WEIGHT, JudgeMean, Judged, composite, g_eval_of, rubric_of};
+pub use judged::{DEFAULT_JUDGE_WEIGHT, JudgeMean, Judged, composite};
 pub use outcomes::{Outcomes, Shares, is_empty};
 pub use paired::{Paired, PairedTest, Place, rank, rank_paired};
 pub use ratings::{Rating, Ratings};
@@ -23,8 +23,9 @@ pub use scale::Scale;
 pub use standings::{Contestant, Standings, places};
 
 use crate::statistics::{Z_95, bounded_interval, pass_at_k, weighted_mean};
+use judged::{g_eval_of, rubric_of};
 use llmfleet_common::text::count;
-use llmfleet_common::{ItemScore, Outcome, Reported, Round, Scores, Thinking, Usage};
+use llmfleet_common::{ItemScore, Outcome, Reported, Scores, Thinking, Usage};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -74,10 +75,6 @@ pub struct QualitySummary {
 }
 
 impl QualitySummary {
-    pub fn of(_round: &Round, evidence: &Scores) -> Self {
-        Self::from(evidence)
-    }
-
     pub fn estimate(&self) -> Option<Estimate> {
         Some(Estimate { score: self.score?, n: self.n?, ci95: self.ci95? })
     }
@@ -141,7 +138,7 @@ impl From<&Scores> for QualitySummary {
             outcomes,
             shares: outcomes.shares(),
             thinking: scores.run.as_ref().map(|run| run.thinking).or_else(stated_thinking),
-            pass_at: pass_at(answers),
+            pass_at: pass_at(scores),
             breakdowns,
             metrics: estimate::metric_means(answers).into_iter().take(MOST_GROUPS).collect(),
             judged,
@@ -183,17 +180,18 @@ fn headline(scores: &Scores) -> (Option<f64>, Option<u32>, Option<[f64; 2]>) {
 }
 
 fn limit(scores: &Scores, scored: Option<u32>) -> Option<String> {
-    let asked = Some(estimate::repeats(&scores.items).len() as u32).filter(|&asked| asked > 0).or(scored);
-    scores.is_limited.then(|| match (asked, scores.total_items) {
+    let asked = || Some(estimate::repeats(&scores.items).len() as u32).filter(|&asked| asked > 0).or(scored);
+    scores.is_limited.then(|| match (asked(), scores.total_items) {
         (Some(asked), Some(total)) => format!("limited to {asked} of {total} items"),
         (Some(asked), None) => format!("limited to {}", count(asked as usize, "item")),
         (None, _) => "limited to some of its items".to_owned(),
     })
 }
 
-/// Only for a k that every item has enough scored answers for.
-fn pass_at(answers: &[ItemScore]) -> Vec<(u32, f64)> {
-    let items = estimate::repeats(answers.iter().filter(|answer| answer.score.is_some()));
+/// Only for a k that every item has enough scored answers for. Greedy repeats are one answer, and no samples.
+fn pass_at(scores: &Scores) -> Vec<(u32, f64)> {
+    let is_sampled = scores.run.as_ref().is_none_or(|run| run.sampling.temperature > 0.0);
+    let items = estimate::repeats(scores.items.iter().filter(|answer| is_sampled && answer.score.is_some()));
     let Some(fewest) = items.values().map(|repeats| repeats.len() as u32).min().filter(|&n| n > 1) else {
         return Vec::new();
     };

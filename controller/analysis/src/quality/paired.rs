@@ -129,7 +129,7 @@ pub fn rank_paired(results: &[&Scores]) -> Vec<Place> {
     places(results.len(), |one, other| clear.contains(&(one, other)))
 }
 
-fn places(count: usize, is_better: impl Fn(usize, usize) -> bool) -> Vec<Place> {
+pub(super) fn places(count: usize, is_better: impl Fn(usize, usize) -> bool) -> Vec<Place> {
     let rank = |one| 1 + (0..count).filter(|&other| is_better(other, one)).count() as u32;
     let ranks: Vec<u32> = (0..count).map(rank).collect();
     let place =

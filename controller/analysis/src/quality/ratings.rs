@@ -1,8 +1,8 @@
 //! Bradley-Terry ratings from the duels of one suite's results.
 
+use super::paired::{Place, places};
 use super::scale::is_connected;
-use super::{Place, rank};
-use crate::statistics::{Game, bradley_terry, bradley_terry_intervals, elo};
+use crate::statistics::{Game, Resampled, bradley_terry, elo};
 use llmfleet_common::Scores;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -61,12 +61,11 @@ impl Ratings {
         let prompts: Vec<_> = prompts.into_values().collect();
         let strengths = bradley_terry(names.len(), prompts.iter().flatten(), PRIOR)?;
         let is_connected = is_connected(pairs.into_iter().map(Vec::from).collect());
-        let intervals = (prompts.len() >= LEAST_PROMPTS)
-            .then(|| bradley_terry_intervals(names.len(), &prompts, PRIOR, DRAWS))
+        let resampled = (prompts.len() >= LEAST_PROMPTS)
+            .then(|| Resampled::of(names.len(), &prompts, PRIOR, DRAWS))
             .flatten();
-        let with_intervals =
-            intervals.clone().map(|all| strengths.iter().copied().zip(all).collect::<Vec<_>>());
-        let places = with_intervals.filter(|_| is_connected).map(|all| rank(&all));
+        let ranked = resampled.as_ref().filter(|_| is_connected);
+        let places = ranked.map(|all| places(names.len(), |one, other| all.is_stronger(one, other)));
         let rating = |(player, name): (usize, &&str)| {
             let own = |game: &Game| {
                 (game.first == player)
@@ -78,7 +77,7 @@ impl Ratings {
             Rating {
                 name: (*name).to_owned(),
                 rating: elo(strengths[player]),
-                ci95: intervals.as_ref().map(|all| all[player].map(elo)),
+                ci95: resampled.as_ref().map(|all| all.interval(player).map(elo)),
                 place: places.as_ref().map(|all| all[player]),
                 wins: count(1.0),
                 ties: count(0.5),

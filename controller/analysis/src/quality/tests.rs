@@ -1,7 +1,7 @@
 use super::*;
-use crate::statistics::{Level, krippendorff_alpha, wilson};
-use llmfleet_common::{Check, Duel, Item, Lack, Reply, Tags, Verdict};
-use serde_json::{Value, json};
+use crate::statistics::{krippendorff_alpha, wilson};
+use llmfleet_common::{Duel, Lack, Tags, Verdict};
+use serde_json::Value;
 use std::path::Path;
 
 #[track_caller]
@@ -79,6 +79,8 @@ fn repeats_and_bundles_do_not_narrow_the_interval() {
     let again = QualitySummary::from(&scores((0..100).map(|n| answer(n / 5, (n < 50).into()))));
     assert_eq!((again.n, again.ci95), (once.n, once.ci95));
     assert_eq!(again.pass_at, [(1, 0.5), (5, 0.5)]);
+    let greedy = Scores { run: Some(Default::default()), ..scores([answer(1, 1.0), answer(1, 1.0)]) };
+    assert_eq!(QualitySummary::from(&greedy).pass_at, []);
     let in_bundle = |n: usize| ItemScore {
         tags: Tags { bundle: Some((n / 5).to_string()), ..Tags::default() },
         ..answer(n, 1.0)
@@ -179,21 +181,14 @@ fn a_duel_counts_once_whichever_sides_hold_it() {
 }
 
 #[test]
-fn a_right_answer_that_scored_nothing_is_flagged() {
-    let is_flagged = |right: Value, text: &str, outcome| {
-        let params = json!({ "answer": right }).as_object().unwrap().clone();
-        let item = Item { checks: vec![Check { kind: "exact".into(), params }], ..Item::default() };
-        let reply = Reply { text: text.into(), ..Reply::default() };
-        suspicion(&ItemScore { outcome, ..answer("a", 0.0) }, Some(&item), Some(&reply)).is_some()
+fn equal_players_are_seldom_ranked_apart() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let is_apart = |_: &u32| {
+        let games = (0..40).map(|prompt| (prompt, ["one", "other"], f64::from(random.bool())));
+        !Ratings::of_games(games.collect()).unwrap().players[0].place.unwrap().is_tied
     };
-    assert!(is_flagged(json!("Paris"), "Well.\nIt is **paris**.", Outcome::Wrong));
-    assert!(is_flagged(json!(1648), "So $1,648 in all", Outcome::Wrong));
-    assert!(is_flagged(json!("B"), "I would pick B here", Outcome::Unparsable));
-    for (right, text) in
-        [("6", "It is 1,648"), ("5", "It is -5"), ("3", "3 + 4 = 7"), ("7", "7.5"), ("A", "It is a")]
-    {
-        assert!(!is_flagged(json!(right), text, Outcome::Wrong), "{text}");
-    }
+    let apart = (0..100).filter(is_apart).count();
+    assert!(apart <= 8, "{apart} of 100");
 }
 
 fn benchpress(name: &str) -> String {
@@ -242,7 +237,7 @@ fn benchpress_judges() {
         units.push(marks.iter().map(|&(_, mark)| mark).collect());
         models.entry(row[0]).or_default().items.push(marked(row[1], &marks));
     }
-    assert_near(krippendorff_alpha(&units, Level::Ordinal), 0.748055, 1e-6);
+    assert_near(krippendorff_alpha(&units), 0.748055, 1e-6);
     let audit = Audit::of(&models.iter().map(|(name, scores)| (*name, scores)).collect::<Vec<_>>());
     assert_near(audit.alpha, 0.748055, 1e-6);
     for Agreement { kappa, within_one, .. } in audit.agreements {

@@ -1,13 +1,10 @@
 //! How far a mean can be trusted.
 
-use super::{mean, weighted_mean};
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use super::weighted_mean;
+use llmfleet_common::stats::student_95;
 use std::collections::BTreeMap;
 
 pub const Z_95: f64 = 1.959_963_984_540_054;
-pub const BOOTSTRAP_DRAWS: usize = 10_000;
-/// The same data always give the same interval.
-const BOOTSTRAP_SEED: u64 = 1;
 
 pub fn wilson(passed: u32, n: u32) -> Option<[f64; 2]> {
     let (share, count) = (f64::from(passed) / f64::from(n), f64::from(n));
@@ -21,9 +18,8 @@ pub fn bounded_interval(mean: f64, standard_error: f64, n: f64) -> [f64; 2] {
     let centre = (n * mean + unseen / 2.0) / (n + unseen);
     let margin = Z_95 * ((n * standard_error).powi(2) + unseen / 4.0).sqrt() / (n + unseen);
     // Wilson's bound toward 0 or 1 is tight because passes and failures scatter less there. Other scores need not.
-    let student =
-        StudentsT::new(0.0, 1.0, (n - 1.0).max(1.0)).ok().filter(|_| !is_binomial(mean, standard_error, n));
-    let least = student.map_or(0.0, |student| student.inverse_cdf(0.975) * standard_error);
+    let student = if is_binomial(mean, standard_error, n) { None } else { student_95((n - 1.0).max(1.0)) };
+    let least = student.map_or(0.0, |student| student * standard_error);
     [(centre - margin).min(mean - least).max(0.0), (centre + margin).max(mean + least).min(1.0)]
 }
 
@@ -83,6 +79,11 @@ impl Mean {
         (self.clusters > 1).then(|| self.standard_error * (clusters / (clusters - 1.0)).sqrt())
     }
 
+    /// Half the width of Student's interval, with one degree of freedom fewer than there are clusters.
+    pub fn margin(&self) -> Option<f64> {
+        Some(student_95(f64::from(self.clusters) - 1.0)? * self.corrected_error()?)
+    }
+
     /// For values from 0 to 1. Independent passes and failures get exactly Wilson's interval.
     pub fn interval(&self) -> [f64; 2] {
         let Self { value, standard_error, effective_clusters, .. } = *self;
@@ -90,22 +91,4 @@ impl Mean {
         let corrected = self.corrected_error().filter(|_| !is_plain);
         bounded_interval(value, corrected.unwrap_or(standard_error), effective_clusters)
     }
-}
-
-/// The percentile interval of the mean of item-by-item differences.
-pub fn paired_bootstrap(differences: &[f64], draws: usize) -> Option<[f64; 2]> {
-    let means = resamples(differences, draws).filter_map(|drawn| mean(drawn.into_iter().copied()));
-    middle_95(means.collect())
-}
-
-pub(super) fn resamples<Unit>(units: &[Unit], draws: usize) -> impl Iterator<Item = Vec<&Unit>> {
-    let mut random = fastrand::Rng::with_seed(BOOTSTRAP_SEED);
-    (0..draws).map(move |_| units.iter().map(|_| &units[random.usize(..units.len())]).collect())
-}
-
-pub(super) fn middle_95(mut values: Vec<f64>) -> Option<[f64; 2]> {
-    let last = values.len().checked_sub(1)?;
-    values.sort_unstable_by(f64::total_cmp);
-    let tail = (last as f64 * 0.025).round() as usize;
-    Some([values[tail], values[last - tail]])
 }

@@ -1,9 +1,9 @@
 //! Bradley-Terry strengths: P(i beats j) = 1 / (1 + e^(θj − θi)).
 
-use super::intervals::{middle_95, resamples};
-
 const MOST_ROUNDS: usize = 10_000;
 const TOLERANCE: f64 = 1e-10;
+/// The same games always give the same intervals.
+const RESAMPLING_SEED: u64 = 1;
 
 /// Players are numbered from 0.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -49,16 +49,40 @@ pub fn bradley_terry<'a>(
     None
 }
 
-/// Each player's interval of θ, by resampling whole prompts: the games on one prompt are not independent.
-pub fn bradley_terry_intervals(
-    players: usize,
-    games_by_prompt: &[Vec<Game>],
-    prior: f64,
-    draws: usize,
-) -> Option<Vec<[f64; 2]>> {
-    let fit = |drawn: Vec<&Vec<Game>>| bradley_terry(players, drawn.into_iter().flatten(), prior);
-    let fits: Vec<_> = resamples(games_by_prompt, draws).map(fit).collect::<Option<_>>()?;
-    (0..players).map(|player| middle_95(fits.iter().map(|fit| fit[player]).collect())).collect()
+/// The strengths of each of many resamples.
+pub struct Resampled(Vec<Vec<f64>>);
+
+impl Resampled {
+    /// It draws whole prompts, since the games on one prompt are not independent.
+    pub fn of(players: usize, games_by_prompt: &[Vec<Game>], prior: f64, draws: usize) -> Option<Self> {
+        let (mut random, prompts) = (fastrand::Rng::with_seed(RESAMPLING_SEED), games_by_prompt.len());
+        let fit = |_| {
+            bradley_terry(
+                players,
+                (0..prompts).flat_map(|_| &games_by_prompt[random.usize(..prompts)]),
+                prior,
+            )
+        };
+        (0..draws.max(1)).map(fit).collect::<Option<_>>().map(Self)
+    }
+
+    pub fn interval(&self, player: usize) -> [f64; 2] {
+        self.middle_95(|fit| fit[player])
+    }
+
+    /// By the interval of their difference. Their own intervals would overstate it, since one gains what the
+    /// other loses.
+    pub fn is_stronger(&self, one: usize, other: usize) -> bool {
+        self.middle_95(|fit| fit[one] - fit[other])[0] > TOLERANCE.sqrt()
+    }
+
+    fn middle_95(&self, figure: impl Fn(&Vec<f64>) -> f64) -> [f64; 2] {
+        let mut values: Vec<f64> = self.0.iter().map(figure).collect();
+        values.sort_unstable_by(f64::total_cmp);
+        let last = values.len() - 1;
+        let tail = (last as f64 * 0.025).round() as usize;
+        [values[tail], values[last - tail]]
+    }
 }
 
 /// A strength on the familiar scale, where 400 points are odds of ten to one.

@@ -39,19 +39,14 @@ fn wilson_intervals() {
 #[test]
 fn mcnemar_tests() {
     assert_near([mcnemar(15, 5), mcnemar(3, 0), mcnemar(0, 0)], &[0.041389, 0.25, 1.0]);
-    assert_near(<[f64; 2]>::from(mcnemar_chi_squared(15, 5).unwrap()), &[4.05, 0.044171]);
 }
 
 #[test]
 fn paired_tests() {
-    let test = paired_t(&DIFFERENCES).unwrap();
-    assert_near(
-        [test.mean, test.standard_error, test.p, test.effect_size],
-        &[0.8, 0.326599, 0.036787, 0.774597],
-    );
-    assert_near(paired_bootstrap(&DIFFERENCES, BOOTSTRAP_DRAWS).unwrap(), &[0.2, 1.4]);
-    assert_eq!([paired_t(&[1.0]), paired_t(&[0.1; 7])], [None; 2]);
-    assert_eq!(paired_bootstrap(&[], 10), None);
+    let paired = |gaps: &[f64]| t_test(&clustered_mean(&Vec::from_iter(gaps.iter().map(|&gap| gap.into())))?);
+    let TTest { ci95: [low, high], p } = paired(&DIFFERENCES).unwrap();
+    assert_near([low, high, p], &[0.061183, 1.538817, 0.036787]);
+    assert_eq!([paired(&[1.0]), paired(&[0.1; 7])], [None; 2]);
 }
 
 #[test]
@@ -73,16 +68,15 @@ fn clustered_errors() {
 #[test]
 fn agreement() {
     let pairs: Vec<_> = FIRST_RATER.into_iter().zip(SECOND_RATER).collect();
-    let weightings = [Weighting::Plain, Weighting::Linear, Weighting::Quadratic];
-    assert_near(weightings.map(|by| cohen_kappa(&pairs, by).unwrap()), &[0.473684, 0.6875, 0.850746]);
+    let weightings = [Weighting::Plain, Weighting::Quadratic];
+    assert_near(weightings.map(|by| cohen_kappa(&pairs, by).unwrap()), &[0.473684, 0.850746]);
     let third = [4, 4, 0, 3, 5, 1, 1, 5, 3, 0];
     let unit =
         |(&(a, b), c): (&(u8, u8), u8)| [a, b, c].into_iter().filter(|&m| m > 0).map(f64::from).collect();
     let units: Vec<Vec<f64>> = pairs.iter().zip(third).map(unit).collect();
-    let levels = [Level::Nominal, Level::Ordinal, Level::Interval];
-    assert_near(levels.map(|level| krippendorff_alpha(&units, level).unwrap()), &[0.46, 0.854866, 0.871429]);
+    assert_near(krippendorff_alpha(&units), &[0.854866]);
     assert_eq!(cohen_kappa(&[(5, 5), (5, 5)], Weighting::Plain), None);
-    assert_eq!(krippendorff_alpha(&[vec![0.1, 0.1, 0.1], vec![0.9]], Level::Interval), None);
+    assert_eq!(krippendorff_alpha(&[vec![0.1, 0.1, 0.1], vec![0.9]]), None);
 }
 
 #[test]
@@ -98,17 +92,15 @@ fn an_unbeaten_player_needs_a_prior() {
     assert_eq!(bradley_terry(2, &unbeaten, 0.0), None);
     assert_near(bradley_terry(2, &unbeaten, 1.0).unwrap(), &[21f64.ln() / 2.0, -21f64.ln() / 2.0]);
     let prompts: Vec<_> = games(&[(0, 1, 30, 10)]).into_iter().map(|game| vec![game]).collect();
-    let [low, high] = bradley_terry_intervals(2, &prompts, 1.0, 200).unwrap()[0];
+    let [low, high] = Resampled::of(2, &prompts, 1.0, 200).unwrap().interval(0);
     assert!(0.0 < low && low < 0.5 && 0.6 < high, "{low} {high}");
 }
 
 #[test]
-fn holm_sample_size_and_divergence() {
+fn holm_and_sample_size() {
     assert_near(holm(&[0.01, 0.04, 0.03]), &[0.03, 0.06, 0.06]);
     assert_eq!(sample_size(1.0 / 9.0, 0.03, 0.05, 0.8), Some(969));
     assert_eq!([sample_size(0.1, 0.0, 0.05, 0.8), sample_size(0.1, 0.1, 0.05, 1.0)], [None; 2]);
-    assert_near(kl_divergence(&[0.7, 0.2, 0.1], &[0.6, 0.3, 0.1]), &[0.026812]);
-    assert_near(perplexity([0.5, 0.25, 0.125].map(f64::ln)), &[4.0]);
 }
 
 #[test]
