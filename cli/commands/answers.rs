@@ -6,15 +6,15 @@ use crate::context::Context;
 use crate::failure::bad_input;
 use crate::output;
 use crate::views::answers::{BatchAnswers, Case, Kind, Sheet};
-use crate::views::quality::boards;
+use crate::views::quality::{Entry, boards};
 use anyhow::Result;
+use llmfleet_analysis::quality::suspicion;
 use llmfleet_analysis::tasks::TaskResult;
 use llmfleet_common::text::{name_matches, nearest};
 use llmfleet_common::{Answer, Attachment, Evidence, Item, ItemScore, Scores, Sha256, Suite, TestKind};
 use llmfleet_proto::Call;
 use std::collections::{BTreeSet, HashMap};
 use std::process::ExitCode;
-use std::rc::Rc;
 
 const ANSWERS_A_CALL: usize = 500;
 const DEFAULT_LIMIT: usize = 5;
@@ -69,48 +69,54 @@ impl Args {
 }
 
 /// The items of each suite that was needed, by their ids.
-#[derive(Default)]
-struct Suites(HashMap<Sha256, HashMap<String, Rc<Item>>>);
+type Suites = HashMap<Sha256, HashMap<String, Item>>;
 
-impl Suites {
-    async fn item(
-        &mut self,
-        scores: &Scores,
-        id: &str,
-        connection: &mut Connection,
-    ) -> Result<Option<Rc<Item>>> {
-        let Some(hash) = scores.suite() else { return Ok(None) };
-        if !self.0.contains_key(hash) {
-            let attachment: Option<Attachment> = connection.ask(&Call::Attachment(hash.clone())).await?;
-            let suite: Option<Suite> = attachment.map(|text| serde_json::from_str(&text.0)).transpose()?;
-            let items = suite.into_iter().flat_map(|suite| suite.items);
-            self.0.insert(hash.clone(), items.map(|item| (item.id.clone(), Rc::new(item))).collect());
-        }
-        Ok(self.0[hash].get(id).cloned())
+async fn items<'a>(
+    scores: &Scores,
+    suites: &'a mut Suites,
+    connection: &mut Connection,
+) -> Result<Option<&'a HashMap<String, Item>>> {
+    let Some(hash) = scores.suite() else { return Ok(None) };
+    if !suites.contains_key(hash) {
+        let attachment: Option<Attachment> = connection.ask(&Call::Attachment(hash.clone())).await?;
+        let suite: Option<Suite> = attachment.map(|text| serde_json::from_str(&text.0)).transpose()?;
+        let items = suite.into_iter().flat_map(|suite| suite.items);
+        suites.insert(hash.clone(), items.map(|item| (item.id.clone(), item)).collect());
     }
+    Ok(suites.get(hash))
 }
 
-async fn cases(
+/// Only the answers that are shown are read.
+async fn sheet(
     args: &Args,
+    entry: &Entry<'_>,
     scores: &Scores,
+    limit: usize,
     suites: &mut Suites,
     connection: &mut Connection,
-) -> Result<Vec<Case>> {
-    let picked: Vec<&ItemScore> = scores.items.iter().filter(|answer| args.picks(answer)).collect();
-    let mut cases = Vec::new();
-    for page in picked.chunks(ANSWERS_A_CALL) {
+) -> Result<Sheet> {
+    let picked = scores.items.iter().filter(|answer| args.picks(answer));
+    let (mut shown, others): (Vec<_>, Vec<_>) = picked.partition(|answer| suspicion(answer, None).is_some());
+    let suspect = shown.len();
+    shown.extend(others.into_iter().filter(|_| !args.suspect));
+    let (matching, mut cases) = (shown.len(), Vec::new());
+    shown.truncate(limit);
+    for page in shown.chunks(ANSWERS_A_CALL) {
         let call = Call::Answers(page.iter().filter_map(|one| one.answer).collect());
         let answers: Vec<Option<Answer>> = connection.ask(&call).await?;
         let replies: HashMap<_, _> =
             answers.into_iter().flatten().map(|one| (one.id, one.reply.ok())).collect();
+        let items = items(scores, suites, connection).await?;
         for &score in page {
             let reply = score.answer.and_then(|id| replies.get(&id)?.clone());
-            cases.push(Case::new(score.clone(), suites.item(scores, &score.id, connection).await?, reply));
+            cases.push(Case::new(
+                score.clone(),
+                items.and_then(|items| items.get(&score.id)).cloned(),
+                reply,
+            ));
         }
     }
-    cases.retain(|case| !args.suspect || case.suspicion.is_some());
-    cases.sort_by_key(|case| case.suspicion.is_none());
-    Ok(cases)
+    Ok(Sheet::new(entry, cases, matching, suspect))
 }
 
 async fn show_batches(args: &Args, limit: usize, context: &Context) -> Result<()> {
@@ -161,8 +167,8 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         let (mut sheets, mut suites, mut ids) = (Vec::new(), Suites::default(), BTreeSet::new());
         for entry in boards(&results.iter().collect::<Vec<_>>()).iter().flat_map(|board| &board.entries) {
             let scores = scores(entry.result, connection).await?.unwrap_or_default();
-            sheets.push(Sheet::new(entry, cases(&args, &scores, &mut suites, connection).await?, limit));
-            ids.extend(scores.items.into_iter().map(|answer| answer.id));
+            sheets.push(sheet(&args, entry, &scores, limit, &mut suites, connection).await?);
+            ids.extend(scores.items.into_iter().filter(|_| !args.ids.is_empty()).map(|answer| answer.id));
         }
         let is_unknown = |pattern: &&String| !ids.iter().any(|id| name_matches(pattern.trim(), id));
         let unknown = args.ids.iter().find(is_unknown);

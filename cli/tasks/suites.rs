@@ -142,17 +142,6 @@ pub(crate) async fn read(
     Ok(loaded)
 }
 
-/// The run that the flags ask for, with its `content`, and the items that it picked. It downloads a public set.
-/// The attachment that `content` names is `Attachment(serde_json::to_string(&suite)?)`.
-pub(crate) async fn load(name: &str, flags: &SuiteFlags, context: &Context) -> Result<(SuiteRun, Suite)> {
-    let settings = flags.settings(&context.registry()?.with_built_in())?;
-    let loaded = read(name, Path::new(""), settings.seed, true, context).await.map_err(suite_error)?;
-    let (mut run, suite) = picked(loaded, settings).map_err(suite_error)?;
-    let suite = suite.expect("downloading was allowed");
-    fill_content(&mut run, &suite)?;
-    Ok((run, suite))
-}
-
 fn picked(loaded: Loaded, settings: Settings) -> Result<(SuiteRun, Option<Suite>), Error> {
     let run = settings.run(&loaded);
     let suite = loaded.suite.map(|suite| llmfleet_suites::pick(suite, &run.pick)).transpose()?;
@@ -162,7 +151,8 @@ fn picked(loaded: Loaded, settings: Settings) -> Result<(SuiteRun, Option<Suite>
 pub(crate) fn fill_content(run: &mut SuiteRun, suite: &Suite) -> Result<Attachment> {
     let attachment = Attachment(serde_json::to_string(suite)?);
     let (candidate, judge) = llmfleet_grading::effort(run, suite);
-    run.content = Some(SuiteContent { attachment: attachment.id(), candidate, judge });
+    let fills = llmfleet_grading::fills(run, suite);
+    run.content = Some(SuiteContent { attachment: attachment.id(), candidate, judge, fills });
     Ok(attachment)
 }
 

@@ -10,7 +10,6 @@ use llmfleet_common::text::count;
 use llmfleet_common::{BatchSlot, Item, ItemScore, Lack, Outcome, Procedure, Reply, Role, Round, Verdict};
 use serde::Serialize;
 use serde_json::{Value, json};
-use std::rc::Rc;
 
 /// Of a long text, the start and the end are shown.
 const END_LETTERS: usize = 160;
@@ -57,15 +56,15 @@ impl std::fmt::Display for Kind {
 pub(crate) struct Case {
     score: ItemScore,
     /// `None` where an outside scorer kept the prompts.
-    item: Option<Rc<Item>>,
+    item: Option<Item>,
     reply: Option<Reply>,
-    pub suspicion: Option<&'static str>,
+    suspicion: Option<&'static str>,
 }
 
 impl Case {
-    pub(crate) fn new(score: ItemScore, item: Option<Rc<Item>>, reply: Option<Reply>) -> Self {
+    pub(crate) fn new(score: ItemScore, item: Option<Item>, reply: Option<Reply>) -> Self {
         let reply = reply.or_else(|| Some(Reply { text: score.response.clone()?, ..Reply::default() }));
-        Self { suspicion: suspicion(&score, item.as_deref(), reply.as_ref()), score, item, reply }
+        Self { suspicion: suspicion(&score, reply.as_ref()), score, item, reply }
     }
 
     /// The user's last turn.
@@ -137,9 +136,7 @@ pub(crate) struct Sheet {
 }
 
 impl Sheet {
-    pub(crate) fn new(entry: &Entry, mut cases: Vec<Case>, limit: usize) -> Self {
-        let (matching, suspect) = (cases.len(), cases.iter().filter(|case| case.suspicion.is_some()).count());
-        cases.truncate(limit);
+    pub(crate) fn new(entry: &Entry, cases: Vec<Case>, matching: usize, suspect: usize) -> Self {
         Self { name: entry.name.clone(), result: entry.result.clone(), cases, matching, suspect }
     }
 

@@ -12,6 +12,10 @@ pub struct Question {
     pub ask: Ask,
     /// Another number gets another answer.
     pub repeat: u32,
+    /// Where its time matters: the context to load for it. It is then asked alone, on a watched machine, and its
+    /// reply has no times if the machine was disturbed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timed_in: Option<u32>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -33,8 +37,12 @@ pub enum Ask {
 }
 
 impl Question {
+    pub fn new(ask: Ask, repeat: u32) -> Self {
+        Self { ask, repeat, timed_in: None }
+    }
+
     pub fn chat(chat: Chat, repeat: u32) -> Self {
-        Self { ask: Ask::Chat { chat, follow_ups: Vec::new() }, repeat }
+        Self::new(Ask::Chat { chat, follow_ups: Vec::new() }, repeat)
     }
 
     pub fn key(&self) -> Digest {

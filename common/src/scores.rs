@@ -80,6 +80,9 @@ pub struct ItemScore {
     /// The reply had neither text nor a tool call.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_empty: bool,
+    /// It scored 0 though the reply ends in the expected answer, so the check may be at fault.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ends_in_answer: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

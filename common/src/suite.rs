@@ -40,6 +40,17 @@ pub struct Item {
     pub procedure: Option<Procedure>,
 }
 
+impl Item {
+    /// Where a check or its procedure states one.
+    pub fn right_answer(&self) -> Option<String> {
+        if let Some(Procedure::Likeliest { continuations, right, .. }) = &self.procedure {
+            return continuations.get(*right).cloned();
+        }
+        let answer = self.checks.iter().find_map(|check| check.params.get("answer"))?;
+        Some(answer.as_str().map_or_else(|| answer.to_string(), str::to_owned))
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Tags {
@@ -139,7 +150,7 @@ pub struct SuiteRun {
     pub embedder: Option<String>,
     /// Whether each answer is also compared with those of the sweep's other variants.
     pub pairwise: bool,
-    /// The judges' share of the composite score. The rest is G-Eval's. `None` is half.
+    /// The rubric's share of the composite score. The rest is G-Eval's. `None` is half.
     pub judge_weight: Option<f64>,
     /// `None` where a command that only reads has not loaded the items. It is no part of the cell's identity.
     pub content: Option<SuiteContent>,
@@ -163,6 +174,23 @@ pub struct SuiteContent {
     pub candidate: Effort,
     /// What each judge is asked for one candidate.
     pub judge: Effort,
+    /// One for each request that hides a needle, since its size depends on the model.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fills: Vec<Fill>,
+}
+
+/// A prompt that fills a share of the model's context, or of a smaller one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fill {
+    pub percent: u32,
+    pub context: Option<u32>,
+}
+
+impl Fill {
+    /// `None` where neither context is known.
+    pub fn tokens(self, model_context: Option<u32>) -> Option<u32> {
+        Some(self.context.into_iter().chain(model_context).min()? / 100 * self.percent)
+    }
 }
 
 /// A guess at the work of one cell, for times and costs that are shown as estimates.

@@ -67,7 +67,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         Some(endpoint) => (client_of(endpoint)?, None),
         None => {
             let ask = llmfleet_common::Ask::Chat { chat: chat.clone(), follow_ups: prompts.clone() };
-            let depth = Question { ask, repeat: 0 }.rough_context();
+            let depth = Question::new(ask, 0).rough_context();
             let server = local::start(&variant, args.runtime.as_deref(), depth, args.yes, context).await?;
             (Client::new(server.0.target())?, Some(server))
         }

@@ -142,8 +142,7 @@ fn judges() {
     let run = SuiteRun { judges: vec!["2".into()], pairwise: true, ..SuiteRun::default() };
     let (rivals, judges) = (vec![model(1)], vec![model(2)]);
     let exam = Exam { run, suite: Default::default(), candidate: model(0), rivals, judges, embedder: None };
-    let judged =
-        llmfleet_grading::kinds().into_iter().filter(|kind| !llmfleet_checks::kinds().contains(kind));
+    let judged = llmfleet_grading::judged_kinds();
     let item = item(judged.map(|kind| Check { kind: kind.into(), ..Check::default() }).collect());
     let (runtime, checker) = (runtime(), Checker::new(&Home::new("/dev/null/home")));
     fuzz("judges", 200, &seeds, move |case| {

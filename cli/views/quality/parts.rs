@@ -70,7 +70,11 @@ fn figures(summary: &QualitySummary, detail: bool) -> Cells {
         let name = one.subtask.iter().chain([&one.metric]).cloned().collect::<Vec<_>>().join(" ");
         (name, number(one.value))
     });
-    reported.chain(passes).chain(metrics).collect()
+    // A time says nothing without its machine.
+    let is_timed = summary.metrics.keys().any(|name| name.starts_with("ttft_ms@"));
+    let machine =
+        summary.machines.first().filter(|_| is_timed).map(|name| ("timed on".to_owned(), name.clone()));
+    reported.chain(passes).chain(metrics).chain(machine).collect()
 }
 
 fn facts(result: &TaskResult, summary: &QualitySummary) -> Cells {

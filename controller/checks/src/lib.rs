@@ -11,6 +11,7 @@ mod text;
 
 pub use benchpress::from_benchpress;
 pub use extract::answer_text;
+pub use kinds::{kinds, parameters};
 
 use kinds::{Rule, Seen};
 use llmfleet_common::{Check, Home, Item, Outcome, Reply};
@@ -135,16 +136,6 @@ async fn away_if_long<Done: Send + 'static>(
         // The runtime is shutting down.
         Err(Err(_)) => std::future::pending().await,
     }
-}
-
-/// The names of all checks.
-pub fn kinds() -> Vec<&'static str> {
-    kinds::names().collect()
-}
-
-/// The names of a check's parameters. An unknown check has none.
-pub fn parameters(kind: &str) -> &'static [&'static str] {
-    kinds::parameters(kind)
 }
 
 /// Whether the check exists and has what it needs. The error is one sentence.

@@ -46,7 +46,7 @@ pub(crate) fn chat(run: &SuiteRun, item: &Item, messages: Vec<Message>, repeat: 
 /// The item's own conversation.
 pub(crate) fn question(run: &SuiteRun, item: &Item, repeat: u32) -> Question {
     let chat = chat(run, item, item.messages.clone(), repeat);
-    Question { ask: Ask::Chat { chat, follow_ups: item.follow_ups.clone() }, repeat }
+    Question::new(Ask::Chat { chat, follow_ups: item.follow_ups.clone() }, repeat)
 }
 
 /// One for each repeat.

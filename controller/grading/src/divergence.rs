@@ -63,6 +63,6 @@ pub(crate) async fn compare(exam: &Exam, item: &Item, oracle: &impl Oracle) -> V
 async fn embed(exam: &Exam, reply: &Reply, oracle: &impl Oracle) -> Result<Vec<f32>, Unanswered> {
     let text = Likeness::compared_text(reply);
     let Some(embedder) = exam.embedder.as_ref().filter(|_| !text.is_empty()) else { return Ok(Vec::new()) };
-    let question = Question { ask: Ask::Embeddings { texts: vec![text.into()] }, repeat: 0 };
+    let question = Question::new(Ask::Embeddings { texts: vec![text.into()] }, 0);
     Ok(oracle.ask(embedder, question).await.reply?.embeddings.pop().unwrap_or_default())
 }

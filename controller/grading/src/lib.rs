@@ -2,6 +2,7 @@
 
 mod asking;
 mod divergence;
+mod ending;
 mod judges;
 mod planning;
 mod procedures;
@@ -9,11 +10,13 @@ mod scoring;
 #[cfg(test)]
 mod tests;
 
-pub use planning::{check_panel, effort, kinds, needs_judge, validate};
+pub use planning::{check_panel, effort, fills, judged_kinds, validate};
+pub use procedures::forget_times;
 
 use futures::future::join;
 use llmfleet_checks::Checker;
 use llmfleet_common::{Answer, Item, ItemScore, Lack, Question, Suite, SuiteRun};
+use planning::needs_judge;
 use std::sync::Arc;
 
 /// Raise it with any change to a check or a judge's prompt.

@@ -4,7 +4,7 @@ use crate::judges::{self, Method};
 use crate::scoring::plain_checks;
 use crate::{asking, procedures};
 use llmfleet_common::text::nearest;
-use llmfleet_common::{Effort, Item, Suite, SuiteRun};
+use llmfleet_common::{Effort, Fill, Item, Procedure, Suite, SuiteRun};
 
 /// Few answers use up their limit.
 const TYPICAL_ANSWER_TOKENS: u32 = 320;
@@ -14,9 +14,9 @@ const VERDICT_TOKENS: u64 = 100;
 /// Two orders of about three duels, each shared with the rival.
 const DUEL_REQUESTS: u64 = 3;
 
-/// The names of all checks, those that need a judge included.
-pub fn kinds() -> Vec<&'static str> {
-    llmfleet_checks::kinds().into_iter().chain(Method::ALL.map(Method::name)).collect()
+/// The names of the checks that need a judge.
+pub fn judged_kinds() -> impl Iterator<Item = &'static str> {
+    Method::ALL.into_iter().map(Method::name)
 }
 
 /// Whether the item's checks exist and have what they need. The error is one sentence.
@@ -24,19 +24,19 @@ pub fn validate(item: &Item) -> Result<(), String> {
     if item.checks.is_empty() && item.procedure.is_none() && !judges::has_standard(item) {
         return Err("it has no check; give it one, or a `reference` or `criteria` for judges".into());
     }
-    let known = kinds();
+    let plain = llmfleet_checks::kinds();
     item.checks.iter().try_for_each(|check| match Method::named(&check.kind) {
         Some(method) => method.validate(check, item),
-        None if known.contains(&check.kind.as_str()) => llmfleet_checks::validate(check, item),
+        None if plain.clone().any(|kind| kind == check.kind) => llmfleet_checks::validate(check, item),
         None => {
-            let near = nearest(&check.kind, known.iter().copied()).unwrap_or_default();
+            let near = nearest(&check.kind, plain.clone().chain(judged_kinds())).unwrap_or_default();
             Err(format!("unknown check `{}`; did you mean `{near}`?", check.kind))
         }
     })
 }
 
 /// Whether only a judge can score the item.
-pub fn needs_judge(item: &Item) -> bool {
+pub(crate) fn needs_judge(item: &Item) -> bool {
     item.procedure.is_none() && plain_checks(item).next().is_none()
 }
 
@@ -49,16 +49,7 @@ pub fn check_panel(run: &SuiteRun, suite: &Suite) -> Result<(), String> {
     if run.judges.is_empty() && !suite.items.is_empty() && suite.items.iter().all(needs_judge) {
         return Err(format!("every chosen item of `{}` needs a judge; {remedy}", run.name));
     }
-    if let Some((_, twice)) = run.judges.iter().enumerate().find(|&(at, key)| run.judges[..at].contains(key))
-    {
-        return Err(format!("the judge `{twice}` is named twice"));
-    }
-    match run.judge_weight {
-        Some(weight) if !(0.0..=1.0).contains(&weight) => {
-            Err(format!("the judge weight is {weight}; give 0 to 1"))
-        }
-        _ => Ok(()),
-    }
+    Ok(())
 }
 
 /// The work of one candidate, and of each judge for it.
@@ -94,4 +85,13 @@ pub fn effort(run: &SuiteRun, suite: &Suite) -> (Effort, Effort) {
         }
     }
     (candidate, judge)
+}
+
+/// The requests whose size depends on the model.
+pub fn fills(run: &SuiteRun, suite: &Suite) -> Vec<Fill> {
+    let of_item = |item: &Item| {
+        let Some(Procedure::Needle(needle)) = &item.procedure else { return None };
+        Some(vec![procedures::fill(needle); asking::repeats(run, item) as usize])
+    };
+    suite.items.iter().filter_map(of_item).flatten().collect()
 }

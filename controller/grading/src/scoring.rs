@@ -1,5 +1,6 @@
 //! From an item's answers to their scores.
 
+use crate::ending::ends_in;
 use crate::judges::{self, Hearing};
 use crate::{Exam, Oracle};
 use futures::future::{join, join_all};
@@ -50,7 +51,11 @@ pub(crate) async fn score_answers(
             };
             let (marks, hearing) =
                 join(marks(item, reply, replies, checker), judges::hear(exam, item, reply, oracle)).await;
-            combine(ItemScore { answer: Some(answer.id), ..blank(item, repeat) }, reply, marks, hearing)
+            let score =
+                combine(ItemScore { answer: Some(answer.id), ..blank(item, repeat) }, reply, marks, hearing);
+            let is_missed = score.score == Some(0.0) && score.outcome != Outcome::Truncated;
+            let is_last = |right: String| ends_in(&reply.text, &right, score.outcome == Outcome::Unparsable);
+            ItemScore { ends_in_answer: is_missed && item.right_answer().is_some_and(is_last), ..score }
         });
     }
     join_all(scores).await

@@ -3,7 +3,7 @@
 
 use super::{Line, Planned};
 use llmfleet_advice::predict::model::Chip;
-use llmfleet_common::{Effort, Hardware, Scenario, Task as Asked, Test};
+use llmfleet_common::{Effort, Hardware, Scenario, SuiteRun, Task as Asked, Test};
 use llmfleet_scheduler::Task;
 use llmfleet_store::{Pace, Store};
 
@@ -12,6 +12,8 @@ const DOUBLING_DEPTH: f64 = 8192.0;
 /// How much faster a few slots decode together than one alone.
 const BATCHING_GAIN: f64 = 2.0;
 const USUAL_QUESTION: Effort = Effort { requests: 1, prompt_tokens: 300, output_tokens: 200 };
+/// Of the answer to a needle's question.
+const NEEDLE_TOKENS: u32 = 8;
 const WARM_UP_TOKENS: f64 = 48.0;
 const UNKNOWN_WEIGHT_BYTES: u64 = 5_000_000_000;
 const GUESSED_BYTES: u64 = 1_000_000_000;
@@ -38,8 +40,18 @@ impl Planned {
 
         let task = |(index, &test): (usize, &Test)| {
             let Some(scenario) = test.scenario() else {
-                let stated =
-                    if let Some(Asked::Load(load)) = self.tasks.get(&test) { load.seconds() } else { None };
+                let stated = match self.tasks.get(&test) {
+                    Some(Asked::Load(load)) => load.seconds(),
+                    Some(Asked::Suite(SuiteRun { content: Some(content), .. })) => {
+                        let prompts =
+                            content.fills.iter().filter_map(|fill| fill.tokens(self.most_context(line)));
+                        let seconds = |n_prompt| {
+                            run_seconds(pace_near(n_prompt), Scenario { n_prompt, n_gen: NEEDLE_TOKENS })
+                        };
+                        prompts.map(seconds).reduce(|sum, next| sum + next)
+                    }
+                    _ => None,
+                };
                 let effort = self.tasks.get(&test).map(Asked::effort).unwrap_or_default();
                 let seconds = stated.unwrap_or_else(|| seconds_of(effort, pace_near(0)));
                 return Task { id: test, bundle: u32::MAX / 2 + index as u32, seconds };

@@ -9,8 +9,9 @@ use std::borrow::Cow;
 
 /// The reply without its reasoning, and with LF for CRLF. `None` if it ends inside a `<think>`.
 pub fn answer_text(reply: &str) -> Option<Cow<'_, str>> {
-    let text =
-        reply.rsplit_once("</think>").map_or(reply, |(_, after)| after.trim_start_matches(['\r', '\n']));
+    // Most replies have none, and searching forward is many times faster.
+    let parts = reply.contains("</think>").then(|| reply.rsplit_once("</think>")).flatten();
+    let text = parts.map_or(reply, |(_, after)| after.trim_start_matches(['\r', '\n']));
     if text.contains("<think>") {
         return None;
     }

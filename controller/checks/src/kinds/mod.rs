@@ -66,17 +66,19 @@ const KINDS: &[Kind] = &[
     ("ifeval", &["instructions", "kwargs"], ifeval::parse),
 ];
 
-pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+/// The names of all checks.
+pub fn kinds() -> impl Iterator<Item = &'static str> + Clone {
     KINDS.iter().map(|(name, ..)| *name)
 }
 
-pub(crate) fn parameters(kind: &str) -> &'static [&'static str] {
+/// The names of a check's parameters. An unknown check has none.
+pub fn parameters(kind: &str) -> &'static [&'static str] {
     KINDS.iter().find(|(name, ..)| *name == kind).map_or(&[], |(_, parameters, _)| parameters)
 }
 
 pub(crate) fn parse(check: &Check, item: &Item) -> Parsed {
     let Some((name, known, read)) = KINDS.iter().find(|(name, ..)| *name == check.kind) else {
-        let near = nearest(&check.kind, names()).unwrap_or_default();
+        let near = nearest(&check.kind, kinds()).unwrap_or_default();
         return Err(format!("there is no check `{}`; did you mean `{near}`?", check.kind));
     };
     let params = Params::new(name, &check.params);

@@ -36,7 +36,7 @@ pub(super) async fn answer_relevancy(
     let rationale = Some(reading::excerpt(&format!("it seems to answer: {}", guesses[0])));
     let texts: Vec<_> = std::iter::once(question(case)).chain(guesses).collect();
     let count = texts.len();
-    let reply = ask(bench.oracle, embedder, Question { ask: Ask::Embeddings { texts }, repeat: 0 }).await?;
+    let reply = ask(bench.oracle, embedder, Question::new(Ask::Embeddings { texts }, 0)).await?;
     let cosines = reply.embeddings.split_first().filter(|_| reply.embeddings.len() == count);
     let cosines = cosines.and_then(|(asked, guesses)| guesses.iter().map(|one| cosine(asked, one)).sum());
     let unfit = || Miss { cause: format!("{} gave no usable embeddings", embedder.name), is_pending: false };

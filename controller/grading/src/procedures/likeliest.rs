@@ -12,7 +12,7 @@ pub(super) async fn score(
     oracle: &impl Oracle,
 ) -> ItemScore {
     let ask = Ask::Likelihoods { context: context.into(), continuations: continuations.into() };
-    let answer = oracle.ask(&exam.candidate, Question { ask, repeat: 0 }).await;
+    let answer = oracle.ask(&exam.candidate, Question::new(ask, 0)).await;
     let likelihoods = match &answer.reply {
         Ok(reply) if reply.likelihoods.len() == continuations.len() => &reply.likelihoods,
         Ok(_) => {

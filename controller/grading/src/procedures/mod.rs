@@ -7,13 +7,14 @@ mod needle;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use needle::fill;
+pub use needle::forget_times;
+
 use crate::{Exam, Oracle, asking, divergence, scoring};
 use futures::future::join_all;
 use llmfleet_checks::Checker;
 use llmfleet_common::{Effort, Item, ItemScore, Procedure, SuiteRun, rough_tokens};
 
-/// Where the model is not known yet.
-const TYPICAL_CONTEXT: u32 = 32_768;
 const TYPICAL_REPLY_TOKENS: u32 = 80;
 
 /// One score for each repeat.
@@ -58,7 +59,7 @@ pub(crate) fn effort(run: &SuiteRun, item: &Item, procedure: &Procedure) -> Effo
             let output_tokens = requests * u64::from(asking::max_tokens(run, item));
             return Effort { requests, prompt_tokens: requests * u64::from(own_tokens), output_tokens };
         }
-        Procedure::Needle(needle) => needle.context.unwrap_or(TYPICAL_CONTEXT) / 100 * needle.fill_percent,
+        Procedure::Needle(needle) => fill(needle).tokens(None).unwrap_or(0),
         // Many items share their lessons, which are asked once.
         Procedure::Memory { .. } => own_tokens,
     };

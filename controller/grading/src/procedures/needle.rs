@@ -4,7 +4,7 @@ use super::haystack;
 use crate::{Exam, Oracle, asking, scoring};
 use llmfleet_checks::Checker;
 use llmfleet_common::{
-    Chat, Item, ItemScore, Message, Needle, Procedure, Question, Reply, Role, Unanswered, rough_tokens,
+    Answer, Chat, Fill, Item, ItemScore, Message, Needle, Question, Role, Unanswered, rough_tokens,
 };
 
 /// Of the context, kept free for the error of the estimate.
@@ -15,7 +15,19 @@ const PROBE_REPLY_TOKENS: u32 = 16;
 const LEAST_SHARE_READ: f64 = 0.85;
 /// With more of the prompt in a cache, its time is not that of a prefill.
 const MOST_SHARE_CACHED: f64 = 0.1;
+/// Our own servers send each token as it comes. An endpoint may send a short answer in one piece.
 const LEAST_TIMED_TOKENS: u64 = 4;
+const LEAST_TIMED_ENDPOINT_TOKENS: u64 = 32;
+const TIMES: [&str; 3] = ["ttft_ms", "pp_tps", "tg_tps"];
+
+pub(crate) fn fill(needle: &Needle) -> Fill {
+    Fill { percent: needle.fill_percent, context: needle.context }
+}
+
+/// For the scores of a result that several machines answered, whose mean time would be that of none.
+pub fn forget_times(score: &mut ItemScore) {
+    score.metrics.retain(|name, _| !name.split_once('@').is_some_and(|(figure, _)| TIMES.contains(&figure)));
+}
 
 /// How this model's tokenizer and template count our text.
 #[derive(Clone, Copy)]
@@ -34,20 +46,13 @@ pub(super) async fn scores(
     oracle: &impl Oracle,
     checker: &Checker,
 ) -> Vec<ItemScore> {
-    let repeats = |item| 0..asking::repeats(&exam.run, item);
+    let repeats = 0..asking::repeats(&exam.run, item);
     let scale = match scale(exam, needle, oracle).await {
         Ok(scale) => scale,
-        Err(why) => return repeats(item).map(|repeat| scoring::unanswered(item, repeat, &why)).collect(),
+        Err(why) => return repeats.map(|repeat| scoring::unanswered(item, repeat, &why)).collect(),
     };
-    // Requests that share a server slow each other down, so each waits for the answers of all before it.
-    for earlier in exam.suite.items.iter().take_while(|earlier| earlier.id != item.id) {
-        let Some(Procedure::Needle(needle)) = &earlier.procedure else { continue };
-        for repeat in repeats(earlier) {
-            oracle.ask(&exam.candidate, scale.question(exam, earlier, needle, repeat)).await;
-        }
-    }
     let (mut answers, expected) = (Vec::new(), scale.prompt_tokens(exam, item, needle));
-    for repeat in repeats(item) {
+    for repeat in repeats {
         let mut answer = oracle.ask(&exam.candidate, scale.question(exam, item, needle, repeat)).await;
         let read = answer.reply.as_ref().ok().and_then(|reply| reply.usage.prompt_tokens);
         if let Some(read) =
@@ -64,12 +69,12 @@ pub(super) async fn scores(
     for (score, answer) in scores.iter_mut().zip(&answers) {
         let named =
             |(name, value): (_, Option<f64>)| Some((format!("{name}@{}%", needle.fill_percent), value?));
-        score.metrics.extend(answer.reply.iter().flat_map(figures).filter_map(named));
+        score.metrics.extend(figures(answer).into_iter().filter_map(named));
     }
     scores
 }
 
-/// From two short prompts, which all of a suite's items share.
+/// From two short prompts, which all of a suite's items share. They are timed so as to share its load too.
 async fn scale(exam: &Exam, needle: &Needle, oracle: &impl Oracle) -> Result<Scale, Unanswered> {
     let unknown = "this model's context is not known; name it, as in `--suite needles=32768`";
     let context = exam.candidate.context.into_iter().chain(needle.context).min();
@@ -91,7 +96,8 @@ async fn scale(exam: &Exam, needle: &Needle, oracle: &impl Oracle) -> Result<Sca
             thinking: exam.run.thinking,
             ..Chat::of_prompt(prompt, PROBE_REPLY_TOKENS + exam.run.thinking.allowance().min(context / 4))
         };
-        counts.push(oracle.ask(&exam.candidate, Question::chat(chat, 0)).await.reply?.usage.prompt_tokens);
+        let question = Question { timed_in: Some(context), ..Question::chat(chat, 0) };
+        counts.push(oracle.ask(&exam.candidate, question).await.reply?.usage.prompt_tokens);
     }
     let (bare_tokens, full_tokens, is_measured) = match counts[..] {
         [Some(bare), Some(full)] if full > bare => (bare as f64, full as f64, true),
@@ -125,11 +131,12 @@ impl Scale {
         let messages = vec![Message::new(Role::User, haystack::prompt(&needle, bytes, asked))];
         let mut chat = asking::chat(&exam.run, item, messages, repeat);
         chat.max_tokens = chat.max_tokens.min((self.room() - tokens).round() as u32);
-        Question::chat(chat, repeat)
+        Question { timed_in: Some(self.context), ..Question::chat(chat, repeat) }
     }
 }
 
-fn figures(reply: &Reply) -> [(&'static str, Option<f64>); 4] {
+fn figures(answer: &Answer) -> Vec<(&'static str, Option<f64>)> {
+    let Ok(reply) = &answer.reply else { return Vec::new() };
     let (read, cached) = (
         reply.usage.prompt_tokens.map(|tokens| tokens as f64),
         reply.usage.cached_tokens.unwrap_or(0) as f64,
@@ -141,11 +148,10 @@ fn figures(reply: &Reply) -> [(&'static str, Option<f64>); 4] {
     // Reasoning that a server hides comes before the first token that we see.
     let is_all_seen =
         !reply.reasoning.is_empty() || reply.usage.reasoning_tokens.is_none_or(|tokens| tokens == 0);
-    let written = reply.usage.output_tokens.filter(|tokens| *tokens >= LEAST_TIMED_TOKENS && is_all_seen);
-    [
-        ("prompt_tokens", read),
-        ("ttft_ms", ttft_ms),
-        ("pp_tps", read.zip(ttft_ms).filter(|_| is_all_seen).map(|(read, ms)| 1000.0 * (read - cached) / ms)),
-        ("tg_tps", written.zip(decode_ms).map(|(tokens, ms)| 1000.0 * (tokens - 1) as f64 / ms)),
-    ]
+    let least = if answer.machine.is_some() { LEAST_TIMED_TOKENS } else { LEAST_TIMED_ENDPOINT_TOKENS };
+    let written = reply.usage.output_tokens.filter(|tokens| *tokens >= least && is_all_seen);
+    let pp_tps = read.zip(ttft_ms).filter(|_| is_all_seen).map(|(read, ms)| 1000.0 * (read - cached) / ms);
+    let tg_tps = written.zip(decode_ms).map(|(tokens, ms)| 1000.0 * (tokens - 1) as f64 / ms);
+    let others = [("prompt_tokens", read), ("disturbed", read.map(|_| reply.total_ms.is_none().into()))];
+    TIMES.into_iter().zip([ttft_ms, pp_tps, tg_tps]).chain(others).collect()
 }

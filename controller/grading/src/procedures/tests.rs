@@ -18,7 +18,6 @@ struct Scripted<Script> {
 struct Log {
     asked: Vec<Question>,
     answers: HashMap<Digest, Option<Answer>>,
-    most_open: usize,
 }
 
 impl<Script: Fn(&Ask) -> Result<Reply, Unanswered> + Sync> Oracle for Scripted<Script> {
@@ -29,12 +28,10 @@ impl<Script: Fn(&Ask) -> Result<Reply, Unanswered> + Sync> Oracle for Scripted<S
                 let mut log = self.log.lock().unwrap();
                 log.asked.push(question.clone());
                 log.answers.insert(key, None);
-                log.most_open =
-                    log.most_open.max(log.answers.values().filter(|answer| answer.is_none()).count());
             }
             let_others_run().await;
             let (id, at, reply) = (SampleId::generate(), Default::default(), (self.script)(&question.ask));
-            let answer = Answer { id, question: key, machine: None, at, reply, cost_usd: None };
+            let answer = Answer { id, question: key, machine: Some(key.into()), at, reply, cost_usd: None };
             self.log.lock().unwrap().answers.insert(key, Some(answer));
         }
         loop {
@@ -124,10 +121,10 @@ fn reader(most: u64) -> impl Fn(&Ask) -> Result<Reply, Unanswered> {
 }
 
 #[test]
-fn needles_fill_their_share_of_any_context_one_at_a_time() {
+fn needles_fill_their_share_of_any_context_and_are_timed_in_one_load() {
     for context in [2048, 8192, 131_072] {
         let (scores, log) = sit(needles(), Some(context), reader(u64::MAX));
-        assert_eq!((log.asked.len(), log.most_open), (2 + 4, 1));
+        assert_eq!(Vec::from_iter(log.asked.iter().map(|one| one.timed_in)), [Some(context); 2 + 4]);
         for (score, question) in scores.iter().zip(&log.asked[2..]) {
             let figure = |name: &str| score.metrics[&format!("{name}@{}%", score.id)];
             let (read, chat) = (figure("prompt_tokens"), chat_of(&question.ask));
@@ -143,6 +140,18 @@ fn needles_fill_their_share_of_any_context_one_at_a_time() {
             let text = &chat.messages[0].content;
             assert!((text.find("481516").unwrap() as f64 / text.len() as f64 - 0.25).abs() < 0.04);
         }
+    }
+}
+
+#[test]
+fn a_disturbed_answer_and_one_of_several_machines_keep_their_score_and_have_no_times() {
+    let untimed = |ask: &Ask| Ok(Reply { ttft_ms: None, total_ms: None, ..reader(u64::MAX)(ask)? });
+    let disturbed = sit(needles(), Some(2048), untimed).0.remove(0);
+    let mut shared = sit(needles(), Some(2048), reader(u64::MAX)).0.remove(0);
+    crate::forget_times(&mut shared);
+    for (score, share) in [(disturbed, 1.0), (shared, 0.0)] {
+        assert_eq!(Vec::from_iter(score.metrics.keys()), ["disturbed@25%", "prompt_tokens@25%"]);
+        assert_eq!((score.score, score.metrics["disturbed@25%"]), (Some(1.0), share));
     }
 }
 
