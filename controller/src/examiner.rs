@@ -5,6 +5,7 @@ use crate::core::{Core, Handle, store_failure};
 use crate::desk::{Asked, no_answer};
 use crate::jobs::new_round;
 use crate::planning::{Action, Line, Planned};
+use crate::sweeps::ActiveSweep;
 use jiff::Timestamp;
 use llmfleet_analysis::quality::QualitySummary;
 use llmfleet_checks::Checker;
@@ -13,7 +14,7 @@ use llmfleet_common::{
     SampleId, Scores, Series, Sha256, Stamp, Suite, SuiteRun, SweepEnd, SweepId, Task, Test, Unanswered,
     Usage,
 };
-use llmfleet_grading::{Exam, Model, Oracle, grade};
+use llmfleet_grading::{Exam, Model, Oracle, forget_times, grade};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -35,7 +36,7 @@ pub(crate) struct Examiner {
     task: AbortHandle,
     /// Whom it asks. One result never mixes the answers of two speakers.
     speakers: Vec<(Series, Digest)>,
-    exams_left: usize,
+    pub exams_left: usize,
 }
 
 impl Drop for Examiner {
@@ -146,14 +147,8 @@ impl Core {
     /// With nothing to store, the cell stays a gap.
     fn close_exam(&mut self, sweep: SweepId, series: &Series, test: Test, graded: Option<Graded>) {
         let Some(active) = self.sweeps.get(&sweep) else { return };
-        let stored = self.store.series().get(series).and_then(|stored| stored.cell(test)?.usable.as_ref());
-        // A repeat that was cut short would hide the whole result before it.
-        let is_worse = |graded: &Graded| {
-            active.lasting.desk.ran_out.is_some()
-                && stored.is_some_and(|head| !head.has_gaps)
-                && graded.as_ref().is_ok_and(|(scores, _)| QualitySummary::from(scores).has_gaps())
-        };
-        if let Some((line, graded)) = active.line(series).zip(graded.filter(|graded| !is_worse(graded))) {
+        let with_line = |line| Some((line, self.unless_worse(active, line, test, graded?)?));
+        if let Some((line, graded)) = active.line(series).and_then(with_line) {
             let speaker = self.store.speaker(line.speaker());
             let unheard = || Stamp { basis: line.basis(), machine: None, engine: None, sha256: None };
             let mut round =
@@ -191,12 +186,36 @@ impl Core {
         self.release_stranded(sweep);
     }
 
-    /// A sweep that runs out of time, money or machines first scores the answers that it has.
+    /// A repeat that was cut short, or whose requests failed, would hide the whole result before it.
+    fn unless_worse(&self, active: &ActiveSweep, line: &Line, test: Test, graded: Graded) -> Option<Graded> {
+        let stored =
+            self.store.series().get(&line.series).and_then(|stored| stored.cell(test)?.usable.as_ref());
+        let (Ok((scores, _)), Some(whole)) = (&graded, stored.filter(|head| !head.has_gaps)) else {
+            return Some(graded);
+        };
+        let summary = QualitySummary::from(scores);
+        let is_repeat =
+            active.planned.request.rerun && line.pool.accepts(&whole.basis, line.model.as_deref());
+        match (summary.has_gaps(), active.lasting.desk.ran_out) {
+            (true, Some(_)) => None,
+            (true, None) if is_repeat => {
+                let failed = scores.items.iter().find(|item| item.outcome == Outcome::Failed);
+                let cause = failed.and_then(|item| Some(format!(" ({})", item.detail.as_ref()?)));
+                let (gaps, cause) = (summary.partial.join(", "), cause.unwrap_or_default());
+                Some(Err(Ending::Failed(Failure::new(format!(
+                    "{gaps}{cause}, so the earlier result stands"
+                )))))
+            }
+            _ => Some(graded),
+        }
+    }
+
+    /// A sweep that is cancelled, or runs out of time, money or machines, first scores the answers that it has.
     pub(crate) fn wind_up(&mut self, sweep: SweepId, end: SweepEnd) {
         let Some(active) = self.sweeps.get_mut(&sweep) else { return self.end_sweep(sweep, end) };
         let desk = &mut active.lasting.desk;
-        let ran_out = matches!(end, SweepEnd::OutOfTime | SweepEnd::OverBudget);
-        if ran_out && desk.examiner.as_ref().is_some_and(|examiner| examiner.exams_left > 0) {
+        let ran_out = matches!(end, SweepEnd::OutOfTime | SweepEnd::OverBudget | SweepEnd::Cancelled);
+        if ran_out && desk.is_grading() {
             (desk.ran_out, desk.is_closed) = (Some(end), true);
             return desk.awaited().iter().for_each(|series| desk.give_up(series, Unanswered::NotAsked));
         }
@@ -213,8 +232,7 @@ impl Core {
     pub(crate) fn release_stranded(&mut self, sweep: SweepId) {
         let (now, stranded) = (self.now(), self.scheduler.stranded(sweep, self.now()));
         let Some(desk) = self.sweeps.get_mut(&sweep).map(|active| &mut active.lasting.desk) else { return };
-        let is_graded = desk.examiner.as_ref().is_none_or(|examiner| examiner.exams_left == 0);
-        if desk.is_closed && is_graded {
+        if desk.is_closed && !desk.is_grading() {
             return self.wind_up(sweep, SweepEnd::Finished);
         }
         desk.stranded_since = stranded.map(|_| desk.stranded_since.unwrap_or(now));
@@ -358,6 +376,10 @@ async fn grade_all(proctor: Arc<Proctor>) -> Option<Graded> {
         items[numbers[&task]] = scores;
     }
     let bill = std::mem::take(&mut *proctor.bill.lock().expect("nothing panics under this lock"));
+    let mut items: Vec<ItemScore> = items.into_iter().flatten().collect();
+    if bill.machines.len() > 1 {
+        items.iter_mut().for_each(forget_times);
+    }
     match bill.cause.filter(|_| !bill.has_reply) {
         Some(Unanswered::NotAsked) => None,
         Some(Unanswered::Failed(cause)) => Some(Err(Ending::Failed(Failure::new(cause)))),
@@ -369,7 +391,7 @@ async fn grade_all(proctor: Arc<Proctor>) -> Option<Graded> {
                 total_items: Some(suite.total),
                 is_limited: suite.items.len() < suite.total as usize,
                 is_public: suite.is_public,
-                items: items.concat(),
+                items,
                 usage: bill.usage,
                 cost_usd: bill.cost_usd,
                 ..Scores::default()

@@ -9,8 +9,8 @@ use llmfleet_advice::changes::Screen;
 use llmfleet_analysis::coverage::Status as CellStatus;
 use llmfleet_analysis::status::SweepStatus;
 use llmfleet_common::{
-    Attachment, JobOutcome, Record, RoundId, Series, SweepEnd, SweepId, SweepOutcome, SweepRequest, Tally,
-    Task, Test, Worker,
+    Attachment, JobOutcome, Record, RoundId, Series, Solitude, SweepEnd, SweepId, SweepOutcome, SweepRequest,
+    Tally, Test, Worker,
 };
 use llmfleet_scheduler::{PATIENCE, Terms, Want};
 use std::cell::OnceCell;
@@ -287,7 +287,7 @@ impl Core {
                 position = planned.request.subjects.len();
             }
         }
-        let is_round = || planned.tasks.values().any(Task::is_arena_round);
+        let is_one_stream = || planned.tasks.values().any(|task| task.solitude() == Solitude::OfItsModel);
         let open_questions = lasting.desk.open_questions(&line.series);
         let want = (!wanted.is_empty() || open_questions > 0).then(|| {
             let (setup_seconds, mut tasks) = planned.estimate(line, &wanted, &self.store);
@@ -305,9 +305,9 @@ impl Core {
                 setup_seconds: setup_seconds + self.transfer_seconds(planned, line),
                 workers: line.pool.workers.clone(),
                 files: line.model.clone(),
-                // A provider's models do not slow each other, so a round may stream two at once.
+                // A provider's models do not slow each other, so two may stream at once.
                 claim: (planned.subject(line).variant.endpoint())
-                    .filter(|endpoint| !(endpoint.is_hosted() && is_round()))
+                    .filter(|endpoint| !(endpoint.is_hosted() && is_one_stream()))
                     .map(|endpoint| endpoint.host()),
                 position,
             }
@@ -348,7 +348,11 @@ impl Core {
         if status.ended_at.is_some() {
             return Ok(status);
         }
-        self.record(vec![self.ending(sweep, SweepEnd::Cancelled)?])?;
+        // One that has answers to score ends once it has, or when it is cancelled again.
+        let desk = self.sweeps.get(&sweep).map(|active| &active.lasting.desk);
+        if desk.is_none_or(|desk| desk.is_closed || !desk.is_grading()) {
+            self.record(vec![self.ending(sweep, SweepEnd::Cancelled)?])?;
+        }
         self.scheduler.stop_sweep(sweep, SweepEnd::Cancelled);
         self.sweep_status(sweep)
     }

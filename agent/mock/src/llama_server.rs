@@ -17,6 +17,7 @@ const ALL_FEATURES: &str = "SSE3 SSSE3 AVX AVX2 F16C FMA AVX512 NEON DOTPROD";
 /// | `oom` | Runs out of memory while loading |
 /// | `corrupt` | Finds the file corrupt, as it does any that does not start with `GGUF` |
 /// | `crash` | Loads, then exits in the middle of its first answer |
+/// | `fragile` | Answers 1, and exits at a prompt that says POISON |
 /// | `slow` | Takes 20 ms a token, not 2 |
 /// | `scalar` | Uses no vector instructions |
 pub fn llama_server_main() {
@@ -57,7 +58,7 @@ pub fn llama_server_main() {
         per_token: Duration::from_millis(if named("slow") { 20 } else { 2 }),
         drafts,
         fault: named("crash").then_some(Fault::ExitAfter(3)),
-        ..Behavior::default()
+        ..if named("fragile") { Behavior::replying(fragile) } else { Behavior::default() }
     };
     let properties = json!({
         "default_generation_settings": {"n_ctx": context}, "total_slots": 1, "model_path": model,
@@ -75,6 +76,10 @@ pub fn llama_server_main() {
             .route("/slots", get(Json(json!([{"speculative": drafts}])))),
         std::future::pending(),
     );
+}
+
+fn fragile(asked: &crate::Asked) -> &'static str {
+    if asked.last().contains("POISON") { crash() } else { "The answer is 1." }
 }
 
 pub(crate) fn crash() -> ! {

@@ -36,7 +36,7 @@ pub(super) async fn measure_here(
                 Some(Err(status)) if is_lost(&status) => {}
                 Some(Err(status)) => return Err(explain(status)),
                 None => {
-                    connection.ask::<SweepStatus>(&Call::Cancel(id)).await?;
+                    cancel(id, connection).await?;
                     break;
                 }
             }
@@ -46,6 +46,16 @@ pub(super) async fn measure_here(
     };
     tokio::try_join!(follow, async { Ok(agent.await?) })?;
     Ok(interrupt.is_cancelled())
+}
+
+/// Waits until the sweep has scored the answers that it has.
+pub(super) async fn cancel(id: SweepId, connection: &mut Connection) -> Result<SweepStatus> {
+    let status: SweepStatus = connection.ask(&Call::Cancel(id)).await?;
+    if status.ended_at.is_some() {
+        return Ok(status);
+    }
+    Display::new(false).watch(id, &mut connection.operator).await.map_err(explain)?;
+    connection.ask(&Call::Cancel(id)).await
 }
 
 /// Returns false if the user stopped watching before the sweep ended.

@@ -106,7 +106,7 @@ pub(super) async fn run(action: Action, context: &Context) -> Result<ExitCode> {
                     return Err(bad_input("several sweeps are running; name one from `llmfleet sweep list`"));
                 }
                 let id = which.among(running()).map_or_else(|| which.find(&sweeps), Ok)?.id;
-                let status: SweepStatus = connection.ask(&Call::Cancel(id)).await?;
+                let status = super::follow::cancel(id, connection).await?;
                 if context.json {
                     output::json(&status)?;
                 } else {

@@ -8,7 +8,7 @@ use crate::failure::bad_input;
 use crate::scope::Chosen;
 use anyhow::Result;
 use llmfleet_analysis::status::{Overview, SweepReport, SweepStatus};
-use llmfleet_common::{SweepRequest, Task};
+use llmfleet_common::{SweepRequest, Task, Variant};
 use llmfleet_proto::Call;
 
 /// Of the plan, only its suites count. `None` if the user interrupted it.
@@ -20,16 +20,20 @@ pub(crate) async fn rescore(
     let overview: Overview = connection.ask(&Call::Overview).await?;
     let mut variants = chosen.variants(context, &overview.variants_with_results);
     let plan = &mut chosen.plan;
-    let has_results = |key| overview.variants_with_results.contains(key);
-    if !variants.iter().any(|variant| has_results(&variant.key)) {
+    // A sweep that was killed leaves answers and no result.
+    let (was_swept, library) =
+        (!connection.ask::<Vec<SweepStatus>>(&Call::Sweeps).await?.is_empty(), context.library());
+    let may_have_answers = |variant: &Variant| {
+        let is_pinned = || variant.endpoint().is_some() || library.pinned(variant).is_some();
+        overview.variants_with_results.contains(&variant.key) || (was_swept && is_pinned())
+    };
+    if !variants.iter().any(may_have_answers) {
         return Err(bad_input(
             "no answers are stored yet; get some with `llmfleet sweep --suite`, or give --responses FILE",
         ));
     }
     let helpers: Vec<_> = plan.tasks.iter().flat_map(Task::assistants).cloned().collect();
-    variants.retain(|variant| {
-        overview.variants_with_results.contains(&variant.key) || helpers.contains(&variant.key)
-    });
+    variants.retain(|variant| may_have_answers(variant) || helpers.contains(&variant.key));
     plan.tasks.retain(|task| matches!(task, Task::Suite(_)));
     (plan.skips_speed, plan.rescores, plan.schedule, plan.webhook) = (true, true, None, None);
 
