@@ -8,7 +8,7 @@ use crate::connection::Connection;
 use crate::context::Context;
 use crate::failure::{bad_input, exit_code};
 use crate::scope::Scope;
-use crate::tasks::suites::{self, SuiteFlags};
+use crate::tasks::suites::{self, SuiteFlags, suite_error};
 use crate::{output, views};
 use anyhow::Result;
 use futures::{StreamExt, stream};
@@ -73,18 +73,11 @@ async fn score_file(path: &Path, flags: &SuiteFlags, context: &Context) -> Resul
     let [name] = flags.names.as_slice() else {
         return Err(bad_input("a file of responses belongs to one suite; name only that one"));
     };
+    let loaded = suites::read(name, Path::new(""), flags.seed, true, context).await.map_err(suite_error)?;
+    let whole = loaded.suite.expect("downloading was allowed");
     // All of it, so that a line which the filters leave out is not taken for a wrong id.
-    let unfiltered = SuiteFlags {
-        limit: None,
-        ids: Vec::new(),
-        categories: Vec::new(),
-        difficulties: Vec::new(),
-        ..flags.clone()
-    };
-    let (run, whole) = suites::load(name, &unfiltered, context).await?;
     let mut responses = responses::read(path, &whole)?;
-    let run = SuiteRun { pick: flags.pick(), ..run };
-    let suite = Arc::new(llmfleet_suites::pick(whole, &run.pick).map_err(bad_input)?);
+    let suite = Arc::new(llmfleet_suites::pick(whole, &flags.pick()).map_err(bad_input)?);
     let checker = Checker::new(&context.home);
     checker.prepare(&suite.items).await.map_err(bad_input)?;
 
@@ -92,7 +85,7 @@ async fn score_file(path: &Path, flags: &SuiteFlags, context: &Context) -> Resul
         Model { seat: 0, name: path.display().to_string(), model_id: String::new(), context: None };
     let gradings = suite.items.iter().enumerate().map(|(number, item)| {
         let (oracle, checker) = (responses.remove(&item.id).unwrap_or_default(), &checker);
-        let run = SuiteRun { repeats: oracle.0.len() as u32, ..run.clone() };
+        let run = SuiteRun { repeats: oracle.0.len() as u32, ..SuiteRun::default() };
         let (suite, candidate) = (suite.clone(), candidate.clone());
         let exam = Exam { run, suite, candidate, rivals: Vec::new(), judges: Vec::new(), embedder: None };
         async move { (number, grade(&exam, item, &oracle, checker).await) }
@@ -100,7 +93,7 @@ async fn score_file(path: &Path, flags: &SuiteFlags, context: &Context) -> Resul
     let mut graded: Vec<_> = stream::iter(gradings).buffer_unordered(ITEMS_AT_ONCE).collect().await;
     graded.sort_by_key(|(number, _)| *number);
     let scores = Scores {
-        task: run.name,
+        task: loaded.name,
         total_items: Some(suite.total),
         is_limited: suite.items.len() < suite.total as usize,
         items: graded.into_iter().flat_map(|(_, scores)| scores).collect(),

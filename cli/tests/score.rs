@@ -37,6 +37,10 @@ fn a_file_is_scored_item_by_item() {
     assert_eq!(column(&report["items"], "outcome"), ["unparsable", "right", "right"]);
     let text = unwrapped(&sandbox.ok(SCORE).stdout);
     assert!(text.contains("66.7% over 3 items") && text.contains("gas: it commits to none of AB"), "{text}");
+    for saved in [given.replace('\n', ""), format!("[\n{}\n]", given.trim().replace('\r', ","))] {
+        sandbox.write("given.jsonl", saved);
+        assert_eq!(sandbox.rows(SCORE), report);
+    }
     let one = sandbox.rows(&format!("{SCORE} --id sum"));
     assert_eq!((&one["score"], &one["n"], &one["partial"]), (&json!(1.0), &json!(1), &json!(true)));
 }

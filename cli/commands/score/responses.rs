@@ -7,9 +7,10 @@ use llmfleet_common::text::nearest;
 use llmfleet_common::{Answer, Ask, Digest, Question, Reply, SampleId, Suite, ToolCall, Unanswered};
 use llmfleet_grading::{Model, Oracle};
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, value::RawValue};
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
+use std::sync::LazyLock;
 
 /// One item's lines, in the file's order. `None` is a request that failed.
 #[derive(Default)]
@@ -24,7 +25,8 @@ impl Oracle for Responses {
             _ => Err(Unanswered::Unsupported("it needs likelihoods, which a response lacks".into())),
         };
         // Nothing stores this answer, so it needs no identity.
-        let question = Digest::of(&());
+        static NONE: LazyLock<Digest> = LazyLock::new(|| Digest::of(&()));
+        let question = *NONE;
         Answer {
             id: SampleId::from(question),
             question,
@@ -40,13 +42,15 @@ impl Oracle for Responses {
 pub(super) fn read(path: &Path, suite: &Suite) -> Result<HashMap<String, Responses>> {
     let (text, ids) = (read_input(path)?, suite.items.iter().map(|item| item.id.as_str()));
     let (known, mut responses) = (ids.clone().collect::<HashSet<_>>(), HashMap::<_, Responses>::new());
-    for (number, line) in (1..).zip(text.lines()) {
-        let line = line.trim_start_matches('\u{feff}').trim();
-        if line.is_empty() {
-            continue;
-        }
-        let fault = |cause| bad_input(format!("{}:{number}: {cause}", path.display()));
-        let (id, reply) = parse(line).map_err(fault)?;
+    let text = text.trim_start_matches('\u{feff}');
+    let entries: Vec<&str> = match serde_json::from_str::<Vec<&RawValue>>(text) {
+        Ok(array) => array.into_iter().map(RawValue::get).collect(),
+        Err(_) => text.split(['\n', '\r']).map(|line| line.trim_start_matches('\u{feff}').trim()).collect(),
+    };
+    for entry in entries.into_iter().filter(|entry| !entry.is_empty()) {
+        let line = || 1 + text[..entry.as_ptr().addr() - text.as_ptr().addr()].matches('\n').count();
+        let fault = |cause| bad_input(format!("{}:{}: {cause}", path.display(), line()));
+        let (id, reply) = parse(entry).map_err(fault)?;
         if !known.contains(id.as_str()) {
             let id = id.chars().take(100).collect::<String>();
             let near = nearest(&id, ids).unwrap_or_default();

@@ -79,7 +79,8 @@ pub(crate) async fn load(
                 .push(mirror.read(path).await?.ok_or_else(|| Fault::new(task.line, missing).invalid(file))?);
         }
     }
-    Ok(Loaded { suite: Loaded::of(name, kind, items(&tasks)?).suite, ..unfetched })
+    let warnings = tasks.iter().filter_map(Task::loss).map(|fault| fault.in_file(file)).collect();
+    Ok(Loaded { suite: Loaded::of(name, kind, items(&tasks)?).suite, warnings, ..unfetched })
 }
 
 fn task(mut row: Fields, folder: &Path) -> Result<Task, Fault> {
@@ -140,6 +141,13 @@ fn read_inside(root: &Path, path: &str, most_chars: u32) -> Result<String, Strin
 }
 
 impl Task {
+    fn loss(&self) -> Option<Fault> {
+        let (letters, most) = (self.evidence.iter().flat_map(|text| text.chars()), self.max_evidence_chars);
+        let cut =
+            format!("the evidence of `{}` is cut at {most} characters; raise `max_evidence_chars`", self.id);
+        (letters.count() > most as usize).then(|| Fault::new(self.line, cut))
+    }
+
     fn item(&self) -> Item {
         let mut prompt = format!(
             "Answer from the files below alone. Name the path of each file that you use, give names and values \

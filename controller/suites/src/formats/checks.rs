@@ -72,16 +72,21 @@ pub(super) fn read(
 fn set_foreign_fields_aside(row: &mut Fields, ignored: &mut Ignored) -> Result<(), Fault> {
     let kind = row.get("check").and_then(|node| node.written.as_deref()).map(plain_name).unwrap_or_default();
     let own = llmfleet_checks::parameters(&kind);
-    let others = llmfleet_checks::kinds().into_iter().flat_map(llmfleet_checks::parameters);
-    let known: Vec<&str> = others.chain(KEYS).chain(OTHER_KEYS).copied().collect();
-    let is_ours = |key: &str| own.contains(&key) || (known.contains(&key) && !ALSO_REMARKS.contains(&key));
+    let others = llmfleet_checks::kinds().flat_map(llmfleet_checks::parameters);
+    let known = KEYS.iter().chain(others).chain(OTHER_KEYS).copied();
+    let is_ours = |key: &str| {
+        own.contains(&key) || (known.clone().any(|one| one == key) && !ALSO_REMARKS.contains(&key))
+    };
     for (key, node) in row.entries.extract_if(.., |(key, _)| !is_ours(key)) {
+        if ignored.contains_key(&key) {
+            continue;
+        }
         let is_close =
             |near: &&str| *near != key && strsim::normalized_damerau_levenshtein(near, &key) >= 0.7;
-        if let Some(near) = nearest(&key, known.iter().copied()).filter(is_close) {
+        if let Some(near) = nearest(&key, known.clone()).filter(is_close) {
             return Err(node.fault(format!("unknown field `{key}`; did you mean `{near}`?")));
         }
-        ignored.entry(key).or_insert(node.line);
+        ignored.insert(key, node.line);
     }
     Ok(())
 }
@@ -162,7 +167,10 @@ fn params(kind: &str, fields: Fields) -> Map<String, Value> {
         };
         (key, if is_text { node.value_as_text() } else { node.value() })
     };
-    fields.entries.into_iter().map(param).collect()
+    let mut params: Map<_, _> = fields.entries.into_iter().map(param).collect();
+    // Otherwise moving a column would change the suite's version, and part its results from earlier ones.
+    params.sort_keys();
+    params
 }
 
 fn right_option(fields: &mut Fields, options: &[String]) -> Result<usize, Fault> {

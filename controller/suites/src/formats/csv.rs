@@ -1,57 +1,25 @@
-//! CSV, as spreadsheets save it.
+//! From the cells of a CSV file to rows.
 
 use super::json;
 use crate::error::{Fault, all};
 use crate::node::{Fields, Node, Shape, plain_name};
-use csv::{ReaderBuilder, StringRecord};
+use csv::StringRecord;
+use llmfleet_files::Sheet;
 use llmfleet_registry::Invalid;
 use std::path::Path;
 
-const DELIMITERS: [u8; 4] = *b",;\t|";
 /// A header has one of these.
 const MAIN_COLUMNS: [&str; 5] = ["prompt", "question", "input", "messages", "text"];
-const MOST_TITLE_ROWS: usize = 20;
 
 pub(super) fn rows(text: &str, file: &Path) -> Result<Vec<Fields>, Invalid> {
-    let header_with = |delimiter| {
-        let is_main = |cell: &str| MAIN_COLUMNS.contains(&plain_name(cell).as_str());
-        let mut first = records(text, delimiter).take(MOST_TITLE_ROWS).enumerate();
-        let (place, (_, header)) = first.find(|(_, (_, record))| record.iter().any(is_main))?;
-        Some((header.len(), delimiter, place, header))
-    };
-    let widest = DELIMITERS.into_iter().rev().filter_map(header_with).max_by_key(|(width, ..)| *width);
+    let sheet = Sheet::find(text, |cell| MAIN_COLUMNS.contains(&plain_name(cell).as_str()));
     let no_header =
         || Fault::new(1, "found no header row; name the columns, one of them `prompt`").invalid(file);
-    let (_, delimiter, place, header) = widest.ok_or_else(no_header)?;
-    if let Some(line) = unclosed_quote(text, delimiter) {
+    let sheet = sheet.ok_or_else(no_header)?;
+    if let Some(line) = sheet.unclosed_quote() {
         return Err(Fault::new(line, "a quote in this row is never closed").invalid(file));
     }
-    let body = records(text, delimiter).skip(place + 1).filter(|(_, record)| *record != header);
-    all(body.map(|(line, record)| row(line, &record, &header, delimiter)), file)
-}
-
-/// Those that hold anything, each with its line.
-fn records(text: &str, delimiter: u8) -> impl Iterator<Item = (u64, StringRecord)> {
-    let reader = ReaderBuilder::new()
-        .delimiter(delimiter)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(text.as_bytes());
-    // Flexible records of valid text cannot fail.
-    let filled =
-        reader.into_records().flatten().filter(|record| record.iter().any(|cell| !cell.trim().is_empty()));
-    filled.map(|record| {
-        // A record's position is that of the blank lines before it.
-        let (line, start) = record.position().map_or((1, 0), |at| (at.line(), at.byte() as usize));
-        (line + text.bytes().skip(start).take_while(|byte| *byte == b'\n').count() as u64, record)
-    })
-}
-
-/// The reader lets such a cell swallow the rest of the file, and so a row that is put after it.
-fn unclosed_quote(text: &str, delimiter: u8) -> Option<u64> {
-    const END: &str = "\u{3}";
-    let (line, last) = records(&format!("{text}\n{END}"), delimiter).last()?;
-    (last.get(0) != Some(END)).then_some(line)
+    all(sheet.rows().map(|(line, record)| row(line, &record, &sheet.header, sheet.delimiter)), file)
 }
 
 fn row(line: u64, record: &StringRecord, header: &StringRecord, delimiter: u8) -> Result<Fields, Fault> {

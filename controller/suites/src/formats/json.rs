@@ -13,12 +13,13 @@ const MAX_DEPTH: usize = 64;
 /// One document, or one item a line, whatever the file's name says.
 pub(super) fn rows(text: &str, file: &Path) -> Result<Vec<Fields>, Invalid> {
     let is_content = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
-    let first = text.lines().find(is_content).unwrap_or_default().trim();
-    let opens_a_document = first.starts_with('[') || first.ends_with(['{', '[']) || first == "{";
-    if opens_a_document || text.lines().filter(is_content).nth(1).is_none() {
+    let first: Vec<&str> = text.lines().filter(is_content).take(2).map(str::trim).collect();
+    let is_item = |line: &str| line.starts_with('{') && line.ends_with('}');
+    let has_lines = matches!(first[..], [one, next] if is_item(one) || (is_item(next) && !one.starts_with('[') && !one.ends_with(['{', '['])));
+    if !has_lines {
         let values = Source::new(text, 1).values().map_err(|fault| fault.invalid(file))?;
         let rows = values.into_iter().map(|root| rows_of(root, file));
-        return Ok(rows.collect::<Result<Vec<_>, _>>()?.concat());
+        return Ok(rows.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect());
     }
     let lines = (1..).zip(text.lines()).filter(|(_, line)| is_content(line));
     all(lines.map(|(number, line)| read(line, number)?.fields("an item")), file)

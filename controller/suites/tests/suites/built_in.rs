@@ -68,7 +68,7 @@ fn wrong_replies(folder: &Path) -> BTreeMap<String, String> {
 
 async fn misses(checker: &Checker, item: &Item, text: &str) -> Vec<Option<String>> {
     let (reply, mut misses) = (Reply { text: text.into(), ..Reply::default() }, Vec::new());
-    for check in item.checks.iter().filter(|check| llmfleet_checks::kinds().contains(&check.kind.as_str())) {
+    for check in item.checks.iter().filter(|check| llmfleet_checks::kinds().any(|kind| kind == check.kind)) {
         let mark = checker.mark(check, item, &reply, &[&reply]).await;
         assert_ne!(mark.outcome, Outcome::Failed, "{}: {mark:?}", item.id);
         misses.extend((mark.outcome != Outcome::Right).then_some(mark.detail));

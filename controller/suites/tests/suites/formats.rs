@@ -60,6 +60,15 @@ fn every_format_and_way_of_saving_gives_the_same_items() {
 }
 
 #[test]
+fn the_order_of_columns_leaves_the_version_as_it_is() {
+    let version = |text: &str| Folder::with(&[("s.csv", text)]).load("s.csv").unwrap().version;
+    assert_eq!(
+        version("prompt,check,answer,tolerance\n?,number,7,1"),
+        version("tolerance,answer,check,prompt\n1,7,number,?")
+    );
+}
+
+#[test]
 fn a_bad_suite_names_file_line_and_cause() {
     let good = r#"{"id": "a", "prompt": "?", "check": "exact", "answer": "x"}"#;
     let rows = [
@@ -84,6 +93,9 @@ fn a_bad_suite_names_file_line_and_cause() {
         assert!(refusal.starts_with("s.jsonl:3:1: ") && refusal.contains(cause), "{refusal}");
     }
     assert!(Folder::with(&[("s.jsonl", text)]).refusal("s.jsonl").lines().count() > 1);
+
+    let fenced = Folder::with(&[("s.json", "```json\n{\n  \"prompt\": \"a\"\n}\n```")]).refusal("s.json");
+    assert!(fenced.starts_with("s.json:1:1: not valid JSON") && fenced.lines().count() == 1, "{fenced}");
 
     let files: [(&str, &[u8], &str); 9] = [
         (

@@ -29,7 +29,8 @@ fn evidence_comes_from_a_folder_and_never_leaves_it() {
     let item = &folder.items("sourceqa=tasks.yaml")[0];
     assert!(item.messages[0].content.ends_with("--- in ---\nfn alpha() {}\n\n--- b.md ---\nbéta\n"));
     assert_eq!(item.checks[0].params["required_any"], serde_json::json!([["alpha", "1.0"], ["beta"]]));
-    let version = folder.load("tasks.yaml").unwrap().version;
+    let llmfleet_suites::Loaded { version, warnings, .. } = folder.load("tasks.yaml").unwrap();
+    assert!(warnings[0].message.contains("cut at 17 characters"));
     std::fs::write(folder.0.path().join("repo/b.md"), "other").unwrap();
     assert_ne!(folder.load("tasks.yaml").unwrap().version, version);
 
