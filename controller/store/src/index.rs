@@ -15,8 +15,8 @@ const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/7");
 const MARK_KEY: &[u8] = b"!";
 const SHELF_END_KEY: &[u8] = b"#";
 const SHELF_FILE: &str = "results";
-/// sled's cache fills with whatever is stored, so this bounds how far a controller grows.
-const CACHE_BYTES: u64 = 8 << 20;
+/// sled's cache fills with whatever is stored, and takes several times this in memory.
+const CACHE_BYTES: u64 = 4 << 20;
 /// Each opening overwrites and syncs the rest of the last segment.
 const SEGMENT_BYTES: usize = 256 << 10;
 
