@@ -173,7 +173,13 @@ impl Scope {
         let drafts = plan.settings.iter().filter_map(|settings| settings.draft.as_ref());
         let assistants: BTreeSet<_> =
             drafts.chain(plan.tasks.iter().flat_map(Task::assistants)).cloned().collect();
-        let is_selected = |key: &String| keys.contains(key) && (is_named || !registry.is_built_in(key));
+        let embeds = |key: &String| {
+            plan.tasks
+                .iter()
+                .any(|task| matches!(task, Task::Suite(run) if run.embedder.as_ref() == Some(key)))
+        };
+        let is_selected =
+            |key: &String| keys.contains(key) && (is_named || !(registry.is_built_in(key) || embeds(key)));
         plan.assistants = assistants.into_iter().filter(|key| !is_selected(key)).collect();
         keys.retain(|key| !plan.assistants.contains(key));
         Ok(Chosen { plan, attachments, registry, left_out, keys, is_named })
@@ -227,10 +233,10 @@ impl Chosen {
         let only_embeds =
             |variant: &Variant| library.pinned(variant).is_some_and(|weights| weights.facts.only_embeds);
         let is_own = |variant: &&Variant| {
-            self.is_named
-                || !self.registry.is_built_in(&variant.key)
-                || measured.contains(&variant.key)
-                || (library.holds(variant) && !only_embeds(variant))
+            let key = &variant.key;
+            let is_at_hand =
+                || !self.registry.is_built_in(key) || measured.contains(key) || library.holds(variant);
+            self.is_named || (is_at_hand() && !only_embeds(variant))
         };
         let own: Vec<_> = self.keys.iter().filter_map(|key| self.registry.get(key)).filter(is_own).collect();
         let drafts = self.plan.assistants.iter().filter(|_| !own.is_empty());

@@ -63,11 +63,13 @@ fn each_machine_is_compared_with_the_others() {
 }
 
 #[test]
-fn a_model_that_only_embeds_is_not_timed() {
-    let sandbox = Sandbox::with_models(&["vectors"]);
+fn a_model_that_only_embeds_is_not_timed_and_still_embeds() {
+    let sandbox = Sandbox::with_models(&["tiny", "vectors"]);
     sandbox.write("weights/vectors.gguf", TinyGguf::default().with_integer("llama.pooling_type", 1).bytes());
-    let outcome = sandbox.run(&words("sweep --prompt 64 --gen 16 --yes"));
+    let outcome = sandbox.run(&words("sweep --variant vectors --prompt 64 --gen 16 --yes"));
     assert!(unwrapped(&format!("{} {}", outcome.stdout, outcome.stderr)).contains("it only embeds"));
+    let rows = sandbox.rows("sweep --suite divergence --limit 1 --max-tokens 8 --embedder vectors --yes");
+    assert!(rows[0]["cos_sim"].as_f64() > Some(0.99), "{rows}");
 }
 
 #[test]

@@ -102,7 +102,7 @@ pub(crate) fn diagnose(kind: &str, words: &str, status: Option<ExitStatus>) -> (
         }
         Fault::UnknownModel => format!(
             "this build of {kind} does not know the model ({evidence}); get a newer one with \
-             `llmfleet runtimes update {kind}`"
+             `llmfleet runtimes update {kind}`, or name your own as its `program` in agent.yaml"
         ),
         Fault::RefusedOption => {
             format!("this build of {kind} is too old or too new for our options ({evidence})")

@@ -139,7 +139,9 @@ impl Planned {
             };
             Some((standing, Action::Record(Ending::Failed(failure))))
         };
-        if self.subject(line).weights().is_some_and(|weights| weights.facts.only_embeds) {
+        let only_embeds = self.subject(line).weights().is_some_and(|weights| weights.facts.only_embeds);
+        // An embedder's own line has no tests.
+        if only_embeds && !line.tests.is_empty() {
             return Some((unsupported("it only embeds, so name it as `--embedder`"), Action::None));
         }
         if let Some(reason) = self.wrong_runtime(line, test) {
