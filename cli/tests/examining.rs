@@ -167,6 +167,14 @@ fn a_cancelled_sweep_scores_the_answers_that_it_has() {
 }
 
 #[test]
+fn an_endpoints_needles_have_a_first_token_time_and_are_too_short_for_a_decode_speed() {
+    let (sandbox, endpoint) = hosted(Behavior::replying(|_| "The code is 1 2 3 4 5 6."), 0);
+    let metrics = &sandbox.rows("sweep --suite needles=1024 --category 95%")[0]["metrics"];
+    assert!(metrics["ttft_ms@95%"].is_number() && metrics["tg_tps@95%"].is_null(), "{metrics}");
+    assert_eq!((&metrics["disturbed@95%"], endpoint.requests().len()), (&json!(0.0), 2 + 5));
+}
+
+#[test]
 fn needles_are_expected_to_take_as_long_as_a_speed_sweep_of_their_prompts() {
     let (sandbox, _endpoint) = hosted(Behavior::default(), 0);
     let seconds =
