@@ -129,7 +129,7 @@ async fn a_build_is_one_folder_that_its_quantizations_share() {
     assert_ne!(q8_weights.id, f16_weights.id);
     assert_eq!((q8_weights.facts.weight_bytes, q8_weights.facts.context_length), (850, Some(8192)));
     assert_eq!((f16_weights.build.as_deref(), library.missing_bytes(&f16_weights)), (Some("F16"), 0));
-    assert_eq!((world.pull(&f16).await.unwrap(), world.own_blobs()), (local, 3));
+    assert_eq!((world.pull(&f16).await.unwrap().files, world.own_blobs()), (local.files, 3));
 }
 
 #[tokio::test]
