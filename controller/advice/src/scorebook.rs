@@ -226,15 +226,24 @@ pub struct Gap {
     pub paired_items: Option<u32>,
     /// How many items would show a true gap of this size four times in five.
     pub items_needed: Option<u64>,
+    /// Cohen's d, of paired items.
+    pub effect_size: Option<f64>,
     pub verdict: Verdict,
 }
 
 impl Gap {
     /// On paired items where both have them, and otherwise from the intervals of totals over the same items.
     pub(crate) fn of(book: &Scorebook, base: &Score, other: &Score, skill: Option<&str>) -> Option<Self> {
-        if let Some(Paired { n, difference, ci95, p, items_needed, .. }) = book.pair(base, other, skill) {
+        if let Some(Paired { n, difference, ci95, p, items_needed, effect_size, .. }) =
+            book.pair(base, other, skill)
+        {
             let (ci95, p) = (n >= LEAST_FOR_AN_INTERVAL).then_some((ci95, p)).unzip();
-            return Some(Self { paired_items: Some(n), items_needed, ..Self::new(difference, ci95, p) });
+            return Some(Self {
+                paired_items: Some(n),
+                items_needed,
+                effect_size,
+                ..Self::new(difference, ci95, p)
+            });
         }
         let ((low, low_ci), (high, high_ci)) =
             base.value(skill).zip(other.value(skill)).filter(|_| base.has_the_items_of(other))?;
@@ -253,8 +262,16 @@ impl Gap {
     }
 
     fn new(difference: f64, ci95: Option<[f64; 2]>, p: Option<f64>) -> Self {
-        Self { difference, ci95, p, paired_items: None, items_needed: None, verdict: Verdict::Inconclusive }
-            .judged(crate::speed::ALPHA)
+        Self {
+            difference,
+            ci95,
+            p,
+            paired_items: None,
+            items_needed: None,
+            effect_size: None,
+            verdict: Verdict::Inconclusive,
+        }
+        .judged(crate::speed::ALPHA)
     }
 
     fn judged(self, alpha: f64) -> Self {

@@ -55,10 +55,16 @@ impl From<Estimate> for Figure {
 }
 
 impl Figure {
-    fn around(value: f64, spread: Spread) -> Self {
+    /// `doubt` is a margin that it has beside that of its own spread, as a share.
+    fn around(value: f64, spread: Spread, doubt: f64) -> Self {
         let interval = |margin: f64| [(value * (1.0 - margin)).max(0.0), value * (1.0 + margin)];
-        let ci95 = spread.relative_margin().filter(|margin| margin.is_finite()).map(interval);
-        Self { value, ci95, n: Some(spread.n), note: None }
+        let margin = spread.relative_margin().map(|margin| margin.hypot(doubt));
+        Self {
+            value,
+            ci95: margin.filter(|margin| margin.is_finite()).map(interval),
+            n: Some(spread.n),
+            note: None,
+        }
     }
 }
 
@@ -71,13 +77,13 @@ impl Trial<'_> {
             Metric::TokensPerSecond => {
                 let spread = self.speed()?.figures.as_ref().and_then(|figures| figures.tg_tps);
                 let spread = spread.ok_or("its decode speed is unknown")?;
-                Ok(Figure::around(spread.median, spread))
+                Ok(Figure::around(spread.median, spread, 0.0))
             }
             Metric::MemoryGb => self.memory(),
             Metric::Latency => {
                 let spread = Spread::of(self.by_scenario(|one| self.seconds(one).map(Some))?);
                 spread
-                    .map(|spread| Figure::around(spread.mean, spread))
+                    .map(|spread| Figure::around(spread.mean, spread, self.doubt_of_speed()))
                     .ok_or_else(|| "it has no answer".into())
             }
             Metric::LatencyScore => {
@@ -148,6 +154,14 @@ impl Trial<'_> {
             |tokens: Option<u64>, rate: Option<f64>| Some(tokens? as f64 / rate.filter(|rate| *rate > 0.0)?);
         let times = time(prompt_tokens, row.pp_tps).zip(time(output_tokens, row.tg_tps));
         times.map(|(prefill, decode)| prefill + decode).ok_or_else(|| "its server counted no tokens".into())
+    }
+
+    /// The wider margin of the two speeds that a local model's latency is worked out from.
+    fn doubt_of_speed(&self) -> f64 {
+        let row = self.speed.filter(|_| self.variant.endpoint().is_none());
+        let spreads =
+            row.and_then(|row| row.figures.as_ref()).into_iter().flat_map(|own| [own.pp_tps, own.tg_tps]);
+        spreads.filter_map(|spread| spread?.relative_margin()).fold(0.0, f64::max)
     }
 
     fn memory(&self) -> Result<Figure, String> {

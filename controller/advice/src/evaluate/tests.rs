@@ -1,6 +1,8 @@
 use super::*;
 use llmfleet_analysis::coverage::{Line, Standing, Status};
 use llmfleet_analysis::results::Row;
+use llmfleet_analysis::speed::SpeedSummary;
+use llmfleet_common::stats::Spread;
 use llmfleet_common::{ItemScore, Placement, Scenario, Scores, Series, Test, Usage, Variant};
 use serde_json::json;
 
@@ -72,6 +74,16 @@ fn local_latency_follows_the_measured_speed_and_carries_its_marks() {
         (Some(2.5), Some(0.75))
     );
     assert!(found(Metric::Latency).note.unwrap().ends_with("is marked: busy"));
+}
+
+#[test]
+fn an_unsteady_speed_leaves_a_latency_unsettled() {
+    let limit = terms(Metric::Latency, Operator::AtMost, 3.0);
+    for (runs, certain) in [([49.5, 50.0, 50.5], true), ([35.0, 50.0, 65.0], false)] {
+        let figures = SpeedSummary { tg_tps: Spread::of(runs), ..SpeedSummary::default() };
+        let row = Row { figures: Some(figures), ..speed(Status::Measured) };
+        assert_eq!(finding(&right(2, 2), Some(&row), &limit).certain, Some(certain));
+    }
 }
 
 #[test]

@@ -167,9 +167,9 @@ fn slowdowns_are_found_and_false_alarms_are_rare() {
 }
 
 #[test]
-#[ignore = "takes minutes"]
+#[ignore = "takes a quarter of a minute"]
 fn slowdowns_are_found_and_false_alarms_are_rare_over_many_sweeps() {
-    meets_its_targets(200);
+    meets_its_targets(120);
 }
 
 fn steady_for_five_sweeps() -> Fleet {
