@@ -1,6 +1,5 @@
 // @ts-check
-// The arena in Chromium. LLMFLEET is the binary. SCREENSHOTS names a folder for a picture of each page, and
-// REAL_HOME a home that already has SmolLM2-135M and Ollama.
+// The arena in Chromium. LLMFLEET is the binary, and REAL_HOME a home that already has SmolLM2-135M and Ollama.
 
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
@@ -14,13 +13,13 @@ import { json } from "node:stream/consumers";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import axe from "axe-core";
 import { chromium } from "playwright-core";
+import { inspect } from "./inspect.js";
 
 /** @import { TestContext } from "node:test" */
 /** @import { Page } from "playwright-core" */
 
-const { LLMFLEET = "llmfleet", CHROMIUM = "/usr/bin/chromium", SCREENSHOTS, REAL_HOME } = process.env;
+const { LLMFLEET = "llmfleet", CHROMIUM = "/usr/bin/chromium", REAL_HOME } = process.env;
 const COUNTER = `Here is the page:\n\`\`\`html\n<!DOCTYPE html><html lang="en"><title>Count</title>
 <style> body { display: grid; place-content: center; height: 100vh; margin: 0; text-align: center; font: 2rem system-ui;
 background: #123; color: #fff } hr { width: 140vw; position: absolute; left: -20vw; bottom: 1rem } </style>
@@ -92,31 +91,6 @@ async function openArena(t, endpoints, home) {
   return page;
 }
 
-/**
- * Checks the page wide and light, and narrow and dark.
- * @param {Page} page
- * @param {string} name
- */
-async function inspect(page, name) {
-  for (const [width, colorScheme] of /** @type {const} */ ([
-    [390, "dark"],
-    [1280, "light"],
-  ])) {
-    await page.setViewportSize({ width, height: 900 });
-    await page.emulateMedia({ colorScheme });
-    await page.evaluate(axe.source);
-    /** @type {axe.AxeResults} */
-    const { violations } = await page.evaluate("axe.run({ iframes: false })");
-    if (SCREENSHOTS) await page.screenshot({ path: join(SCREENSHOTS, `arena-${name}-${width}.png`), fullPage: true });
-    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-    assert.deepEqual(
-      serious.map(({ id, nodes }) => `${name}: ${id} in ${nodes[0]?.html}`),
-      [],
-    );
-    assert.equal(await page.evaluate("document.documentElement.scrollWidth"), width, name);
-  }
-}
-
 /** @type {(page: Page, name: string) => Promise<void>} */
 const press = (page, name) => page.getByRole("button", { name, exact: true }).first().click();
 
@@ -130,11 +104,11 @@ const modelsPage = (page) => page.frameLocator("iframe >> nth=0").frameLocator("
 
 test("a round is streamed, tried and voted on", async (t) => {
   const page = await openArena(t, { dear: await endpoint(t, COUNTER, 250), cheap: await endpoint(t, COUNTER, 20) });
-  await inspect(page, "empty");
+  await inspect(page, "arena-empty");
   await choose(page, { variant0: "dear", variant1: "cheap" });
   await press(page, "Start the round");
   await page.getByText("dear costs about $0.06").waitFor();
-  await inspect(page, "cost");
+  await inspect(page, "arena-cost");
   await press(page, "Go on");
   await page.locator("pre.stream", { hasText: "Here is the page" }).waitFor();
   await page.getByRole("button", { name: "Vote" }).waitFor();
@@ -146,15 +120,15 @@ test("a round is streamed, tried and voted on", async (t) => {
   await modelsPage(page).getByRole("heading", { name: "0" }).waitFor();
   await page.getByRole("button", { name: "All pass" }).first().click();
   await page.getByRole("button", { name: "All fail" }).last().click();
-  await inspect(page, "ballot");
+  await inspect(page, "arena-ballot");
   await page.getByLabel("Raw").check();
   assert.ok(await page.locator("iframe").first().isHidden());
   await press(page, "Vote, and show the names");
   await page.getByText("(A) won, 100% to 0%").waitFor();
-  await inspect(page, "revealed");
+  await inspect(page, "arena-revealed");
   await page.getByRole("link", { name: "Next round" }).click();
   await page.getByText("Verdicts").waitFor();
-  await inspect(page, "lobby");
+  await inspect(page, "arena-lobby");
 });
 
 test("a schedule is built, watched and reviewed", async (t) => {
@@ -163,7 +137,7 @@ test("a schedule is built, watched and reviewed", async (t) => {
   await page.getByRole("link", { name: "Build one from it" }).click();
   await page.getByLabel("Name").fill("short");
   await page.getByRole("button", { name: "Down" }).first().click();
-  await inspect(page, "editor");
+  await inspect(page, "arena-editor");
   for (let left = 8; left > 1; left--) await page.getByRole("button", { name: "Remove" }).last().click();
   await press(page, "Save");
   await choose(page, { variant0: "cheap", schedule: "short" });
@@ -172,18 +146,18 @@ test("a schedule is built, watched and reviewed", async (t) => {
   assert.equal(await page.locator(".slots a").count(), 24);
   await page.locator(".slots a").first().click();
   await press(page, "All pass");
-  await inspect(page, "answer");
+  await inspect(page, "arena-answer");
   await press(page, "Save, and go to the next");
   await page.getByRole("heading", { name: "easy-traffic-light" }).waitFor();
   await press(page, "Restart this slot");
   await page.getByText("restarted alone").waitFor();
-  await inspect(page, "run");
+  await inspect(page, "arena-run");
   await page.getByRole("link", { name: "All runs" }).click();
   await choose(page, { variant0: "slow", schedule: "standard" });
-  await inspect(page, "batches");
+  await inspect(page, "arena-batches");
   await press(page, "Start the batches");
   await page.locator(".streams pre", { hasText: "Here is" }).first().waitFor();
-  await inspect(page, "grid");
+  await inspect(page, "arena-grid");
 });
 
 test("a hostile answer reaches neither the API nor the network", async (t) => {
@@ -245,7 +219,7 @@ test("a real model plays a round on Ollama", { timeout: 1_200_000 }, async (t) =
   await page.getByRole("button", { name: "Vote" }).waitFor();
   await page.getByLabel("7", { exact: true }).first().check();
   await page.getByLabel("4", { exact: true }).last().check();
-  await inspect(page, "real");
+  await inspect(page, "arena-real");
   await press(page, "Vote, and show the names");
   await page.getByText("won, 70% to 40%").waitFor();
   assert.match(await page.locator(".side").first().innerText(), /ollama on .*Speed, tok\/s\s+\d/s);

@@ -1,6 +1,5 @@
 // @ts-check
 // Every page in Chromium. LLMFLEET is the binary, and HOSTILE_HOME a home whose names and answers are attacks.
-// SCREENSHOTS names a folder for a picture of each page.
 
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
@@ -11,14 +10,14 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { promisify } from "node:util";
-import axe from "axe-core";
 import { chromium } from "playwright-core";
+import { inspect } from "./inspect.js";
 import { writeResults } from "./results.js";
 
 /** @import { TestContext } from "node:test" */
 /** @import { Page } from "playwright-core" */
 
-const { LLMFLEET = "llmfleet", CHROMIUM = "/usr/bin/chromium", SCREENSHOTS, HOSTILE_HOME } = process.env;
+const { LLMFLEET = "llmfleet", CHROMIUM = "/usr/bin/chromium", HOSTILE_HOME } = process.env;
 const LLM_BENCH = fileURLToPath(new URL("../../../../shared/data/llm-bench/upstream/results", import.meta.url));
 const QUIET = [
   "--disable-gpu",
@@ -92,30 +91,6 @@ async function logIn(t, home) {
   return page;
 }
 
-/** Wide and light, and then narrow and dark. @param {Page} page @param {string} name */
-async function inspect(page, name) {
-  await page.evaluate(axe.source);
-  for (const [width, colorScheme] of /** @type {const} */ ([
-    [1280, "light"],
-    [390, "dark"],
-  ])) {
-    await page.setViewportSize({ width, height: 800 });
-    await page.emulateMedia({ colorScheme });
-    if (SCREENSHOTS) await page.screenshot({ path: join(SCREENSHOTS, `${name}-${width}.png`), fullPage: true });
-    assert.ok(
-      await page.evaluate("document.documentElement.scrollWidth <= innerWidth"),
-      `${name} overflows at ${width}`,
-    );
-    /** @type {axe.AxeResults} */
-    const { violations } = await page.evaluate("axe.run({ resultTypes: ['violations'], preload: false })");
-    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-    assert.deepEqual(
-      serious.map(({ id, nodes }) => `${name} at ${width}: ${id} ${nodes[0]?.html}`),
-      [],
-    );
-  }
-}
-
 /**
  * Each list, and the first page of each other kind that any of them leads to.
  * @param {Page} page @param {string} name @param {(page: Page) => Promise<void>} [check]
@@ -127,11 +102,11 @@ async function walk(page, name, check) {
     assert.equal(response?.status(), 200, url);
     assert.ok(((await response?.body())?.length ?? 0) < MOST_BYTES, `${kind} is too heavy`);
     await check?.(page);
-    await inspect(page, `${name}-${kind}`);
     for (const link of await page.$$eval("a", (links) => links.map((one) => one.href))) {
       const other = /\/(model|machine|result|sweep)\.html/.exec(link)?.[1];
       if (other && !pages.has(other)) pages.set(other, link);
     }
+    await inspect(page, `${name}-${kind}`, { isDone: true });
   }
   return [...pages.keys()];
 }
@@ -167,17 +142,25 @@ test("llm-bench's results, in the dashboard and published", async (t) => {
     memory,
     memory.toSorted((one, other) => other - one),
   );
-  await inspect(page, "site-speed");
+  await inspect(page, "site-speed", { isDone: true });
   await page.goto(pathToFileURL(join(home, "report.html")).href);
-  await inspect(page, "report");
+  await inspect(page, "report", { isDone: true });
 });
 
 test("200 variants on 30 profiles", async (t) => {
   const home = scratch(t);
-  writeResults(join(home, "fleet.jsonl"), { variants: 200, profiles: 30, prompts: [256, 4096], nights: 2 });
+  writeResults(join(home, "fleet.jsonl"), { variants: 200, profiles: 30 });
   await llmfleet(home, "import", "fleet.jsonl");
   const page = await logIn(t, home);
-  await walk(page, "large");
+  let seen = "";
+  await walk(page, "large", async (page) => {
+    seen += await page.locator("main").innerText();
+  });
+  for (const card of ["Against prompt length", "Over time", "Against price", "Token probabilities"])
+    assert.ok(seen.includes(card), card);
+  await page.goto(new URL("pairs.html?by=speculation", page.url()).href);
+  await page.getByText("Drafts kept").first().waitFor();
+  await inspect(page, "large-speculation", { isDone: true });
   await page.goto(new URL("speed.html", page.url()).href);
   await page.locator("select[name=variant]").selectOption({ index: 1 });
   await page.getByRole("button", { name: "Apply" }).press("Enter");

@@ -31,6 +31,7 @@ pub(super) fn table(page: &Page, entries: &[&TaskEntry]) -> Markup {
         Cell::keyed(value, html! { (trust.styled(&nats(value))) small { (range) } })
     };
     let table = Table::new(page, "kl", &rows)
+        .stacked()
         .text("Variant", |(entry, ..)| Some(page.variant(&entry.visit.series.variant_key)))
         .text("Reference", |(_, one, _)| Some(Cell::text(page.shown(&one.reference))))
         .number("KL divergence", "nats", |(entry, _, kl)| Some(fine(kl.value, kl.range, Trust::of(entry))))
@@ -44,7 +45,10 @@ pub(super) fn table(page: &Page, entries: &[&TaskEntry]) -> Markup {
         .number("Perplexity ratio", "95% interval", |(entry, one, _)| {
             Some(fine(one.ppl_ratio?, one.ppl_ratio_ci95, Trust::of(entry)))
         })
-        .number("Text", "tokens", |(_, one, _)| Some(Cell::count(one.tokens)))
+        .number("Text", "tokens", |(_, one, _)| {
+            let name = html! { @if let Some(name) = &one.text { " " small { (page.shown(name)) } } };
+            Some(Cell::keyed(one.tokens.into(), html! { (one.tokens) (name) }))
+        })
         .number("Estimated from", "likeliest tokens", |(_, one, _)| one.top_k.map(Cell::count))
         .text("Note", |(entry, ..)| Some(page.standing(&entry.remarks.standing, Trust::of(entry))))
         .number("Result", "", |(entry, ..)| Some(page.result(entry)));

@@ -73,7 +73,10 @@ fn card(page: &Page, id: &str, group: &Group, kind: &str, by: CompareBy) -> Mark
             html! { (format!("{ratio:.2}×")) @if let Some([low, high]) = ci95 { " " small { (format!("{low:.2}–{high:.2}")) } } },
         ))
     };
+    // Quality belongs to the weights, and nothing measures it with drafts.
+    let shows_quality = by != CompareBy::Speculation;
     let mut table = Table::new(page, id, &group.sides)
+        .stacked()
         .text(kind, |side| {
             let label = page.shown(&side.label);
             let linked = || Cell::text(&label).showing(page.result_link(side.speed.round, &label));
@@ -97,11 +100,13 @@ fn card(page: &Page, id: &str, group: &Group, kind: &str, by: CompareBy) -> Mark
         .number("Memory", "GB", |side| side.speed.peak_gb.map(Cell::figure))
         .number("Drafts kept", "%", |side| Some(Cell::written(side.speed.acceptance? * 100.0, figure)))
         .number("KL divergence", "nats", |side| {
-            let summary = side.divergence.as_ref()?;
+            let summary = side.divergence.as_ref().filter(|_| shows_quality)?;
             let trust = Trust { is_marked: !summary.marks().is_empty(), ..Trust::default() };
             Some(Cell::keyed(summary.kl?, trust.styled(&nats(summary.kl?))))
         });
-    for suite in group.baseline().quality.iter().map(|quality| &quality.suite).take(3) {
+    for suite in
+        group.baseline().quality.iter().filter(|_| shows_quality).map(|quality| &quality.suite).take(3)
+    {
         table = table.number(&page.shown(suite), "", move |side| {
             let own = side.quality.iter().find(|quality| quality.suite == *suite)?;
             Some(Measure { value: own.score, range: own.ci95 }.share_cell(Trust::of_status(own.status)))

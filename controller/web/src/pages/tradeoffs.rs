@@ -4,7 +4,7 @@ use super::speed::{Lineup, Metric};
 use crate::boards::{Board, Row};
 use crate::language::Translate;
 use crate::page::Page;
-use crate::parts::chart::{Chart, Paint, Point, Scale, thinned, traces};
+use crate::parts::chart::{COLOURS, Chart, Paint, Point, Scale, thinned, traces};
 use crate::parts::figures::{Measure, Trust};
 use crate::source::{Data, place_of};
 use jiff::tz::TimeZone;
@@ -15,7 +15,13 @@ type Dot = (String, Paint, Point);
 
 pub(super) fn show<'a>(page: &Page<'a>, data: &Data<'a>, board: &Board) -> Markup {
     let chart = |title: &str, hint: &str, x: (&str, Scale), dot: &dyn Fn(&Row) -> Option<Dot>| {
-        let (dots, note) = thinned(page, board.rows.iter().filter_map(dot).collect());
+        let (mut dots, note): (Vec<Dot>, _) = thinned(page, board.rows.iter().filter_map(dot).collect());
+        // A few dots that have no machine's colour are named in the legend.
+        if dots.len() <= COLOURS && dots.iter().all(|(_, paint, _)| *paint == Paint(None)) {
+            for (number, (name, paint, point)) in dots.iter_mut().enumerate() {
+                (*name, *paint) = (std::mem::take(&mut point.label), Paint(Some(number)).reshaped(number));
+            }
+        }
         let chart =
             Chart { x, y: page.t("Score (%)"), traces: traces(dots), is_joined: false, diagonal: None };
         page.card(title, hint, html! { (chart.show(page)) (note) })

@@ -81,7 +81,7 @@ impl Page<'_> {
         }
         html! { @if !choices.is_empty() { form.filters {
             @for Choice { key, title, options, is_published } in &choices {
-                label { (title) select.long[*is_published && options.iter().any(|(_, label)| label.len() > 24)] name=(key) {
+                label { (title) select.long[*is_published && options.iter().any(|(_, label)| label.len() > 16)] name=(key) {
                     @for (value, label) in options {
                         option value=(value) selected[Some(value.as_str()) == self.asked(key)] { (label) }
                     }

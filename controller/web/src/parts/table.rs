@@ -82,17 +82,23 @@ pub(crate) struct Table<'a, Row> {
     columns: Vec<Column<'a, Row>>,
     page_rows: usize,
     is_matrix: bool,
+    is_stacked: bool,
 }
 
 impl<'a, Row> Table<'a, Row> {
     pub(crate) fn new(page: &'a Page<'a>, id: &'a str, rows: &'a [Row]) -> Self {
-        Self { page, id, rows, columns: Vec::new(), page_rows: 25, is_matrix: false }
+        Self { page, id, rows, columns: Vec::new(), page_rows: 25, is_matrix: false, is_stacked: false }
     }
 
     /// Keeps the page light, however many columns there are.
     pub(crate) fn matrix(self, most_cells: usize) -> Self {
         let page_rows = (most_cells / self.columns.len().max(1)).clamp(5, 60);
         Self { page_rows, is_matrix: true, ..self }
+    }
+
+    /// Sets each interval under its figure, where they would not all fit beside them.
+    pub(crate) fn stacked(self) -> Self {
+        Self { is_stacked: true, ..self }
     }
 
     fn add(
@@ -180,7 +186,7 @@ impl<'a, Row> Table<'a, Row> {
         };
         html! { @if total > 0 {
             div.scroll id=[page.is_live().then_some(self.id)] tabindex="0" role="group" aria-label=(page.t("Table")) {
-                table.matrix[self.is_matrix].many[self.is_matrix && used.len() > FEW_COLUMNS] {
+                table.stacked[self.is_stacked].matrix[self.is_matrix].many[self.is_matrix && used.len() > FEW_COLUMNS] {
                     thead { tr { @for &at in &used { (self.head(at, order)) } } }
                     tbody { @for cells in &rows { tr { @for (&at, cell) in used.iter().map(|at| (at, &cells[*at])) {
                         @let class = cell.class.as_deref().or(self.columns[at].class.filter(|_| !self.is_matrix));
