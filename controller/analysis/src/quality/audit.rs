@@ -2,7 +2,7 @@
 
 use super::judged::marks_of;
 use super::{Facet, Judged, Scale, g_eval_of, is_empty, rubric_of};
-use crate::statistics::{Weighting, cohen_kappa, krippendorff_alpha, mean};
+use crate::statistics::{Level, Weighting, cohen_kappa, krippendorff_alpha, mean};
 use llmfleet_common::{ItemScore, Scores, Verdict};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,6 +16,9 @@ pub struct Audit {
     pub agreements: Vec<Agreement>,
     /// Krippendorff's ordinal α over all judges.
     pub alpha: Option<f64>,
+    /// The same with marks taken as mere labels, and as numbers.
+    pub nominal_alpha: Option<f64>,
+    pub interval_alpha: Option<f64>,
     /// The mean distance between an answer's rubric and its G-Eval, both from 0 to 1.
     pub g_eval_divergence: Option<f64>,
     /// The widest first.
@@ -48,6 +51,7 @@ pub struct Agreement {
     /// The share of marks at most a point apart. Chance alone makes it high.
     pub within_one: f64,
     pub kappa: Option<f64>,
+    pub linear_kappa: Option<f64>,
     pub quadratic_kappa: Option<f64>,
 }
 
@@ -86,6 +90,7 @@ impl Audit {
         let pairs =
             judges.iter().flat_map(|&one| judges.range(one..).skip(1).map(move |&other| [one, other]));
         let unit = |(_, answer): &Named| marks(answer).map(|(_, mark)| f64::from(mark)).collect();
+        let units: Vec<_> = answers.iter().map(unit).collect();
         let distance = |(_, answer): &Named| Some((rubric_of(answer)? - g_eval_of(answer)?).abs());
         let mut disagreements: Vec<_> = answers.iter().filter_map(disagreement).collect();
         disagreements.sort_by_key(|one| std::cmp::Reverse(one.gap));
@@ -93,7 +98,9 @@ impl Audit {
         Self {
             judges: judges.iter().map(|judge| report(judge, &answers, &scale)).collect(),
             agreements: pairs.filter_map(|pair| agreement(pair, &answers)).collect(),
-            alpha: krippendorff_alpha(&answers.iter().map(unit).collect::<Vec<_>>()),
+            alpha: krippendorff_alpha(&units, Level::Ordinal),
+            nominal_alpha: krippendorff_alpha(&units, Level::Nominal),
+            interval_alpha: krippendorff_alpha(&units, Level::Interval),
             g_eval_divergence: mean(answers.iter().filter_map(distance)),
             disagreements,
         }
@@ -152,6 +159,7 @@ fn agreement(judges: [&str; 2], answers: &[Named]) -> Option<Agreement> {
         mean_gap: mean(gaps.clone().map(f64::from))?,
         within_one: mean(gaps.map(|gap| (gap <= 1).into()))?,
         kappa: cohen_kappa(&pairs, Weighting::Plain),
+        linear_kappa: cohen_kappa(&pairs, Weighting::Linear),
         quadratic_kappa: cohen_kappa(&pairs, Weighting::Quadratic),
     })
 }

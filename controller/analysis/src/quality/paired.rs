@@ -31,6 +31,8 @@ pub struct Paired {
     pub ci95: [f64; 2],
     pub p: f64,
     pub test: PairedTest,
+    /// Cohen's d, unless every item differs by the same amount.
+    pub effect_size: Option<f64>,
     /// The items on which `other` did better, and worse.
     pub gained: u32,
     pub lost: u32,
@@ -63,7 +65,8 @@ impl Paired {
         let bounded =
             bounded_interval((mean.value + 1.0) / 2.0, mean.standard_error / 2.0, mean.effective_clusters)
                 .map(|bound| 2.0 * bound - 1.0);
-        let (test, p, ci95) = match t_test(&mean) {
+        let student = t_test(&mean);
+        let (test, p, ci95) = match student {
             _ if is_pass_or_fail => (PairedTest::Mcnemar, mcnemar(gained, lost), bounded),
             Some(test) => (PairedTest::PairedT, test.p, test.ci95.map(|bound| bound.clamp(-1.0, 1.0))),
             None => (
@@ -83,6 +86,7 @@ impl Paired {
             ci95,
             p,
             test,
+            effect_size: student.map(|student| student.effect_size),
             gained,
             lost,
             items_needed,

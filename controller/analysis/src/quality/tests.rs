@@ -1,5 +1,5 @@
 use super::*;
-use crate::statistics::{krippendorff_alpha, wilson};
+use crate::statistics::{Level, krippendorff_alpha, wilson};
 use llmfleet_common::{Duel, Lack, Tags, Verdict};
 use serde_json::Value;
 use std::path::Path;
@@ -237,7 +237,7 @@ fn benchpress_judges() {
         units.push(marks.iter().map(|&(_, mark)| mark).collect());
         models.entry(row[0]).or_default().items.push(marked(row[1], &marks));
     }
-    assert_near(krippendorff_alpha(&units), 0.748055, 1e-6);
+    assert_near(krippendorff_alpha(&units, Level::Ordinal), 0.748055, 1e-6);
     let audit = Audit::of(&models.iter().map(|(name, scores)| (*name, scores)).collect::<Vec<_>>());
     assert_near(audit.alpha, 0.748055, 1e-6);
     for Agreement { kappa, within_one, .. } in audit.agreements {

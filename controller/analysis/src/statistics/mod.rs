@@ -7,7 +7,7 @@ mod significance;
 #[cfg(test)]
 mod tests;
 
-pub use agreement::{Weighting, cohen_kappa, krippendorff_alpha};
+pub use agreement::{Level, Weighting, cohen_kappa, krippendorff_alpha};
 pub use intervals::{Mean, Observation, Z_95, bounded_interval, clustered_mean, wilson};
 pub use ratings::{Game, Resampled, bradley_terry, elo};
 pub use significance::{TTest, holm, mcnemar, sample_size, t_test};

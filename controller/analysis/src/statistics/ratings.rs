@@ -55,34 +55,37 @@ pub struct Resampled(Vec<Vec<f64>>);
 impl Resampled {
     /// It draws whole prompts, since the games on one prompt are not independent.
     pub fn of(players: usize, games_by_prompt: &[Vec<Game>], prior: f64, draws: usize) -> Option<Self> {
-        let (mut random, prompts) = (fastrand::Rng::with_seed(RESAMPLING_SEED), games_by_prompt.len());
-        let fit = |_| {
-            bradley_terry(
-                players,
-                (0..prompts).flat_map(|_| &games_by_prompt[random.usize(..prompts)]),
-                prior,
-            )
-        };
-        (0..draws.max(1)).map(fit).collect::<Option<_>>().map(Self)
+        resamples(games_by_prompt, draws, |drawn| bradley_terry(players, drawn.flatten(), prior)).map(Self)
     }
 
     pub fn interval(&self, player: usize) -> [f64; 2] {
-        self.middle_95(|fit| fit[player])
+        middle_95(self.0.iter().map(|fit| fit[player]).collect())
     }
 
     /// By the interval of their difference. Their own intervals would overstate it, since one gains what the
     /// other loses.
     pub fn is_stronger(&self, one: usize, other: usize) -> bool {
-        self.middle_95(|fit| fit[one] - fit[other])[0] > TOLERANCE.sqrt()
+        middle_95(self.0.iter().map(|fit| fit[one] - fit[other]).collect())[0] > TOLERANCE.sqrt()
     }
+}
 
-    fn middle_95(&self, figure: impl Fn(&Vec<f64>) -> f64) -> [f64; 2] {
-        let mut values: Vec<f64> = self.0.iter().map(figure).collect();
-        values.sort_unstable_by(f64::total_cmp);
-        let last = values.len() - 1;
-        let tail = (last as f64 * 0.025).round() as usize;
-        [values[tail], values[last - tail]]
-    }
+/// The bootstrap: a figure for each of `draws` samples with replacement, and for at least one.
+pub(super) fn resamples<'a, Unit, Figure>(
+    units: &'a [Unit],
+    draws: usize,
+    figure: impl Fn(&mut dyn Iterator<Item = &'a Unit>) -> Option<Figure>,
+) -> Option<Vec<Figure>> {
+    let mut random = fastrand::Rng::with_seed(RESAMPLING_SEED);
+    (0..draws.max(1))
+        .map(|_| figure(&mut units.iter().map(|_| &units[random.usize(..units.len())])))
+        .collect()
+}
+
+pub(super) fn middle_95(mut values: Vec<f64>) -> [f64; 2] {
+    values.sort_unstable_by(f64::total_cmp);
+    let last = values.len() - 1;
+    let tail = (last as f64 * 0.025).round() as usize;
+    [values[tail], values[last - tail]]
 }
 
 /// A strength on the familiar scale, where 400 points are odds of ten to one.

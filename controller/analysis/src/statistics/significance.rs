@@ -16,6 +16,8 @@ pub fn mcnemar(only_first: u32, only_second: u32) -> f64 {
 pub struct TTest {
     pub ci95: [f64; 2],
     pub p: f64,
+    /// Cohen's d: the mean in standard deviations.
+    pub effect_size: f64,
 }
 
 /// Whether the mean is 0. `None` for fewer than two clusters, or where all values are equal.
@@ -25,6 +27,7 @@ pub fn t_test(mean: &Mean) -> Option<TTest> {
     Some(TTest {
         ci95: [mean.value - margin, mean.value + margin],
         p: 2.0 * student.sf(mean.value.abs() / error),
+        effect_size: mean.value / error / f64::from(mean.clusters).sqrt(),
     })
 }
 

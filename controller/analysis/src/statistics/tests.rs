@@ -1,5 +1,6 @@
 //! The worked values come from scipy, statsmodels, scikit-learn, krippendorff and choix.
 
+use super::ratings::{middle_95, resamples};
 use super::*;
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 
@@ -44,8 +45,10 @@ fn mcnemar_tests() {
 #[test]
 fn paired_tests() {
     let paired = |gaps: &[f64]| t_test(&clustered_mean(&Vec::from_iter(gaps.iter().map(|&gap| gap.into())))?);
-    let TTest { ci95: [low, high], p } = paired(&DIFFERENCES).unwrap();
-    assert_near([low, high, p], &[0.061183, 1.538817, 0.036787]);
+    let TTest { ci95: [low, high], p, effect_size } = paired(&DIFFERENCES).unwrap();
+    assert_near([low, high, p, effect_size], &[0.061183, 1.538817, 0.036787, 0.774597]);
+    let means = resamples(&DIFFERENCES, 10_000, |drawn| mean(drawn.copied())).unwrap();
+    assert_near(middle_95(means), &[0.2, 1.4]);
     assert_eq!([paired(&[1.0]), paired(&[0.1; 7])], [None; 2]);
 }
 
@@ -68,15 +71,16 @@ fn clustered_errors() {
 #[test]
 fn agreement() {
     let pairs: Vec<_> = FIRST_RATER.into_iter().zip(SECOND_RATER).collect();
-    let weightings = [Weighting::Plain, Weighting::Quadratic];
-    assert_near(weightings.map(|by| cohen_kappa(&pairs, by).unwrap()), &[0.473684, 0.850746]);
+    let weightings = [Weighting::Plain, Weighting::Linear, Weighting::Quadratic];
+    assert_near(weightings.map(|by| cohen_kappa(&pairs, by).unwrap()), &[0.473684, 0.6875, 0.850746]);
     let third = [4, 4, 0, 3, 5, 1, 1, 5, 3, 0];
     let unit =
         |(&(a, b), c): (&(u8, u8), u8)| [a, b, c].into_iter().filter(|&m| m > 0).map(f64::from).collect();
     let units: Vec<Vec<f64>> = pairs.iter().zip(third).map(unit).collect();
-    assert_near(krippendorff_alpha(&units), &[0.854866]);
+    let levels = [Level::Nominal, Level::Ordinal, Level::Interval];
+    assert_near(levels.map(|level| krippendorff_alpha(&units, level).unwrap()), &[0.46, 0.854866, 0.871429]);
     assert_eq!(cohen_kappa(&[(5, 5), (5, 5)], Weighting::Plain), None);
-    assert_eq!(krippendorff_alpha(&[vec![0.1, 0.1, 0.1], vec![0.9]]), None);
+    assert_eq!(krippendorff_alpha(&[vec![0.1, 0.1, 0.1], vec![0.9]], Level::Interval), None);
 }
 
 #[test]
