@@ -12,7 +12,7 @@ use llmfleet_common::{
 };
 use serde_json::{Map, Value, value::RawValue};
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read, Take};
 use std::path::Path;
 
 const MOST_LINES: usize = 500_000;
@@ -45,7 +45,7 @@ pub(super) fn name_of(file: &Path) -> String {
 /// At least one line. `max_tokens` is 0 where the file has none.
 pub(super) fn read(file: &Path, reading: Reading) -> Result<Vec<ScriptLine>> {
     let is_csv = has_extension(file, &["csv", "tsv"]);
-    let (mut lines, mut empty) = (Vec::<ScriptLine>::new(), 0);
+    let (mut lines, mut empty, mut text_bytes) = (Vec::<ScriptLine>::new(), 0, 0);
     for (number, row) in rows(file, is_csv)? {
         let at = |fault: String| bad_input(format!("{}:{number}: {fault}", file.display()));
         let Some(mut line) = row.and_then(|row| line_of(row, reading.is_timed, is_csv)).map_err(at)? else {
@@ -56,9 +56,12 @@ pub(super) fn read(file: &Path, reading: Reading) -> Result<Vec<ScriptLine>> {
         if reading.lines == Some(lines.len() as u64) || reading.seconds.is_some_and(|most| since_s > most) {
             break;
         }
-        if lines.len() == MOST_LINES {
+        let texts = line.messages.iter().map(|message| &message.content).chain(&line.follow_ups);
+        text_bytes += texts.map(String::len).sum::<usize>();
+        if lines.len() == MOST_LINES || text_bytes > Attachment::MAX_BYTES {
+            let most = Attachment::MAX_BYTES >> 20;
             return Err(at(format!(
-                "the limit is {MOST_LINES} requests; take its start with --requests or --duration"
+                "the limit is {MOST_LINES} requests and {most} MB; take its start with --requests or --duration"
             )));
         }
         if since_s.abs() > LONGEST_TRACE_S {
@@ -102,7 +105,7 @@ fn rows(file: &Path, is_csv: bool) -> Result<Rows> {
         )));
     }
     let opened = File::open(file).on_file("read", file).map_err(bad_input)?;
-    let mut reader = BufReader::new(opened.take(MOST_BYTES));
+    let mut reader = BufReader::new(Capped(opened.take(MOST_BYTES)));
     let start = reader.fill_buf().on_file("read", file).map_err(bad_input)?;
     let bom = if start.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
     let opening = start[bom..].trim_ascii_start().first().copied().filter(|_| !has_extension(file, &["txt"]));
@@ -153,6 +156,20 @@ fn rows(file: &Path, is_csv: bool) -> Result<Rows> {
         });
         (number, row)
     })))
+}
+
+/// Fails at its limit, where a `Take` would pass for the file's end.
+struct Capped<Inner>(Take<Inner>);
+
+impl<Inner: Read> Read for Capped<Inner> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        if self.0.limit() == 0 {
+            let most = MOST_BYTES >> 30;
+            let fault = format!("the limit is {most} GB; take its start with --requests or --duration");
+            return Err(std::io::Error::other(fault));
+        }
+        self.0.read(buffer)
+    }
 }
 
 /// A file of one endless line is refused before it fills the memory.
@@ -325,7 +342,7 @@ pub(super) fn attach(
     let (mut effort, mut context) = (Effort::default(), 0);
     for line in &mut lines {
         let chat = Chat { messages: line.messages.clone(), max_tokens: line.max_tokens, ..Chat::default() };
-        let question = Question { ask: Ask::Chat { chat, follow_ups: line.follow_ups.clone() }, repeat: 0 };
+        let question = Question::new(Ask::Chat { chat, follow_ups: line.follow_ups.clone() }, 0);
         // A generated prompt may come out a little long.
         context = context
             .max(question.rough_context().saturating_add(line.prompt_tokens + line.prompt_tokens / 16 + 32));

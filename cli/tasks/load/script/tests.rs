@@ -64,6 +64,17 @@ fn a_bad_line_is_named() {
     assert!(fault("{\"at_s\": 0}").contains("no `prompt`") && fault("\n").ends_with("has no requests"));
 }
 
+#[test]
+fn nothing_past_a_limit_is_left_out_in_silence() {
+    let capped = |limit| std::io::read_to_string(Capped(b"one\ntwo\n".take(limit)));
+    assert_eq!(capped(9).unwrap(), "one\ntwo\n");
+    assert!(capped(4).unwrap_err().to_string().contains("--requests"));
+    let text = format!("{}\n", "a".repeat(1 << 20)).repeat(49);
+    assert!(
+        lines("p.txt", text, Reading::default()).unwrap_err().to_string().contains("p.txt:49: the limit is")
+    );
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(5), failure_persistence: None, cases: 64, ..ProptestConfig::default()
