@@ -57,7 +57,7 @@ fn a_quantization_is_chosen() {
 #[test]
 fn a_fleet_is_swept_and_read_in_the_morning() {
     let models: [(_, &[_]); 2] =
-        [("qwen3.5-4b", &["qwen3.5-4b-q8_0"]), ("gpt-oss-20b", &["gpt-oss-20b-q4_k_m"])];
+        [("llama-3.1-8b", &["llama-3.1-8b-q4_k_m"]), ("gpt-oss-20b", &["gpt-oss-20b-q4_k_m"])];
     let mut fleet = Fleet::stopped(with_models(&models));
     fleet.start_controller("");
     let _members = ["studio", "tower", "spark"].map(|name| fleet.join(name, ""));
