@@ -2,10 +2,9 @@
 
 use crate::context::Context;
 use crate::output::{self, Column, Table};
-use crate::scope::shell_word;
 use crate::tasks::suites::{read, suite_error};
 use anyhow::Result;
-use llmfleet_common::text::count;
+use llmfleet_common::text::{count, shell_word};
 use llmfleet_common::{Item, Pick, Procedure, Role, Suite};
 use llmfleet_suites::{Kind, built_ins, parse};
 use serde_json::{Value, json};

@@ -3,8 +3,8 @@
 use super::{Resolved, Wishes};
 use crate::context::read_input;
 use crate::failure::bad_input;
-use crate::scope::shell_word;
 use anyhow::Result;
+use llmfleet_common::text::shell_word;
 use llmfleet_common::{Attachment, DivergenceTest, Effort, Sampling, SuiteRun, Task, rough_tokens};
 use llmfleet_registry::{PlannedDivergence, parse_divergence};
 use std::path::{Path, PathBuf};

@@ -17,13 +17,12 @@ use llmfleet_registry::parse_yaml;
 use serde::Deserialize;
 use spec::Checked;
 use std::path::Path;
-use values::many;
 
 #[derive(Deserialize)]
 struct Sections {
-    #[serde(default, deserialize_with = "many")]
+    #[serde(default, deserialize_with = "llmfleet_registry::comma_list")]
     load: Vec<Checked>,
-    #[serde(default, deserialize_with = "many")]
+    #[serde(default, deserialize_with = "llmfleet_registry::comma_list")]
     batches: Vec<BatchSpec>,
 }
 

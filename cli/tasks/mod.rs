@@ -27,6 +27,7 @@ impl TaskFlags {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct PlanText<'a> {
     pub text: &'a str,
     /// The paths in it count from this file's folder.
@@ -55,14 +56,12 @@ impl Wishes<'_> {
     /// Finds every mistake before a model loads.
     pub(crate) async fn resolve(&self) -> Result<Resolved> {
         let flags = harnesses::with_native_names(self.flags);
-        let plan = self.plan.as_ref().map(|&PlanText { text, path }| PlanText { text, path });
-        Wishes { flags: &flags, plan, ..*self }.resolve_each().await
+        Wishes { flags: &flags, ..*self }.resolve_each().await
     }
 
     async fn resolve_each(&self) -> Result<Resolved> {
         // `--suite` takes the place of the plan's tasks, and keeps only its judges and its thinking.
-        let plan = self.plan.as_ref().filter(|_| !self.flags.name_tests());
-        let rest = Wishes { plan: plan.map(|&PlanText { text, path }| PlanText { text, path }), ..*self };
+        let rest = Wishes { plan: self.plan.filter(|_| !self.flags.name_tests()), ..*self };
         let mut resolved = Resolved::default();
         Box::pin(load::resolve(&rest, &mut resolved)).await?;
         let for_suites = if self.flags.suites.names.is_empty() { &rest } else { self };

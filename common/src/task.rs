@@ -123,6 +123,7 @@ impl Attachment {
 /// All that a task's round holds.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "its items and levels, on the heap, are far larger")]
 pub enum Evidence {
     Load(LoadRun),
     Scores(Scores),

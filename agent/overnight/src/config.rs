@@ -4,10 +4,9 @@ use crate::hours::{Hours, Range, Verdict};
 use crate::pause::Service;
 use jiff::{Timestamp, tz::TimeZone};
 use llmfleet_common::Readiness;
+use llmfleet_registry::one_or_many;
 use serde::Deserialize;
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserializer};
-use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
-use std::{fmt, marker::PhantomData};
+use serde::de::{self, Deserializer};
 
 /// The default works at all hours and stops nothing.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -75,37 +74,6 @@ impl<'de, T: FromText> Deserialize<'de> for Text<T> {
     fn deserialize<D: Deserializer<'de>>(yaml: D) -> Result<Self, D::Error> {
         T::from_text(&String::deserialize(yaml)?).map(Self).map_err(de::Error::custom)
     }
-}
-
-/// A list, one entry without its dash, or nothing where all entries are commented out.
-fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(yaml: D) -> Result<Vec<T>, D::Error> {
-    struct Entries<T>(PhantomData<T>);
-
-    impl<'de, T: Deserialize<'de>> Visitor<'de> for Entries<T> {
-        type Value = Vec<T>;
-
-        fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-            formatter.write_str("an entry or a list of entries")
-        }
-
-        fn visit_unit<E: de::Error>(self) -> Result<Vec<T>, E> {
-            Ok(Vec::new())
-        }
-
-        fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
-            Ok(vec![T::deserialize(StrDeserializer::new(text))?])
-        }
-
-        fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Vec<T>, A::Error> {
-            Ok(vec![T::deserialize(MapAccessDeserializer::new(fields))?])
-        }
-
-        fn visit_seq<A: SeqAccess<'de>>(self, entries: A) -> Result<Vec<T>, A::Error> {
-            Vec::deserialize(SeqAccessDeserializer::new(entries))
-        }
-    }
-
-    yaml.deserialize_any(Entries(PhantomData))
 }
 
 #[cfg(test)]

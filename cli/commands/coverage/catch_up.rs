@@ -3,12 +3,11 @@
 use super::catalogue::sections;
 use crate::failure::bad_input;
 use crate::output;
-use crate::scope::shell_word;
 use crate::views::quality_coverage::origin_of;
 use anyhow::Result;
 use llmfleet_analysis::coverage::{Coverage, Status};
 use llmfleet_artifacts::Environment;
-use llmfleet_common::text::count;
+use llmfleet_common::text::{count, shell_word};
 use llmfleet_common::{Plan, Task, Test, TestKind, ability};
 use llmfleet_registry::{CatalogueTask, catalogue};
 use serde_json::json;

@@ -2,8 +2,8 @@
 
 use crate::context::Context;
 use crate::failure::bad_input;
-use crate::scope::shell_word;
 use anyhow::Result;
+use llmfleet_common::text::shell_word;
 use llmfleet_common::{Launched, Launcher};
 use llmfleet_registry::built_in_plan_names;
 use rustix::process::{Pid, Signal, kill_process};

@@ -9,11 +9,12 @@ use crate::connection::Connection;
 use crate::context::Context;
 use crate::failure::{bad_input, exit_code};
 use crate::output;
-use crate::scope::{selector, shell_word, within};
+use crate::scope::{selector, within};
 use crate::tasks::suites::{fill_content, suite_error, variant_key};
 use anyhow::Result;
 use candidates::Candidates;
 use llmfleet_advice::evaluate::{Evaluation, Metric, evaluate};
+use llmfleet_common::text::shell_word;
 use llmfleet_common::{
     Plan, Selection, SpeedMatrix, Suite, SweepId, SweepRequest, Task, Variant, exit, rough_tokens,
 };

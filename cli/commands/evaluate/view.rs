@@ -1,10 +1,9 @@
 //! The recommendation, and then a table for each candidate.
 
 use crate::output::{self, Column, Table};
-use crate::scope::shell_word;
 use anyhow::Result;
 use llmfleet_advice::evaluate::{Candidate, Evaluation, Finding, Outcome};
-use llmfleet_common::text::percent;
+use llmfleet_common::text::{percent, shell_word};
 use std::collections::BTreeMap;
 
 fn word(outcome: Outcome) -> &'static str {

@@ -123,8 +123,7 @@ pub(super) fn show(coverage: &Coverage, download: u64, command: &str, json: bool
         Column::number("to\nmeasure"),
         Column::number("stored"),
     ]);
-    let row_of =
-        |line: &&Line| (line.series.variant_key.clone(), line.series.serving(), place(line));
+    let row_of = |line: &&Line| (line.series.variant_key.clone(), line.series.serving(), place(line));
     for ((variant, runtime, place), lines) in views::grouped(&coverage.lines, row_of) {
         let cells = |is_counted: fn(llmfleet_analysis::coverage::Status) -> bool| {
             let counted = lines

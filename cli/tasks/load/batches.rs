@@ -1,7 +1,7 @@
 //! Batch schedules: named lists of batches of real prompts, each at its concurrency.
 
 use super::script::{self, Reading};
-use super::values::{Effort, Few, Tokens, Wait, many};
+use super::values::{Effort, Few, Tokens, Wait};
 use crate::context::{Context, read_input};
 use crate::failure::bad_input;
 use crate::output::ProgressLine;
@@ -85,7 +85,7 @@ struct Batch {
     concurrency: Option<Few>,
     difficulty: Option<String>,
     category: Option<String>,
-    #[serde(default, deserialize_with = "many")]
+    #[serde(default, deserialize_with = "llmfleet_registry::comma_list")]
     items: Vec<String>,
     repeat: Option<Few>,
 }

@@ -2,7 +2,7 @@
 
 use super::script::{self, Reading};
 use super::values::{
-    Count, Effort, Few, Length, Millis, Percent, Rate, Seconds, Share, Streams, Tokens, Wait, many,
+    Count, Effort, Few, Length, Millis, Percent, Rate, Seconds, Share, Streams, Tokens, Wait,
 };
 use super::{BatchSpec, add};
 use crate::failure::bad_input;
@@ -26,11 +26,11 @@ const MOST_LEVELS: usize = 256;
 pub(crate) struct LoadSpec {
     /// Users who each send again once answered; with --rate or --trace, the most at once [default: 1,4,16]
     #[arg(long, value_name = "N", value_delimiter = ',', help_heading = "Pacing")]
-    #[serde(deserialize_with = "many")]
+    #[serde(deserialize_with = "llmfleet_registry::comma_list")]
     concurrency: Vec<Streams>,
     /// Requests a second, whether or not earlier ones have ended
     #[arg(long, value_name = "R", value_delimiter = ',', help_heading = "Pacing")]
-    #[serde(deserialize_with = "many")]
+    #[serde(deserialize_with = "llmfleet_registry::comma_list")]
     rate: Vec<Rate>,
     /// Space the requests of --rate at random, as independent users would
     #[arg(long, help_heading = "Pacing")]
@@ -43,7 +43,7 @@ pub(crate) struct LoadSpec {
     trace: Option<PathBuf>,
     /// Replay this many times as fast [default: 1]
     #[arg(long, value_name = "X", value_delimiter = ',', help_heading = "Pacing")]
-    #[serde(deserialize_with = "many")]
+    #[serde(deserialize_with = "llmfleet_registry::comma_list")]
     trace_speed: Vec<Rate>,
     /// End each level after this many requests or chats [default: 3 a user, and at least 10]
     #[arg(long, value_name = "N", help_heading = "Pacing")]
@@ -54,11 +54,11 @@ pub(crate) struct LoadSpec {
 
     /// Prompt tokens: 256, 128-512, normal:MEAN:SD or lognormal:MEAN:SD [default: 256]
     #[arg(long, value_name = "N", value_delimiter = ',', help_heading = "Requests")]
-    #[serde(deserialize_with = "many")]
+    #[serde(deserialize_with = "llmfleet_registry::comma_list")]
     prompt: Vec<Length>,
     /// Generated tokens, written alike; the limit for your own prompts [default: 128]
     #[arg(long = "gen", value_name = "N", value_delimiter = ',', help_heading = "Requests")]
-    #[serde(rename = "gen", deserialize_with = "many")]
+    #[serde(rename = "gen", deserialize_with = "llmfleet_registry::comma_list")]
     generate: Vec<Length>,
     /// Make each request a chat of this many turns
     #[arg(long, value_name = "N", help_heading = "Requests")]
@@ -68,7 +68,7 @@ pub(crate) struct LoadSpec {
     pause: Option<Seconds>,
     /// The share of each prompt that all have in common, such as 0.8
     #[arg(long, value_name = "SHARE", value_delimiter = ',', help_heading = "Requests")]
-    #[serde(deserialize_with = "many")]
+    #[serde(deserialize_with = "llmfleet_registry::comma_list")]
     shared_prefix: Vec<Share>,
     /// Your own prompts, in turn: JSONL, JSON, CSV, or text with one a line
     #[arg(long, value_name = "FILE", help_heading = "Requests")]

@@ -2,9 +2,7 @@
 
 use jiff::SignedDuration;
 use llmfleet_common::{Lengths, Thinking};
-use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{self, Deserialize, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor};
-use std::{fmt, marker::PhantomData, str::FromStr};
+use std::{fmt, str::FromStr};
 
 const WEEK_S: f64 = 7.0 * 24.0 * 3600.0;
 
@@ -83,47 +81,4 @@ fn within<Number: FromStr + PartialOrd + fmt::Display>(
 fn time(text: &str, per_second: f64) -> Option<f64> {
     let with_unit = || Some(text.parse::<SignedDuration>().ok()?.as_nanos() as f64 * per_second / 1e9);
     text.parse().ok().or_else(with_unit).filter(|time| (0.0..=WEEK_S * per_second).contains(time))
-}
-
-/// For `deserialize_with`: a list, which may be written as its only item, or as `a,b`.
-pub(super) fn many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(yaml: D) -> Result<Vec<T>, D::Error> {
-    yaml.deserialize_any(Many(PhantomData))
-}
-
-struct Many<T>(PhantomData<T>);
-
-impl<'de, T: Deserialize<'de>> Visitor<'de> for Many<T> {
-    type Value = Vec<T>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a value or a list")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
-        Vec::deserialize(SeqAccessDeserializer::new(items))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Vec<T>, A::Error> {
-        T::deserialize(MapAccessDeserializer::new(map)).map(|only| vec![only])
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
-        text.split(',').map(|item| T::deserialize(item.trim().into_deserializer())).collect()
-    }
-
-    fn visit_unit<E: de::Error>(self) -> Result<Vec<T>, E> {
-        Ok(Vec::new())
-    }
-
-    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Vec<T>, E> {
-        self.visit_str(&number.to_string())
-    }
-
-    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Vec<T>, E> {
-        self.visit_str(&number.to_string())
-    }
-
-    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Vec<T>, E> {
-        self.visit_str(&number.to_string())
-    }
 }

@@ -1,6 +1,7 @@
 //! A plan's `divergence`.
 
-use crate::fields::{Fields, OneOrMany};
+use crate::fields::Fields;
+use crate::lists::OneOrMany;
 use crate::problem::{Fault, Findings, Invalid, Locate, Text, optional};
 use crate::values::whole;
 use crate::{Registry, parse_yaml};

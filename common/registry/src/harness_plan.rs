@@ -1,7 +1,8 @@
 //! A plan's `harnesses`.
 
 use crate::catalogue::{OwnData, catalogue};
-use crate::fields::{Fields, Values, located};
+use crate::fields::Fields;
+use crate::lists::{Values, located};
 use crate::parse_yaml;
 use crate::plan::seconds;
 use crate::problem::{Fault, Findings, Invalid, Locate, Text, UnknownName, same_word};

@@ -1,6 +1,7 @@
 //! Plan files, and the plans that ship in the program.
 
-use crate::fields::{Fields, Hints, OneOrMany, Values, located};
+use crate::fields::{Fields, Hints};
+use crate::lists::{OneOrMany, Values, located};
 use crate::problem::{Fault, Findings, Invalid, Locate, Text, optional, same_word};
 use crate::schedule::{read_schedule, time_of_day, webhook};
 use crate::settings::{SETTING_NAMES, SettingsEntry, read_settings};

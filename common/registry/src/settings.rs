@@ -1,7 +1,8 @@
 //! A plan's `settings`, as every combination of their values.
 
 use crate::Registry;
-use crate::fields::{Fields, Values};
+use crate::fields::Fields;
+use crate::lists::Values;
 use crate::problem::{Fault, Findings, one_of};
 use crate::values::{once_each, read_values, switch, whole};
 use llmfleet_common::{Format, GpuLayers, Settings};

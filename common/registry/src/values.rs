@@ -1,6 +1,6 @@
 //! The numbers, switches and lists of a plan.
 
-use crate::fields::{Values, located};
+use crate::lists::{Values, located};
 use crate::problem::{Fault, Findings, Locate};
 use std::{fmt::Display, ops::RangeInclusive};
 
