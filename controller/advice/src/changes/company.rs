@@ -12,9 +12,12 @@ use std::collections::HashMap;
 /// A past sweep, or `None` for the result that is judged.
 type When = Option<SweepId>;
 
-/// How far the cells of each series were from their levels, in one metric: a sum and a count for each night.
+/// How far a series' cells were from their levels: a sum and a count for each night.
+type Trail = Vec<(When, f64, f64)>;
+
+/// Those of one metric.
 #[derive(Default)]
-pub(super) struct Trails<'a>(Vec<(&'a Series, Vec<(When, f64, f64)>)>);
+pub(super) struct Trails<'a>(Vec<(&'a Series, Trail)>);
 
 impl<'a> Trails<'a> {
     /// The cells of a series come one after another.
