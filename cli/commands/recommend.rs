@@ -16,7 +16,6 @@ use std::path::Path;
 use std::process::ExitCode;
 
 const BUILT_IN_PROFILES: &str = include_str!("../../models/fitness.yaml");
-const PROFILES_FILE: &str = "fitness.yaml";
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -158,7 +157,7 @@ pub(crate) fn fitness_profile(name: &str, context: &Context) -> Result<FitnessPr
     let parse = |text: &str, file: &Path| {
         Ok::<_, anyhow::Error>(parse_yaml::<Profiles>(text, file).map_err(bad_input)?.profiles)
     };
-    let (file, own) = (Path::new(name), context.home.root().join(PROFILES_FILE));
+    let (file, own) = (Path::new(name), context.home.fitness_profiles());
     let profile = |(name, Weights(weights))| FitnessProfile { name, weights };
     if file.is_file() || file.extension().is_some_and(|end| end == "yaml" || end == "yml") {
         let only = <[_; 1]>::try_from(Vec::from_iter(parse(&read_input(file)?, file)?));
@@ -166,7 +165,7 @@ pub(crate) fn fitness_profile(name: &str, context: &Context) -> Result<FitnessPr
             || bad_input(format!("{name} must have exactly one profile; keep several in {}", own.display()));
         return only.map(|[only]| profile(only)).map_err(|_| several());
     }
-    let mut profiles = parse(BUILT_IN_PROFILES, Path::new(PROFILES_FILE))?;
+    let mut profiles = parse(BUILT_IN_PROFILES, Path::new("fitness.yaml"))?;
     if own.exists() {
         profiles.extend(parse(&read_input(&own)?, &own)?);
     }

@@ -19,6 +19,14 @@ impl Home {
         self.0.join("registry.yaml")
     }
 
+    pub fn prices(&self) -> PathBuf {
+        self.0.join("prices.yaml")
+    }
+
+    pub fn fitness_profiles(&self) -> PathBuf {
+        self.0.join("fitness.yaml")
+    }
+
     /// This machine's own settings, such as the programs to run.
     pub fn agent_config(&self) -> PathBuf {
         self.0.join("agent.yaml")

@@ -59,6 +59,11 @@ pub enum SlotState {
 }
 
 impl Progress {
+    /// A sink for work that nobody watches.
+    pub fn silent() -> ProgressSink {
+        Arc::new(|_| {})
+    }
+
     pub fn step(activity: impl Into<String>) -> Self {
         Self { activity: activity.into(), bytes: None, load: None }
     }

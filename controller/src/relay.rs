@@ -25,7 +25,7 @@ pub(crate) fn new(home: &Home, library: Library, core: &Handle) -> Relay {
         }
         .boxed()
     };
-    Relay::new(home, library, Arc::new(allow), None)
+    Relay::new(home, library, Arc::new(allow))
 }
 
 pub(crate) fn add_service(routes: Routes, relay: &Relay, gate: Gate) -> Routes {

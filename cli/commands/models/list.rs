@@ -5,11 +5,10 @@ use crate::output::{self, Column, Table};
 use anyhow::Result;
 use llmfleet_artifacts::Library;
 use llmfleet_common::text::{file_size, memory_gb};
-use llmfleet_common::{Format, ProgressSink, Source, SpeedMatrix, Variant, Weights};
+use llmfleet_common::{Format, Progress, Source, SpeedMatrix, Variant, Weights};
 use llmfleet_runtimes::Runtimes;
 use serde::Serialize;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 /// The share of memory above which a model leaves too little for the runtime's buffers and the system.
 const TIGHT_SHARE: f64 = 0.85;
@@ -113,8 +112,7 @@ impl Machine {
 
     /// For weights that are built already, so that preparing them only finds the file.
     async fn built_bytes(&self, weights: &Weights) -> Option<u64> {
-        let silent: ProgressSink = Arc::new(|_| {});
-        self.runtimes.prepare_weights(weights, &silent).await.ok()?.size_on_disk()
+        self.runtimes.prepare_weights(weights, &Progress::silent()).await.ok()?.size_on_disk()
     }
 }
 

@@ -1,11 +1,10 @@
 //! Finds an interpreter, and the folders that it needs.
 
 use crate::SandboxError;
-use llmfleet_common::{Home, ProgressSink};
+use llmfleet_common::{Home, Progress};
 use llmfleet_conda::Conda;
 use llmfleet_process::Spec;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 const PACKAGE: &str = "python=3.12";
@@ -38,8 +37,7 @@ impl Python {
         if conda.installed(PACKAGE).is_none() {
             tracing::warn!("there is no Python 3.10 or later on PATH, so one is installed into the home");
         }
-        let silent: ProgressSink = Arc::new(|_| ());
-        let prefix = Box::pin(conda.install(PACKAGE, &silent)).await;
+        let prefix = Box::pin(conda.install(PACKAGE, &Progress::silent())).await;
         Self::at(&prefix.map_err(|cause| SandboxError::NoPython(cause.to_string()))?.program("python3")).await
     }
 

@@ -8,7 +8,6 @@ use futures::stream::BoxStream;
 use futures::{Sink, SinkExt, StreamExt};
 use llmfleet_common::{Progress, ProgressSink};
 use std::pin::Pin;
-use std::sync::Arc;
 use tonic::Streaming;
 use tonic::transport::Channel;
 
@@ -88,8 +87,4 @@ impl Incoming {
 
 fn closed() -> Error {
     Error::link("the connection was closed")
-}
-
-pub(crate) fn silent() -> ProgressSink {
-    Arc::new(|_| {})
 }

@@ -167,10 +167,9 @@ impl Dialer {
     }
 
     /// Calls the controller, which changes nothing there, and returns the time by its clock.
-    pub async fn knock(&self) -> Result<Option<jiff::Timestamp>, Error> {
+    pub async fn knock(&self) -> Result<Option<Timestamp>, Error> {
         self.connect(true).await?;
-        let mut door = crate::wire::door_client::DoorClient::new(self.channel());
-        let refusal = door.enrol(crate::wire::Application::default()).await.err();
+        let refusal = DoorClient::new(self.channel()).enrol(wire::Application::default()).await.err();
         let date = refusal.as_ref().and_then(|status| status.metadata().get("date")?.to_str().ok());
         Ok(date.and_then(|date| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok()))
     }

@@ -7,7 +7,7 @@ mod peers;
 
 pub use listen::Operator;
 
-use crate::pipe::{Pipe, silent};
+use crate::pipe::Pipe;
 use crate::wire::{frame::Kind, refusal::Reason};
 use crate::{Error, handover};
 use futures::future::BoxFuture;
@@ -58,13 +58,13 @@ struct Caller {
 }
 
 impl Relay {
-    /// Touches nothing yet. A `cache_limit` of `None` keeps the library's own.
-    pub fn new(home: &Home, library: Library, allow: Allow, cache_limit: Option<u64>) -> Self {
+    /// Touches nothing yet.
+    pub fn new(home: &Home, library: Library, allow: Allow) -> Self {
         let packages = Home::new(home.runtimes().join("relayed"));
         // A caching mirror is silent while it fetches a large package itself.
         let patient = Environment { stall_timeout: Duration::from_secs(180), ..Environment::default() };
         Self(Arc::new(Shared {
-            weights: if cache_limit.is_some() { library.with_limit(cache_limit) } else { library },
+            weights: library,
             packages: Library::with_environment(&packages, patient).with_limit(Some(PACKAGE_CACHE_BYTES)),
             conda: Conda::new(home.runtimes()),
             allow,
@@ -88,7 +88,7 @@ impl Relay {
     }
 
     async fn answer(&self, caller: Caller, pipe: &mut Pipe) -> Result<(), Error> {
-        match (pipe.next(&silent()).await?, caller.machine) {
+        match (pipe.next(&Progress::silent()).await?, caller.machine) {
             (Kind::Upload(file), _) if caller.is_operator => self.accept_upload(&file, pipe).await,
             (Kind::Get(key), Some(machine)) => {
                 let with_file = |weights: Weights| {
@@ -166,7 +166,7 @@ impl Relay {
         };
         let (_turn, lock) = reporting(pipe, reports, turn).await?;
         let _lock = lock?;
-        handover::give(pipe, self.library(shelf), file, &obtained.copy, &silent()).await
+        handover::give(pipe, self.library(shelf), file, &obtained.copy, &Progress::silent()).await
     }
 
     /// Solutions are kept, so like machines get the same builds and the index is read once for them.
@@ -191,13 +191,13 @@ impl Relay {
             return Err(Error::Unexpected);
         }
         let _held = self.0.weights.hold(std::slice::from_ref(&file)).await?;
-        let announced = handover::ready(pipe, &silent()).await?;
+        let announced = handover::ready(pipe, &Progress::silent()).await?;
         // A file that is here already must not keep the operator waiting for a measurement, and its hash
         // is remembered.
-        if self.0.weights.find(&file, &silent()).await?.is_none() {
+        if self.0.weights.find(&file, &Progress::silent()).await?.is_none() {
             let (progress, reports) = reporter();
             let _lock = reporting(pipe, reports, beside_others(&progress)).await??;
-            handover::take(pipe, &self.0.weights, &file, &announced, &silent()).await?;
+            handover::take(pipe, &self.0.weights, &file, &announced, &Progress::silent()).await?;
         }
         handover::conclude(pipe, &Ok(())).await;
         Ok(())
@@ -265,7 +265,7 @@ async fn reporting<T>(
             }
         }
     };
-    let unheard = silent();
+    let unheard = Progress::silent();
     tokio::select! {
         biased;
         value = work => Ok(value),

@@ -1,7 +1,7 @@
 //! Takes a file from a connected machine that has it.
 
 use super::{Relay, beside_others, locked, without_path};
-use crate::pipe::{Pipe, silent};
+use crate::pipe::Pipe;
 use crate::wire::{Answer, Ask, frame::Kind, refusal::Reason};
 use crate::{Error, handover};
 use llmfleet_artifacts::{LocalFile, by_hash};
@@ -70,7 +70,7 @@ impl Peers {
     pub(super) async fn stand_by(&self, machine: MachineId, pipe: &mut Pipe) -> Result<(), Error> {
         let (queue, mut searches) = mpsc::unbounded_channel();
         locked(&self.standing).insert(machine, queue);
-        let (mut asked, unheard) = (Asked(machine, Vec::new()), silent());
+        let (mut asked, unheard) = (Asked(machine, Vec::new()), Progress::silent());
         loop {
             tokio::select! {
                 search = searches.recv() => {
@@ -170,7 +170,7 @@ impl Relay {
             || Error::refused(Reason::Final, "the controller does not need that file from this machine");
         let search =
             locked(&self.0.peers.searches).get(&ticket).and_then(Weak::upgrade).ok_or_else(unwanted)?;
-        let announced = handover::ready(pipe, &silent()).await?;
+        let announced = handover::ready(pipe, &Progress::silent()).await?;
         // A machine that waited here would be kept from measuring.
         let _turn = search.turn.try_lock().map_err(|_| unwanted())?;
         search.state.send_modify(|state| state.is_receiving = true);

@@ -1,10 +1,10 @@
 //! Gives the relay the files that it asks for and this machine has.
 
 use super::Supplier;
-use crate::pipe::{Pipe, silent};
+use crate::pipe::Pipe;
 use crate::wire::{Answer, Ask, Nothing, frame::Kind};
 use crate::{Error, handover};
-use llmfleet_common::WeightFile;
+use llmfleet_common::{Progress, WeightFile};
 use llmfleet_process::HostLock;
 use std::convert::Infallible;
 use std::time::Duration;
@@ -24,7 +24,7 @@ impl Supplier {
 
     async fn stand_by(&self) -> Result<Infallible, Error> {
         let mut pipe = self.link.call(Kind::StandBy(Nothing {})).await?;
-        let (mut gifts, unheard) = (JoinSet::new(), silent());
+        let (mut gifts, unheard) = (JoinSet::new(), Progress::silent());
         loop {
             let answer = tokio::select! {
                 word = pipe.next(&unheard) => {
@@ -55,11 +55,11 @@ impl Supplier {
     async fn give(&self, ticket: u64, file: &WeightFile) -> Result<(), Error> {
         let _held = self.library.hold(std::slice::from_ref(file)).await?;
         let _lock = HostLock::shared_for_peer(|| ()).await?;
-        let Some(copy) = &self.library.find(file, &silent()).await? else { return Ok(()) };
+        let Some(copy) = &self.library.find(file, &Progress::silent()).await? else { return Ok(()) };
         // A relay in this home then needs no copy.
         self.library.link(copy)?;
         let give = |mut pipe: Pipe| async move {
-            handover::give(&mut pipe, &self.library, file, copy, &silent()).await
+            handover::give(&mut pipe, &self.library, file, copy, &Progress::silent()).await
         };
         self.link.transfer(&Kind::Give(ticket), give).await
     }

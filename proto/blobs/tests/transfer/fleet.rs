@@ -86,7 +86,7 @@ impl Fleet {
             std::future::ready(roster.lock().unwrap().jobs.get(&machine).cloned().into_iter().collect())
                 .boxed()
         });
-        let relay = Relay::new(&self.home("controller"), self.library.clone(), allow, None);
+        let relay = Relay::new(&self.home("controller"), self.library.clone(), allow);
         let (certificate, key) = self.issue(SERVER_NAME);
         let tls = ServerTlsConfig::new()
             .identity(Identity::from_pem(certificate.pem(), key.serialize_pem()))
