@@ -2,10 +2,12 @@
 
 use crate::disk::Layout;
 use crate::http::{self, Http, Part};
-use crate::incoming::{Lock, Partial};
+use crate::incoming::Partial;
 use crate::names::base_name;
 use crate::{Error, LocalFile};
 use llmfleet_common::{FileError, Origin, Progress, ProgressSink, WeightFile};
+use llmfleet_process::FileLock;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use url::Url;
@@ -19,13 +21,14 @@ pub(crate) struct Download<'a> {
     pub layout: &'a Layout,
     pub url: Url,
     pub file: &'a WeightFile,
+    pub piece_bytes: u64,
     pub progress: &'a ProgressSink,
     /// The model's bytes that were there before this file, and its bytes in all.
     pub overall: (u64, u64),
 }
 
 impl Download<'_> {
-    pub(crate) async fn run(&self, lock: Lock) -> Result<LocalFile, Error> {
+    pub(crate) async fn run(&self, lock: FileLock) -> Result<LocalFile, Error> {
         let lock = Arc::new(lock);
         loop {
             let partial = Partial::open(self.layout, self.file, lock.clone(), self.progress).await?;
@@ -41,13 +44,17 @@ impl Download<'_> {
     async fn complete(&self, mut partial: Partial) -> Result<Partial, Error> {
         let (mut furthest, mut failures, mut was_reached) = (partial.bytes, 0, false);
         while partial.bytes < self.file.bytes {
-            let failure = match self.request(partial.bytes).await {
+            let end = partial.bytes.saturating_add(self.piece_bytes).min(self.file.bytes);
+            let failure = match self.request(partial.bytes..end).await {
                 Ok(part) => {
                     was_reached = true;
                     let outcome;
                     (partial, outcome) = self.receive(partial, part).await?;
                     match outcome {
-                        Ok(()) if partial.bytes == self.file.bytes => break,
+                        Ok(()) if partial.bytes == end || partial.bytes == self.file.bytes => {
+                            (furthest, failures) = (partial.bytes, 0);
+                            continue;
+                        }
                         Ok(()) => http::ended_early(&self.url),
                         Err(error) => error,
                     }
@@ -68,8 +75,8 @@ impl Download<'_> {
         Ok(partial)
     }
 
-    async fn request(&self, start: u64) -> Result<Part, Error> {
-        let part = match self.http.get_from(&self.url, start, None).await {
+    async fn request(&self, range: Range<u64>) -> Result<Part, Error> {
+        let part = match self.http.get_part(&self.url, range).await {
             // Nothing is asked for past the pinned size, so 416 means that the server's file has shrunk.
             Err(Error::Status { status: 404 | 410 | 416, .. }) => return Err(self.changed()),
             outcome => outcome?,

@@ -14,6 +14,8 @@ pub struct Environment {
     pub ollama_stores: Vec<PathBuf>,
     /// Serves the tags that name no host.
     pub ollama_registry: String,
+    /// The most that one request asks for. The hub's CDN refuses to send a very large file whole.
+    pub piece_bytes: u64,
     /// How long a connection may stay silent.
     pub stall_timeout: Duration,
     /// The pause before the first retry; each further one doubles it.
@@ -30,6 +32,7 @@ impl Default for Environment {
             hub_cache: None,
             ollama_stores: Vec::new(),
             ollama_registry: format!("https://{}", crate::ollama::DEFAULT_HOST),
+            piece_bytes: 1 << 30,
             stall_timeout: Duration::from_secs(60),
             retry_pause: Duration::from_secs(1),
         }

@@ -34,6 +34,11 @@ pub enum Error {
     NoRevision { repo: String, revision: String },
     #[error("Ollama has no model `{tag}` in its store or its registry; check the name and the tag")]
     NoOllamaTag { tag: String },
+    #[error(
+        "Ollama's `{tag}` has an adapter, and its weights alone are another model; merge the two into one \
+         GGUF file, or measure the tag as an endpoint"
+    )]
+    Adapter { tag: String },
     #[error("{what} is not valid; {advice}")]
     Invalid { what: String, advice: String },
     #[error("{place} has no {lacks}; {advice}")]

@@ -2,8 +2,7 @@
 
 use crate::download::Download;
 use crate::hub_cache::CachedRepository;
-use crate::incoming::Lock;
-use crate::{Error, Library, disk, hashing, http, hub, names, ollama};
+use crate::{Error, Library, disk, hashing, http, hub, incoming, names, ollama};
 use llmfleet_common::{FileContext, ModelFacts, Origin, ProgressSink, Sha256, WeightFile, Weights};
 use std::fs;
 use std::path::PathBuf;
@@ -177,12 +176,13 @@ impl Library {
         progress: &ProgressSink,
     ) -> Result<LocalFile, Error> {
         let (url, layout) = (self.url(file)?, self.layout());
-        let lock = Lock::take(layout, file, progress).await?;
+        let lock = incoming::lock(layout, file, progress).await?;
         // Whoever held the lock may have finished the job.
         if let Some(copy) = self.find(file, progress).await? {
             return Ok(copy);
         }
-        let download = Download { http: self.http()?, layout, url, file, progress, overall };
+        let (http, piece_bytes) = (self.http()?, self.environment().piece_bytes);
+        let download = Download { http, layout, url, file, piece_bytes, progress, overall };
         download.run(lock).await.map_err(|error| self.explain(file, error))
     }
 

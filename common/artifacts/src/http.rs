@@ -74,10 +74,10 @@ impl Http {
         Err(bad_answer(first, "redirects without end"))
     }
 
-    /// The file from `start`, or from 0 where the server ignores ranges.
-    pub(crate) async fn get_from(&self, url: &Url, start: u64, end: Option<u64>) -> Result<Part, Error> {
-        let last = end.map(|end| end.saturating_sub(1).to_string()).unwrap_or_default();
-        let range = HeaderValue::try_from(format!("bytes={start}-{last}")).expect("digits are a valid value");
+    /// That part of the file, or all of it where the server ignores ranges.
+    pub(crate) async fn get_part(&self, url: &Url, Range { start, end }: Range<u64>) -> Result<Part, Error> {
+        let range = format!("bytes={start}-{}", end.saturating_sub(1));
+        let range = HeaderValue::try_from(range).expect("digits are a valid value");
         let response = self.get(url, &HeaderMap::from_iter([(header::RANGE, range)])).await?;
         if response.status() != StatusCode::PARTIAL_CONTENT {
             return Ok(Part { start: 0, file_bytes: response.content_length(), response });
@@ -91,7 +91,7 @@ impl Http {
     /// At least the first byte of `range`, and no more than it.
     pub(crate) async fn read_range(&self, url: &Url, range: Range<u64>) -> Result<Vec<u8>, Error> {
         self.retrying(|| async {
-            let mut part = self.get_from(url, range.start, Some(range.end)).await?;
+            let mut part = self.get_part(url, range.clone()).await?;
             let mut bytes = read_up_to(&mut part.response, (range.end - part.start) as usize).await?;
             let unwanted = (range.start - part.start) as usize;
             if bytes.len() <= unwanted {

@@ -6,15 +6,14 @@ use crate::names::base_name;
 use crate::{Error, Library, LocalFile};
 use bytes::Bytes;
 use llmfleet_common::{FileContext, FileError, Progress, ProgressSink, Sha256, WeightFile};
-use std::fs::{self, File, TryLockError};
+use llmfleet_process::FileLock;
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Duration;
 use tokio::sync::mpsc;
 
-const LOCK_POLL: Duration = Duration::from_millis(100);
 const QUEUED_CHUNKS: usize = 32;
 
 type Writer = Pin<Box<dyn Future<Output = Result<Partial, FileError>> + Send>>;
@@ -37,7 +36,7 @@ pub struct Incoming {
 impl Library {
     /// Makes room for a file whose bytes the caller brings, once nobody else is fetching it.
     pub async fn receive(&self, file: &WeightFile, progress: &ProgressSink) -> Result<Arrival, Error> {
-        let lock = Arc::new(Lock::take(self.layout(), file, progress).await?);
+        let lock = Arc::new(lock(self.layout(), file, progress).await?);
         if let Some(copy) = self.find(file, progress).await? {
             return Ok(Arrival::Held(copy));
         }
@@ -68,33 +67,17 @@ impl Incoming {
 }
 
 /// The right to download one file, among all tasks and processes.
-pub(crate) struct Lock {
-    _file: File,
-}
-
-impl Lock {
-    /// Polls, because a blocking wait could not be cancelled.
-    pub(crate) async fn take(
-        layout: &Layout,
-        file: &WeightFile,
-        progress: &ProgressSink,
-    ) -> Result<Self, FileError> {
-        let path = layout.lock(&hashing::file_key(file));
-        let lock = open_to_append(&path)?;
-        loop {
-            match lock.try_lock() {
-                Ok(()) => return Ok(Self { _file: lock }),
-                Err(TryLockError::Error(cause)) => return Err(cause).on_file("lock", &path),
-                Err(TryLockError::WouldBlock) => {
-                    progress(Progress::step(format!(
-                        "waiting for another download of {}",
-                        base_name(&file.name)
-                    )));
-                    tokio::time::sleep(LOCK_POLL).await;
-                }
-            }
-        }
+pub(crate) async fn lock(
+    layout: &Layout,
+    file: &WeightFile,
+    progress: &ProgressSink,
+) -> Result<FileLock, FileError> {
+    let path = layout.lock(&hashing::file_key(file));
+    if let Some(lock) = FileLock::try_take(&path)? {
+        return Ok(lock);
     }
+    progress(Progress::step(format!("waiting for another download of {}", base_name(&file.name))));
+    FileLock::take(path).await
 }
 
 /// What has arrived so far. It moves to whichever thread writes, and takes the lock along, so a cancelled
@@ -104,7 +87,7 @@ pub(crate) struct Partial {
     file: File,
     pub bytes: u64,
     hasher: Hasher,
-    lock: Arc<Lock>,
+    lock: Arc<FileLock>,
 }
 
 impl Partial {
@@ -112,7 +95,7 @@ impl Partial {
     pub(crate) async fn open(
         layout: &Layout,
         of: &WeightFile,
-        lock: Arc<Lock>,
+        lock: Arc<FileLock>,
         progress: &ProgressSink,
     ) -> Result<Self, FileError> {
         let path = layout.partial(&hashing::file_key(of));

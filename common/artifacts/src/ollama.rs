@@ -14,6 +14,7 @@ pub(crate) const DEFAULT_HOST: &str = "registry.ollama.ai";
 const DEFAULT_HOST_ALIAS: &str = "ollama.com";
 const MANIFEST_TYPE: &str = "application/vnd.docker.distribution.manifest.v2+json";
 const MODEL_LAYER_TYPE: &str = "application/vnd.ollama.image.model";
+const ADAPTER_LAYER_TYPE: &str = "application/vnd.ollama.image.adapter";
 
 #[derive(Deserialize)]
 struct Manifest {
@@ -69,7 +70,7 @@ impl<'a> Name<'a> {
     }
 
     /// The model's files, where one of `stores` has them all.
-    pub(crate) fn stored(&self, stores: &[PathBuf]) -> Option<Vec<WeightFile>> {
+    pub(crate) fn stored(&self, stores: &[PathBuf]) -> Result<Option<Vec<WeightFile>>, Error> {
         let layouts = [
             ("manifests-v2", self.host.unwrap_or(DEFAULT_HOST_ALIAS)),
             ("manifests", self.host.unwrap_or(DEFAULT_HOST)),
@@ -89,9 +90,12 @@ impl<'a> Name<'a> {
                 |file: &WeightFile| file.sha256.iter().all(|hash| blob_path(store, hash).is_file());
             let mut choices =
                 [manifest].into_iter().chain(listed).filter_map(|manifest| self.files(manifest));
-            choices.find(|files| files.iter().all(is_there))
+            choices.find(|files| files.as_ref().map_or(true, |files| files.iter().all(is_there)))
         };
-        stores.iter().find_map(|store| layouts.into_iter().find_map(|layout| in_store(store, layout)))
+        stores
+            .iter()
+            .find_map(|store| layouts.into_iter().find_map(|layout| in_store(store, layout)))
+            .transpose()
     }
 
     pub(crate) async fn published(
@@ -99,17 +103,24 @@ impl<'a> Name<'a> {
         http: &Http,
         environment: &Environment,
     ) -> Result<Vec<WeightFile>, Error> {
-        match http.json(&self.url(environment, "manifests", self.tag)?, MANIFEST_TYPE).await {
-            Ok((manifest, _)) => self.files(manifest).ok_or_else(|| Error::Incomplete {
-                place: format!("Ollama's `{}`", self.written),
-                lacks: "GGUF weights".into(),
-                advice: "choose a tag that is neither a cloud model nor for MLX",
-            }),
+        let url = self.url(environment, "manifests", self.tag)?;
+        let mut manifest: Manifest = match http.json(&url, MANIFEST_TYPE).await {
             Err(Error::Status { status: 400 | 401 | 404, .. }) => {
-                Err(Error::NoOllamaTag { tag: self.written.into() })
+                return Err(Error::NoOllamaTag { tag: self.written.into() });
             }
-            Err(error) => Err(error),
+            answer => answer?.0,
+        };
+        for digest in std::mem::take(&mut manifest.manifests).into_iter().filter_map(|entry| entry.digest) {
+            let (listed, _) = http.json(&self.blob_url(environment, &digest)?, MANIFEST_TYPE).await?;
+            if let Some(files) = self.files(listed) {
+                return files;
+            }
         }
+        self.files(manifest).ok_or_else(|| Error::Incomplete {
+            place: format!("Ollama's `{}`", self.written),
+            lacks: "GGUF weights".into(),
+            advice: "choose a tag that is neither a cloud model nor for MLX",
+        })?
     }
 
     pub(crate) fn blob_url(&self, environment: &Environment, sha256: &Sha256) -> Result<Url, Error> {
@@ -123,9 +134,12 @@ impl<'a> Name<'a> {
         Ok(http::below(&registry, ["v2", self.namespace, self.model, kind, item]))
     }
 
-    /// Several model layers are the shards of one model.
-    fn files(&self, manifest: Manifest) -> Option<Vec<WeightFile>> {
+    /// Several model layers are the shards of one model. `None` where there is none.
+    fn files(&self, manifest: Manifest) -> Option<Result<Vec<WeightFile>, Error>> {
         let mut layers = manifest.layers?;
+        if layers.iter().any(|layer| layer.media_type == ADAPTER_LAYER_TYPE) {
+            return Some(Err(Error::Adapter { tag: self.written.into() }));
+        }
         layers.retain(|layer| layer.media_type == MODEL_LAYER_TYPE);
         let (stem, count) = (format!("{}-{}", self.model, self.tag), layers.len());
         let file = |(layer, number): (Layer, usize)| WeightFile {
@@ -135,7 +149,7 @@ impl<'a> Name<'a> {
             git_sha1: None,
             origin: Origin::Ollama { tag: self.written.into() },
         };
-        (count > 0).then(|| layers.into_iter().zip(1..).map(file).collect())
+        (count > 0).then(|| Ok(layers.into_iter().zip(1..).map(file).collect()))
     }
 }
 

@@ -4,10 +4,9 @@ use crate::hashing::{self, Fingerprint};
 use crate::hub_cache::CachedRepository;
 use crate::names::{base_name, is_inside, shard_names};
 use crate::{Error, Library, Repository, disk, fetch, http, local, ollama, repository};
-use llmfleet_common::{Origin, ProgressSink, Sha256, Source, Variant, WeightFile, Weights};
+use llmfleet_common::{Origin, Progress, ProgressSink, Sha256, Source, Variant, WeightFile, Weights};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 /// Raised when pins are worked out differently, so that the old ones are passed over.
 const PIN_FORMAT: u32 = 1;
@@ -29,7 +28,7 @@ struct AtHand {
 impl Library {
     /// Resolves the variant to files, sizes, hashes and header facts, or recalls that. It downloads no weights.
     pub async fn pin(&self, variant: &Variant) -> Result<Weights, Error> {
-        self.pin_with_progress(variant, &silent()).await
+        self.pin_with_progress(variant, &Progress::silent()).await
     }
 
     /// `pin`, reporting on the hashing of local files, which takes about a second a gigabyte.
@@ -47,7 +46,7 @@ impl Library {
     /// Asks the source again, and so follows a branch, tag or URL that has moved. If that fails, the old pin
     /// stays.
     pub async fn pin_again(&self, variant: &Variant) -> Result<Weights, Error> {
-        self.pin_afresh(variant, false, &silent()).await
+        self.pin_afresh(variant, false, &Progress::silent()).await
     }
 
     /// The remembered pin, if it still holds. It uses no network and hashes nothing.
@@ -115,7 +114,7 @@ impl Library {
             Source::Hub { path: Some(path), .. } => {
                 local::files(variant, path).ok().filter(|files| files.iter().any(|file| file.bytes > 0))
             }
-            Source::Ollama { tag } => ollama::Name::parse(tag)?.stored(&self.environment().ollama_stores),
+            Source::Ollama { tag } => ollama::Name::parse(tag)?.stored(&self.environment().ollama_stores)?,
             _ => None,
         };
         let Some(files) = files else { return Ok(None) };
@@ -164,7 +163,7 @@ impl Library {
         for path in paths {
             let mut url = first.clone();
             url.set_path(&path);
-            let part = http.retrying(|| http.get_from(&url, 0, Some(1))).await?;
+            let part = http.retrying(|| http.get_part(&url, 0..1)).await?;
             files.push(WeightFile {
                 name: Some(base_name(&path))
                     .filter(|name| is_inside(name))
@@ -186,8 +185,4 @@ fn hub_files(variant: &Variant, repo: &str, listing: &Repository) -> Result<Vec<
     let origin = Origin::Hub { repo: repo.into(), commit: listing.commit.clone() };
     let chosen = repository::select(variant, repo, &listing.files)?;
     Ok(chosen.into_iter().map(|file| file.at(origin.clone())).collect())
-}
-
-fn silent() -> ProgressSink {
-    Arc::new(|_| {})
 }

@@ -3,7 +3,7 @@
 use crate::Error;
 use crate::names::{base_name, has_extension, shard_names};
 use globset::GlobBuilder;
-use llmfleet_common::{Format, Origin, Sha256, Source, Variant, WeightFile};
+use llmfleet_common::{Origin, Sha256, Source, Variant, WeightFile};
 use llmfleet_registry::quant_in;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -58,11 +58,7 @@ impl RepositoryFile {
 
 /// Whether the variant's weights are safetensors with a `config.json`, as against GGUF.
 pub(crate) fn is_folder(variant: &Variant) -> bool {
-    is_loaded_as_folder(variant) || matches!(variant.source, Source::Build { .. })
-}
-
-fn is_loaded_as_folder(variant: &Variant) -> bool {
-    matches!(variant.format, Format::Mlx | Format::Safetensors)
+    variant.format.is_folder() || matches!(variant.source, Source::Build { .. })
 }
 
 /// The variant's files, complete and in order. `place` names the listing in errors.
@@ -76,7 +72,7 @@ pub(crate) fn select(
         _ => (None, None),
     };
     let chosen = if is_folder(variant) {
-        select_folder(place, files, pattern, is_loaded_as_folder(variant))?
+        select_folder(place, files, pattern, variant.format.is_folder())?
     } else {
         let file_name = path.and_then(|path| path.file_name()?.to_str());
         select_gguf(place, files, pattern, file_name, &variant.quant)?

@@ -28,13 +28,14 @@ pub(super) fn tensor_bytes(ggml_type: u32, elements: u64) -> Option<u64> {
         39 => (32, 17),        // MXFP4
         40 => (64, 36),        // NVFP4
         41 => (128, 18),       // Q1_0
+        42 => (64, 18),        // Q2_0
         _ => return None,
     };
     Some(elements.div_ceil(block_elements).saturating_mul(block_bytes))
 }
 
 /// Number, name, and the tensor type that most of the weights have.
-const FILE_TYPES: [(u64, &str, u32); 35] = [
+const FILE_TYPES: [(u64, &str, u32); 36] = [
     (0, "F32", 0),
     (1, "F16", 1),
     (2, "Q4_0", 2),
@@ -70,6 +71,7 @@ const FILE_TYPES: [(u64, &str, u32); 35] = [
     (38, "MXFP4_MOE", 39),
     (39, "NVFP4", 40),
     (40, "Q1_0", 41),
+    (41, "Q2_0", 42),
 ];
 
 pub(super) fn file_type_name(number: u64) -> Option<&'static str> {

@@ -36,7 +36,7 @@ async fn a_download_reports_progress_lands_under_its_hash_and_happens_once() {
     assert!(read(world.path(&format!("home/weights/blobs/{}", weights.id))) == bytes);
     assert_fetches(&world, &bytes).await;
     assert!(world.library().holds(&on_hub(None)));
-    assert_eq!(world.server.take_ranges(), ["bytes=0-"]);
+    assert_eq!(world.server.take_starts(), [0]);
 }
 
 #[tokio::test]
@@ -46,7 +46,19 @@ async fn drops_stalls_and_server_errors_are_resumed() {
     let drops = (0..8).map(|_| Fault::DropAfter(1000));
     world.server.content().faults.extend(drops.chain([Fault::Status(503), Fault::StallAfter(1000)]));
     assert_fetches(&world, &bytes).await;
-    assert_eq!(world.server.take_ranges().last().unwrap(), "bytes=9000-");
+    assert_eq!(world.server.take_starts().last(), Some(&9000));
+}
+
+#[tokio::test]
+async fn a_large_file_comes_in_pieces_or_whole_where_ranges_are_ignored() {
+    for (ignores_range, starts) in [(false, &[0, 1000, 41_000, 81_000][..]), (true, &[0, 1000])] {
+        let (mut world, _, bytes) = pinned_world().await;
+        world.environment.piece_bytes = 40_000;
+        world.server.content().ignores_range = ignores_range;
+        world.server.content().faults.push_back(Fault::DropAfter(1000));
+        assert_fetches(&world, &bytes).await;
+        assert_eq!(world.server.take_starts(), starts);
+    }
 }
 
 #[tokio::test]
@@ -62,19 +74,19 @@ async fn retries_end_and_keep_what_arrived() {
 #[tokio::test]
 async fn whatever_an_earlier_run_left_ends_in_the_right_file() {
     let whole = model(100_000);
-    let cases: [(&[u8], bool, &[&str]); 5] = [
-        (&whole[..5000], false, &["bytes=5000-"]),
-        (&whole[..5000], true, &["bytes=5000-"]),
+    let cases: [(&[u8], bool, &[usize]); 5] = [
+        (&whole[..5000], false, &[5000]),
+        (&whole[..5000], true, &[5000]),
         (&whole, false, &[]),
-        (&[0; 5000], false, &["bytes=5000-", "bytes=0-"]),
-        (&[0; 200_000], false, &["bytes=0-"]),
+        (&[0; 5000], false, &[5000, 0]),
+        (&[0; 200_000], false, &[0]),
     ];
     for (left, ignores_range, requests) in cases {
         let (world, weights, bytes) = pinned_world().await;
         leave_partial(&world, &weights, left);
         world.server.content().ignores_range = ignores_range;
         assert_fetches(&world, &bytes).await;
-        assert_eq!(world.server.take_ranges(), requests);
+        assert_eq!(world.server.take_starts(), requests);
     }
 }
 
@@ -132,7 +144,7 @@ async fn a_second_fetch_waits_and_takes_over_when_the_first_is_cancelled() {
     first.abort();
     assert_eq!(second.await.unwrap().unwrap(), third.await.unwrap().unwrap());
     assert_fetches(&world, &bytes).await;
-    assert_eq!(world.server.take_ranges(), ["bytes=0-", "bytes=7000-"]);
+    assert_eq!(world.server.take_starts(), [0, 7000]);
 }
 
 #[tokio::test]
@@ -195,4 +207,6 @@ async fn an_ollama_tag_comes_from_its_registry() {
     let local = world.pull(&variant(Source::Ollama { tag: "tiny:1b".into() })).await.unwrap();
     assert!(local.files[0].ends_with("tiny-1b.gguf") && read(&local.files[0]) == model(400));
     assert!(!world.path("ollama").exists());
+    let listed = world.pull(&variant(Source::Ollama { tag: "tiny:list".into() })).await.unwrap();
+    assert_eq!(listed.sha256, local.sha256);
 }

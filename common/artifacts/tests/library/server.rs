@@ -69,9 +69,19 @@ impl Server {
         std::mem::take(&mut self.content().seen)
     }
 
+    /// The first byte of each range.
+    pub(crate) fn take_starts(&self) -> Vec<usize> {
+        self.take_ranges().iter().map(|range| bounds(range).0).collect()
+    }
+
     pub(crate) fn take_ranges(&self) -> Vec<String> {
         self.take_seen().into_iter().filter_map(|seen| seen.range).collect()
     }
+}
+
+fn bounds(range: &str) -> (usize, usize) {
+    let (first, last) = range.trim_start_matches("bytes=").split_once('-').unwrap();
+    (first.parse().unwrap(), last.parse().unwrap())
 }
 
 pub(crate) fn git_sha1(bytes: &[u8]) -> String {
@@ -124,6 +134,16 @@ async fn answer(State(server): State<Server>, request: Request) -> Response {
         ["v2", "library", "tiny", "manifests", "1b"] => {
             axum::Json(ollama_manifest(&content.files["tiny"])).into_response()
         }
+        ["v2", "library", "tiny", "manifests", "list"] => {
+            let entry = |name| json!({"digest": format!("sha256:{}", Sha256::of(name))});
+            axum::Json(json!({"manifests": [entry("mlx"), entry("gguf")]})).into_response()
+        }
+        ["v2", "library", "tiny", "blobs", digest] if digest.ends_with(Sha256::of("mlx").as_str()) => {
+            axum::Json(json!({"layers": []})).into_response()
+        }
+        ["v2", "library", "tiny", "blobs", digest] if digest.ends_with(Sha256::of("gguf").as_str()) => {
+            axum::Json(ollama_manifest(&content.files["tiny"])).into_response()
+        }
         ["v2", "library", "tiny", "blobs", digest]
             if digest == format!("sha256:{}", Sha256::of(&content.files["tiny"])) =>
         {
@@ -155,9 +175,8 @@ impl Content {
         let mut response = Response::builder().header("etag", format!("\"{}\"", Sha256::of(whole).short()));
         let mut bytes = whole.clone();
         if let Some(range) = seen.range.as_ref().filter(|_| !self.ignores_range) {
-            let (first, last) = range.trim_start_matches("bytes=").split_once('-').unwrap();
-            let (first, last) =
-                (first.parse().unwrap(), last.parse().unwrap_or(usize::MAX).min(whole.len() - 1));
+            let (first, last) = bounds(range);
+            let last = last.min(whole.len() - 1);
             if first > last {
                 return StatusCode::RANGE_NOT_SATISFIABLE.into_response();
             }

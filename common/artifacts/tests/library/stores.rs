@@ -89,6 +89,15 @@ async fn ollamas_store_comes_first_in_both_of_its_layouts() {
 }
 
 #[tokio::test]
+async fn a_tag_with_an_adapter_is_not_taken_for_its_base_model() {
+    let world = World::new(&[]).await;
+    store_blob(&world, &model(400));
+    let manifest = ollama_manifest(&model(400)).to_string().replace("image.license", "image.adapter");
+    world.write("ollama/manifests/registry.ollama.ai/library/tuned/latest", manifest);
+    assert_says(&world.refusal(&variant(Source::Ollama { tag: "tuned".into() })).await, &["has an adapter"]);
+}
+
+#[tokio::test]
 async fn a_changed_local_file_is_pinned_afresh_and_fails_its_old_pin() {
     let world = World::new(&[]).await;
     let (library, variant) = (world.library(), variant(Source::File { path: world.path(FILE) }));
