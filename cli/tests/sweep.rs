@@ -222,7 +222,10 @@ fn a_damaged_journal_is_reported_with_its_position_and_left_alone() {
     let rows = sandbox.rows(&format!("sweep {SMALL} --runs 1"));
     fs::remove_dir_all(sandbox.path("home/controller/index")).unwrap();
     assert_eq!(sandbox.rows("results"), rows);
+    let prices = "paid: {input: 1, output: 2}";
+    sandbox.write("home/prices.yaml", prices);
     sandbox.ok("backup saved");
+    fs::remove_file(sandbox.path("home/prices.yaml")).unwrap();
 
     let mut journal = fs::read(sandbox.path("home/controller/journal")).unwrap();
     let middle = journal.len() / 2;
@@ -231,6 +234,7 @@ fn a_damaged_journal_is_reported_with_its_position_and_left_alone() {
     assert!(sandbox.run(&["results"]).expect(1).stderr.contains("is damaged at byte"));
     assert_eq!(fs::read(sandbox.path("home/controller/journal")).unwrap(), journal);
     sandbox.ok("restore saved");
+    assert_eq!(fs::read_to_string(sandbox.path("home/prices.yaml")).unwrap(), prices);
     assert_eq!(sandbox.rows("results"), rows);
 }
 

@@ -1,6 +1,6 @@
 //! Backups: one file, in the journal's own format.
 //!
-//! Its first frame holds the CA and the registry, its last says that it is whole, and the journal's frames
+//! Its first frame holds the CA and the operator's own files, its last says that it is whole, and the journal's frames
 //! are between them. Restoring stages those files beside the controller, which takes them at its next start.
 
 use crate::{AUTHORITY_FILE, Error, make_private};
@@ -10,24 +10,28 @@ use llmfleet_files::write_secret;
 use llmfleet_journal::Journal;
 use llmfleet_proto::to_json;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 const LAST_FRAME: &[u8] = b"end of backup";
 const JOURNAL_FILE: &str = "journal";
-const REGISTRY_FILE: &str = "registry.yaml";
 
 #[derive(Serialize, Deserialize)]
 struct FirstFrame {
     made_at: Timestamp,
-    authority: Option<String>,
-    registry: Option<String>,
+    #[serde(flatten)]
+    texts: BTreeMap<String, Option<String>>,
 }
 
-/// Each file of a backup, and where it lives in a home.
-fn files(home: &Home) -> [(&'static str, PathBuf); 3] {
-    let in_folder = |name| (name, home.controller().join(name));
-    [in_folder(JOURNAL_FILE), in_folder(AUTHORITY_FILE), (REGISTRY_FILE, home.registry())]
+/// The name of each text in a backup, and where it lives in a home.
+fn texts(home: &Home) -> [(&'static str, PathBuf); 4] {
+    [
+        ("authority", home.controller().join(AUTHORITY_FILE)),
+        ("registry", home.registry()),
+        ("prices", home.prices()),
+        ("fitness", home.fitness_profiles()),
+    ]
 }
 
 pub fn staged(home: &Home) -> PathBuf {
@@ -36,15 +40,14 @@ pub fn staged(home: &Home) -> PathBuf {
 
 /// Copies the journal up to `end`, checking every frame. `to` must not exist, and is for its owner alone.
 pub fn write(home: &Home, end: u64, to: &Path) -> Result<(), Error> {
-    let [(_, journal), (_, authority), (_, registry)] = files(home);
-    let text =
-        |path: PathBuf| path.exists().then(|| fs::read_to_string(&path).on_file("read", &path)).transpose();
-    let first =
-        FirstFrame { made_at: Timestamp::now(), authority: text(authority)?, registry: text(registry)? };
+    let mut first = FirstFrame { made_at: Timestamp::now(), texts: BTreeMap::new() };
+    for (name, path) in texts(home).into_iter().filter(|(_, path)| path.exists()) {
+        first.texts.insert(name.into(), Some(llmfleet_files::read_text(&path)?));
+    }
     let draft = tempfile::NamedTempFile::new_in(to.parent().unwrap_or(to)).on_file("write", to)?;
     let mut backup = Journal::open(draft.path())?;
     backup.append(&to_json(&first))?;
-    for payload in Journal::open_to_read(&journal)?.payloads(end) {
+    for payload in Journal::open_to_read(&home.controller().join(JOURNAL_FILE))?.payloads(end) {
         backup.append(&payload?)?;
     }
     backup.append(LAST_FRAME)?;
@@ -73,8 +76,10 @@ pub fn stage(from: &Path, home: &Home) -> Result<Timestamp, Error> {
         };
     }
     journal.sync()?;
-    for (name, text) in [(AUTHORITY_FILE, first.authority), (REGISTRY_FILE, first.registry)] {
-        text.iter().try_for_each(|text| write_secret(&draft.path().join(name), text.as_bytes()))?;
+    for (name, _) in texts(home) {
+        if let Some(Some(text)) = first.texts.get(name) {
+            write_secret(&draft.path().join(name), text.as_bytes())?;
+        }
     }
     fs::rename(draft.path(), staged(home)).on_file("write", staged(home))?;
     Ok(first.made_at)
@@ -91,7 +96,8 @@ pub(crate) fn take_staged(home: &Home) -> Result<(), FileError> {
         fs::remove_dir_all(&index).on_file("remove", &index)?;
     }
     let suffix = format!("before-{}", Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ"));
-    for (name, path) in files(home).into_iter().filter(|(name, _)| staged.join(name).exists()) {
+    let files = [(JOURNAL_FILE, home.controller().join(JOURNAL_FILE))].into_iter().chain(texts(home));
+    for (name, path) in files.filter(|(name, _)| staged.join(name).exists()) {
         if path.exists() {
             fs::rename(&path, path.with_added_extension(&suffix)).on_file("move", &path)?;
         }
