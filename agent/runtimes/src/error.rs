@@ -30,6 +30,11 @@ pub enum Error {
     Absent { kind: String, program: String },
     #[error("cannot install {package} ({cause}); check the network and the free space, then try again")]
     PythonInstall { package: String, cause: String },
+    #[error(
+        "this machine cannot reach {host} to install {package}, and Python packages do not come through the \
+         controller; give it a way there, or name a mirror in UV_DEFAULT_INDEX"
+    )]
+    NoPythonIndex { package: String, host: String },
     #[error("cannot open a loopback connection: {0}")]
     Loopback(String),
     /// A runtime or one of its tools ran and failed.

@@ -15,15 +15,19 @@ const PYTHON: &str = "python=3.12";
 /// Holds the environment's path, since its scripts do not work from another.
 const MARKER: &str = "llmfleet-installed";
 const TIME_TO_INSTALL: Duration = Duration::from_secs(3600);
+const MOST_WORDS_QUOTED: usize = 60;
 /// How a machine reaches its package index.
-const NETWORK_VARIABLES: [&str; 9] = [
+const NETWORK_VARIABLES: [&str; 12] = [
     "UV_DEFAULT_INDEX",
     "UV_INDEX_URL",
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
     "HTTPS_PROXY",
     "https_proxy",
+    "HTTP_PROXY",
+    "http_proxy",
     "ALL_PROXY",
+    "all_proxy",
     "NO_PROXY",
     "no_proxy",
 ];
@@ -113,9 +117,23 @@ impl<'a> Environment<'a> {
         if output.status.success() {
             return Ok(output.stdout);
         }
-        let complaint = output.stderr.rfind(['×']).or(output.stderr.rfind("error:")).unwrap_or(0);
-        let words: Vec<_> = output.stderr[complaint..].split_whitespace().take(60).collect();
-        Err(self.failed(&words.join(" ")))
+        Err(self.explain(&output.stderr))
+    }
+
+    /// uv states what failed, and then each deeper cause.
+    fn explain(&self, stderr: &str) -> Error {
+        let starts_complaint = |line: &&str| line.trim_start().starts_with('×') || line.starts_with("error:");
+        let complaint: Vec<_> = stderr.lines().skip_while(|line| !starts_complaint(line)).collect();
+        let complaint = if complaint.is_empty() { stderr.into() } else { complaint.join(" ") };
+        let words: Vec<_> = complaint.split_whitespace().collect();
+        let story = words.join(" ");
+        match story.split_once("error sending request for url (").and_then(|(_, url)| url.split('/').nth(2)) {
+            Some(authority) => Error::NoPythonIndex {
+                package: self.package.to_owned(),
+                host: authority.rsplit('@').next().unwrap_or_default().to_owned(),
+            },
+            None => self.failed(&words[..words.len().min(MOST_WORDS_QUOTED)].join(" ")),
+        }
     }
 
     fn failed(&self, cause: &str) -> Error {
@@ -144,4 +162,22 @@ pub(crate) fn packages_beside(program: &Path, names: &[String]) -> Vec<String> {
     packages.sort();
     packages.dedup();
     packages
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_index_out_of_reach_is_told_from_other_failures() {
+        let environment = Environment::locked(Path::new("/"), "mlx-lm", "");
+        let offline = "Using Python 3.12.2 environment at: /v
+error: Request failed after 3 retries in 5.5s
+  cause: error sending request for url (http://mirror:8080/simple/mlx-lm/)
+  cause: tcp connect error";
+        let message = environment.explain(offline).to_string();
+        assert!(message.starts_with("this machine cannot reach mirror:8080 to install mlx-lm"), "{message}");
+        let message = environment.explain("Using Python\n  × No solution\n  ╰─▶ none fits").to_string();
+        assert!(message.starts_with("cannot install mlx-lm (× No solution ╰─▶ none fits)"), "{message}");
+    }
 }

@@ -59,11 +59,12 @@ fn spills_off_the_gpu(server: &Server) -> bool {
 }
 
 fn outcome_of(error: llmfleet_runtimes::Error) -> JobOutcome {
-    use llmfleet_runtimes::Error::{Install, Runtime, Weights};
+    use llmfleet_runtimes::Error::{Install, NoPythonIndex, Runtime, Weights};
     match &error {
         Runtime { fault: Fault::Crashed | Fault::PortTaken, .. } => JobOutcome::Crashed(error.failure()),
         Weights(cause) if cause.is_transient() => JobOutcome::Postponed(error.failure()),
         Install(cause) if cause.is_transient() => JobOutcome::Postponed(error.failure()),
+        NoPythonIndex { .. } => JobOutcome::Postponed(error.failure()),
         _ => JobOutcome::Failed(error.failure()),
     }
 }
