@@ -12,6 +12,7 @@ use llmfleet_common::text::{count, nearest};
 use llmfleet_common::{MachineSelector, PassKind};
 use llmfleet_proto::Call;
 use llmfleet_proto::identity::{self, Dialer};
+use serde::de::DeserializeOwned;
 use serde_json::json;
 use std::process::ExitCode;
 
@@ -88,26 +89,27 @@ fn seconds(text: &str) -> Result<u64, String> {
     llmfleet_registry::seconds("it", text.trim())
 }
 
+async fn ask<Answer: DeserializeOwned>(call: Call, context: &Context) -> Result<Answer> {
+    Connection::with(context, async |connection| connection.ask(&call).await).await
+}
+
 pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let ask = async |call: Call| {
-        Connection::with(context, async |connection| connection.ask::<serde_json::Value>(&call).await).await
-    };
     match args.action.unwrap_or(Action::List { machines: Vec::new() }) {
         Action::List { machines } => list(&machines, false, context).await?,
         Action::Show(Machines { machines }) => list(&machines, true, context).await?,
         Action::Invite(Invite { revoke: true, .. }) => {
-            let revoked: usize = serde_json::from_value(ask(Call::RevokeInvitations).await?)?;
+            let revoked: usize = ask(Call::RevokeInvitations, context).await?;
             tell(context, &json!({"revoked": revoked}), &format!("Revoked {}.", count(revoked, "token")))?;
         }
         Action::Invite(Invite { uses, expires, operator, .. }) => {
             await_fleet(context).await;
             let kind = if operator { PassKind::Operator } else { PassKind::Agent };
-            let invited = serde_json::from_value(ask(Call::Invite { kind, uses, seconds: expires }).await?)?;
+            let invited = ask(Call::Invite { kind, uses, seconds: expires }, context).await?;
             show_invitation(&invited, kind, context.json)?;
         }
         Action::Drain(Machines { machines }) => {
             let drained: Vec<MachineStatus> =
-                serde_json::from_value(ask(Call::Drain { selectors: machines, drained: true }).await?)?;
+                ask(Call::Drain { selectors: machines, drained: true }, context).await?;
             machines::show_list(
                 &drained,
                 "`llmfleet fleet resume NAME` gives a machine work again.",
@@ -116,7 +118,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         }
         Action::Resume(Machines { machines }) => {
             let resumed: Vec<MachineStatus> =
-                serde_json::from_value(ask(Call::Drain { selectors: machines, drained: false }).await?)?;
+                ask(Call::Drain { selectors: machines, drained: false }, context).await?;
             machines::show_list(
                 &resumed,
                 "`llmfleet coverage` shows what is left to measure.",
@@ -124,7 +126,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
             )?;
         }
         Action::Remove(Machines { machines }) => {
-            let names: Vec<String> = serde_json::from_value(ask(Call::Remove(machines)).await?)?;
+            let names: Vec<String> = ask(Call::Remove(machines), context).await?;
             let text = format!(
                 "Removed {}. If a token may have leaked too, run `llmfleet fleet invite --revoke`.",
                 names.join(", ")

@@ -61,13 +61,14 @@ spec:
             - {name: grpc, containerPort: 7411, protocol: TCP}
             - {name: quic, containerPort: 7411, protocol: UDP}
             - {name: metrics, containerPort: 7412, protocol: TCP}
+          # Not /healthz, which fails on a full disk: a restart frees nothing, and drops what waits to be stored.
           # Rebuilding the index of a large store takes minutes.
           startupProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: /metrics, port: metrics}
             periodSeconds: 5
             failureThreshold: 120
           livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: /metrics, port: metrics}
             periodSeconds: 20
             timeoutSeconds: 10
             failureThreshold: 6

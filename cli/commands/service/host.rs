@@ -4,6 +4,7 @@ use super::unit::{MARK, Manager, Role, Unit, log_name};
 use crate::failure::bad_input;
 use anyhow::{Result, anyhow, bail};
 use llmfleet_common::FileContext;
+use llmfleet_common::text::shell_word;
 use std::ffi::{OsStr, OsString};
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
@@ -153,7 +154,7 @@ impl Host {
             Manager::SystemdSystem => format!("journalctl --unit {name}"),
             Manager::SystemdUser => format!("journalctl --user-unit {name}"),
             Manager::Launchd => match fact("stderr path = ") {
-                Some(path) => format!("tail '{}'", path.replace('\'', r"'\''")),
+                Some(path) => format!("tail {}", shell_word(path)),
                 None => format!("tail logs/{}", log_name(role)),
             },
         };

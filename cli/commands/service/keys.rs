@@ -6,13 +6,14 @@ use anyhow::Result;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Never needed, but the service would act unlike the shell without them.
-const SETTINGS: [&str; 18] = [
+const SETTINGS: [&str; 23] = [
     "ALL_PROXY",
     "CUDA_VISIBLE_DEVICES",
     "HF_ENDPOINT",
     "HF_HOME",
     "HF_HUB_CACHE",
     "HF_TOKEN",
+    "HF_TOKEN_PATH",
     "HIP_VISIBLE_DEVICES",
     "HTTPS_PROXY",
     "HTTP_PROXY",
@@ -24,7 +25,11 @@ const SETTINGS: [&str; 18] = [
     "OTEL_EXPORTER_OTLP_ENDPOINT",
     "OTEL_EXPORTER_OTLP_HEADERS",
     "ROCR_VISIBLE_DEVICES",
+    "SSL_CERT_DIR",
     "SSL_CERT_FILE",
+    "UV_DEFAULT_INDEX",
+    "UV_INDEX_URL",
+    "XDG_CACHE_HOME",
 ];
 
 #[derive(Debug, PartialEq, serde::Serialize)]

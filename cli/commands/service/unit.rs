@@ -139,6 +139,9 @@ WantedBy={target}.target
   </dict>
   <key>ThrottleInterval</key>
   <integer>30</integer>
+  <!-- Time to stop a runtime and report its job, before SIGKILL. The default is the system's to choose. -->
+  <key>ExitTimeOut</key>
+  <integer>25</integer>
   <!-- launchd throttles the CPU and I/O of any other type, and that would be measured. -->
   <key>ProcessType</key>
   <string>Interactive</string>
