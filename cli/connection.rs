@@ -45,7 +45,26 @@ impl Connection {
         context: &Context,
         work: impl AsyncFnOnce(&mut Self) -> Result<Value>,
     ) -> Result<Value> {
-        let home = context.home.clone();
+        Self::after(context, async { Ok(()) }, async |(), connection| work(connection).await).await
+    }
+
+    /// As [`Self::with`], and the store opens on another thread while `preparing` runs on this one.
+    pub(crate) async fn after<Prepared, Value>(
+        context: &Context,
+        preparing: impl Future<Output = Result<Prepared>>,
+        work: impl AsyncFnOnce(Prepared, &mut Self) -> Result<Value>,
+    ) -> Result<Value> {
+        let (connection, prepared) = tokio::join!(biased; Self::open(context.home.clone()), preparing);
+        let mut connection = connection?;
+        let outcome = match prepared {
+            Ok(prepared) => work(prepared, &mut connection).await,
+            Err(error) => Err(error),
+        };
+        // A failing store is the cause of whatever else went wrong.
+        connection.stop_own().await.and(outcome)
+    }
+
+    async fn open(home: Home) -> Result<Self> {
         let way = match Dialer::open(&home.operator_membership())? {
             Some(dialer) => dialer.renew_if_due().await.map(|()| Way::Remote(dialer))?,
             None => Way::Local(HomeSocket::of(&home)?),
@@ -54,9 +73,7 @@ impl Connection {
         if !connection.is_remote() {
             connection.attach().await?;
         }
-        let outcome = work(&mut connection).await;
-        // A failing store is the cause of whatever else went wrong.
-        connection.stop_own().await.and(outcome)
+        Ok(connection)
     }
 
     pub(crate) async fn ask<Answer: DeserializeOwned>(&mut self, call: &Call) -> Result<Answer> {

@@ -8,7 +8,7 @@ use crate::context::Context;
 use crate::failure::exit_code;
 use crate::output;
 use crate::scope::{Chosen, Scope};
-use crate::views;
+use crate::views::{self, quality_coverage::Untried};
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use llmfleet_analysis::coverage::{Coverage, Status};
@@ -79,23 +79,37 @@ pub(super) async fn of_all(connection: &mut Connection, context: &Context) -> Re
 
 /// What `--json` prints.
 pub(super) async fn rows(args: &Args, context: &Context) -> Result<Vec<serde_json::Value>> {
-    let chosen = args.scope.choose(context, false).await?;
-    let look = async |connection: &mut Connection| Box::pin(look(args, &chosen, connection, context)).await;
-    let (mut coverage, _) = Connection::with(context, look).await?;
+    let (mut coverage, ..) = look_once(args, None, context).await?;
     args.narrow(&mut coverage);
     let command = |variants: &[&str]| args.scope.sweep_command(variants);
     views::coverage::rows(&coverage, &command).map(|row| Ok(serde_json::to_value(row)?)).collect()
 }
 
+/// `chosen` is that of an earlier look.
+async fn look_once(
+    args: &Args,
+    chosen: Option<Chosen>,
+    context: &Context,
+) -> Result<(Coverage, Untried, Chosen)> {
+    let choosing = async {
+        match chosen {
+            Some(chosen) => Ok(chosen),
+            None => args.scope.choose(context, false).await,
+        }
+    };
+    let look = async |chosen: Chosen, connection: &mut Connection| {
+        let (coverage, untried) = Box::pin(look(args, &chosen, connection, context)).await?;
+        Ok((coverage, untried, chosen))
+    };
+    Box::pin(Connection::after(context, choosing, look)).await
+}
+
 pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
-    let chosen = args.scope.choose(context, false).await?;
     let command = |variants: &[&str]| args.scope.sweep_command(variants);
-    let mut shown = None;
+    let (mut shown, mut earlier) = (None, None);
     loop {
         // The home is let go between looks, so that a controller can start.
-        let look =
-            async |connection: &mut Connection| Box::pin(look(&args, &chosen, connection, context)).await;
-        let (mut coverage, untried) = Connection::with(context, look).await?;
+        let (mut coverage, untried, chosen) = look_once(&args, earlier, context).await?;
         if let Some(file) = &args.catch_up {
             return catch_up::write(file, &coverage, &chosen.plan, context.json).map(|()| ExitCode::SUCCESS);
         }
@@ -112,7 +126,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         if !args.watch {
             return Ok(exit_code(is_complete || !args.strict));
         }
-        shown = Some(coverage.lines);
+        (shown, earlier) = (Some(coverage.lines), Some(chosen));
         tokio::time::sleep(WATCH_PERIOD).await;
     }
 }
@@ -123,7 +137,7 @@ async fn look(
     chosen: &Chosen,
     connection: &mut Connection,
     context: &Context,
-) -> Result<(Coverage, views::quality_coverage::Untried)> {
+) -> Result<(Coverage, Untried)> {
     let overview: Overview = connection.ask(&Call::Overview).await?;
     let variants = chosen.variants(context, &overview.variants_with_results);
     let mut request = SweepRequest::new(chosen.plan.clone(), variants, false);
