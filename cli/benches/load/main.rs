@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use clients::{Client, Report, Shape};
 use cost::Cost;
+use llmfleet_common::stats::Spread;
 use serde::Deserialize;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -47,6 +48,7 @@ const PEERS: Shape =
     Shape { streams: 1024, requests: 3072, prompt: 256, generate: 128, ramp_s: 5, token_ms: 50 };
 /// Each answer outlasts the ramp by a minute, so all streams are open for that long.
 const MANY: Shape = Shape { streams: 10_000, requests: 10_000, generate: 326, token_ms: 200, ..PEERS };
+const TURNS: usize = 5;
 const TINY: Shape = Shape { streams: 8, requests: 24, generate: 24, ramp_s: 1, ..PEERS };
 
 #[derive(Deserialize)]
@@ -117,20 +119,37 @@ impl Args {
             match program
                 .as_ref()
                 .context("its path was not given")
-                .and_then(|program| self.run(peer, program, shape))
+                .and_then(|program| Ok((program, self.run(peer, program, shape)?)))
             {
                 Err(error) => targets.push((false, format!("{peer} did not run: {error}"))),
-                Ok(theirs) if peer == Client::VllmBench => {
-                    let half = |name: &str, share: f64| {
-                        (share <= 0.5, format!("at most half of {peer}'s {name}: {share:.2}"))
-                    };
-                    targets.push(half("CPU per token", ours.cpu_us_per_token() / theirs.cpu_us_per_token()));
-                    targets.push(half("memory", ours.cost.peak_bytes as f64 / theirs.cost.peak_bytes as f64));
+                Ok((program, theirs)) if peer == Client::VllmBench => {
+                    targets.extend(self.halves_of_vllm_bench(program, shape, [&ours, &theirs])?);
                 }
                 Ok(_) => {}
             }
         }
         Ok(targets)
+    }
+
+    /// CPU time moves by a tenth from one run to the next, so the two take more turns and the median counts.
+    fn halves_of_vllm_bench(&self, program: &Path, shape: Shape, first: [&Run; 2]) -> Result<[Target; 2]> {
+        let shares = |[ours, theirs]: [&Run; 2]| {
+            let memory = ours.cost.peak_bytes as f64 / theirs.cost.peak_bytes as f64;
+            [ours.cpu_us_per_token() / theirs.cpu_us_per_token(), memory]
+        };
+        let mut turns = vec![shares(first)];
+        while turns.len() < TURNS {
+            let ours = self.run(Client::Llmfleet, &self.llmfleet, shape)?;
+            turns.push(shares([&ours, &self.run(Client::VllmBench, program, shape)?]));
+        }
+        Ok([(0, "CPU per token"), (1, "memory")].map(|(column, name)| {
+            let Spread { median, min, max, .. } =
+                Spread::of(turns.iter().map(|turn| turn[column])).expect("there was a turn");
+            (
+                median <= 0.5,
+                format!("at most half of vllm-bench's {name}: {median:.3} ({min:.2} to {max:.2})"),
+            )
+        }))
     }
 
     fn many_streams(&self, shape: Shape) -> Result<Vec<Target>> {
