@@ -94,7 +94,7 @@ pub(crate) async fn restore(args: RestoreArgs, context: &Context) -> Result<Exit
             folder.display()
         ))?;
         output::next_step(
-            "check `llmfleet fleet list`: a machine removed since then is back, and one that joined since needs a new token.",
+            "check `llmfleet fleet list`: a machine that joined since then needs a new token.",
         )?;
     }
     Ok(ExitCode::SUCCESS)

@@ -122,7 +122,12 @@ fn a_running_controller_is_backed_up_and_restored() {
     let mut member = fleet.join("box", "");
     let sweep = |key: &str| fleet.home.rows(&format!("sweep {SMALL} --runs 1 --variant {key}"));
     let saved = sweep("one");
+    let (stolen, leaked) = (Sandbox::new(), fleet.token(""));
+    stolen.write("home/agent.yaml", "name: laptop\n");
+    stolen.ok(&format!("fleet join {}", fleet.token("--operator")));
     fleet.home.ok("backup saved");
+    fleet.home.ok("fleet remove operator@laptop");
+    fleet.home.ok("fleet invite --revoke");
     fleet.home.refuses("backup saved", "exists");
     member.start_again("");
     sweep("two");
@@ -136,6 +141,8 @@ fn a_running_controller_is_backed_up_and_restored() {
     fleet.wait_until("box", &["idle"]);
     assert_eq!(fleet.home.rows("results"), saved);
     assert_eq!(column(&sweep("two"), "machine"), ["box"]);
+    assert!(stolen.run(&["results"]).expect(1).stderr.contains("not in the fleet any more"));
+    Sandbox::new().refuses(&format!("agent --join {leaked}"), "expired");
 }
 
 #[test]

@@ -5,7 +5,7 @@
 
 use crate::{AUTHORITY_FILE, Error, make_private};
 use jiff::Timestamp;
-use llmfleet_common::{FileContext, FileError, Home};
+use llmfleet_common::{FileContext, FileError, Home, Record};
 use llmfleet_files::write_secret;
 use llmfleet_journal::Journal;
 use llmfleet_proto::to_json;
@@ -75,6 +75,10 @@ pub fn stage(from: &Path, home: &Home) -> Result<Timestamp, Error> {
             payload => journal.append(&payload)?,
         };
     }
+    let revocations = revocations(home);
+    if !revocations.is_empty() {
+        journal.append(&to_json(&revocations))?;
+    }
     journal.sync()?;
     for (name, _) in texts(home) {
         if let Some(Some(text)) = first.texts.get(name) {
@@ -83,6 +87,25 @@ pub fn stage(from: &Path, home: &Home) -> Result<Timestamp, Error> {
     }
     fs::rename(draft.path(), staged(home)).on_file("write", staged(home))?;
     Ok(first.made_at)
+}
+
+/// The removals and the closed tokens in as much of the home's journal as can be read. Going back in time must
+/// let nobody in again.
+fn revocations(home: &Home) -> Vec<Record> {
+    let Ok(journal) = Journal::open_to_read(&home.controller().join(JOURNAL_FILE)) else { return Vec::new() };
+    let frames = journal.payloads(journal.end()).map_while(|payload| String::from_utf8(payload.ok()?).ok());
+    // Parsing every sample would take most of the restore's time.
+    let likely =
+        frames.filter(|frame| frame.contains("\"machine_removed\"") || frame.contains("\"invitation\""));
+    let records = likely.flat_map(|frame| serde_json::from_str::<Vec<Record>>(&frame).unwrap_or_default());
+    let revokes = |record: &Record| match record {
+        Record::MachineRemoved { .. } => true,
+        Record::Invitation(invitation) => {
+            invitation.uses_left == 0 || invitation.expires_at <= Timestamp::now()
+        }
+        _ => false,
+    };
+    records.filter(revokes).collect()
 }
 
 /// What the staged files replace is kept beside them. After a crash half way, the next start goes on.
