@@ -103,14 +103,7 @@ fn answer(core: &mut Core, call: Call) -> Result<Answer, Status> {
         Call::Attach(attachment) => later(core.attach(attachment)?),
         Call::Attachment(id) => later(core.store.attachment(&id).map_err(store_failure)?),
         Call::Submit(request) => later(core.submit(*request)?),
-        Call::Sweeps => later(
-            core.store
-                .sweeps()
-                .iter()
-                .filter(|(_, entry)| !entry.is_arena)
-                .map(|(sweep, _)| core.sweep_status(*sweep))
-                .collect::<Result<Vec<_>, _>>()?,
-        ),
+        Call::Sweeps { named, last } => later(core.sweep_statuses(named.as_deref(), last)?),
         Call::SweepReport(sweep) => later(core.sweep_report(sweep)?),
         Call::SweepRequest(sweep) => later(core.stored_request(sweep)?),
         Call::SweepJobs(sweep) => later(

@@ -51,17 +51,42 @@ impl Core {
         self.store.sweep_request(sweep).map_err(store_failure)?.ok_or_else(|| no_such_sweep(sweep))
     }
 
+    /// Picks before it asks, since the status of a sweep that was killed takes planning it again.
+    pub(crate) fn sweep_statuses(
+        &self,
+        named: Option<&str>,
+        last: usize,
+    ) -> Result<Vec<SweepStatus>, Status> {
+        let is_meant = |id: &SweepId, name: &Option<String>| {
+            named.map(str::trim).is_none_or(|text| {
+                let names = [id.to_string(), id.short()];
+                names.iter().chain(name).any(|name| name.eq_ignore_ascii_case(text))
+            })
+        };
+        let all = self.store.sweeps().iter();
+        let meant: Vec<_> = all.filter(|(id, entry)| !entry.is_arena && is_meant(id, &entry.name)).collect();
+        let (earlier, newest) = meant.split_at(meant.len().saturating_sub(last));
+        let running = earlier.iter().filter(|(id, entry)| {
+            entry.ended.is_none() && (entry.here.is_none() || self.sweeps.contains_key(id))
+        });
+        running.chain(newest).map(|(id, _)| self.sweep_status(**id)).collect()
+    }
+
     pub(crate) fn sweep_status(&self, id: SweepId) -> Result<SweepStatus, Status> {
         let entry = self.store.sweeps().get(&id).ok_or_else(|| no_such_sweep(id))?;
+        // A cancelled sweep goes on until it has scored its answers.
+        let is_scoring = self.sweeps.get(&id).is_some_and(|active| active.lasting.desk.is_grading());
+        let ended = entry.ended.filter(|_| !is_scoring);
         let mut status = SweepStatus {
             id,
             name: entry.name.clone(),
             started_at: entry.started_at,
-            ended_at: entry.ended.map(|(at, ..)| at),
-            end: entry.ended.map(|(_, end, _)| end),
-            tally: entry.ended.map(|(.., tally)| tally).unwrap_or_default(),
+            ended_at: ended.map(|(at, ..)| at),
+            end: ended.map(|(_, end, _)| end),
+            tally: ended.map(|(.., tally)| tally).unwrap_or_default(),
             spent_usd: entry.spent_usd,
             seconds_left: None,
+            suspects: 0,
             activities: Vec::new(),
             failures: Vec::new(),
             waiting: None,
@@ -72,6 +97,7 @@ impl Core {
                 Some(format!("{}: {}", line.series, progress.failure.as_ref()?))
             });
             status.tally = active.tally();
+            status.suspects = active.suspects();
             status.seconds_left =
                 Some(makespan(&active.planned, lines().map(|(line, progress)| (line, progress.seconds))));
             status.failures = failures.take(MOST_FAILURES_TOLD).collect();

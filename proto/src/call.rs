@@ -43,8 +43,9 @@ pub enum Call {
     Attachment(Sha256),
     /// `SweepStatus`.
     Submit(Box<SweepRequest>),
-    /// `Vec<SweepStatus>`, oldest first.
-    Sweeps,
+    /// `Vec<SweepStatus>`, oldest first. Of those with this id or plan's name, or else of all: the last so
+    /// many, and any that still run.
+    Sweeps { named: Option<String>, last: usize },
     /// `SweepReport`.
     SweepReport(SweepId),
     /// `SweepRequest`.

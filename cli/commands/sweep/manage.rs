@@ -61,51 +61,53 @@ pub(super) enum Action {
 
 #[derive(clap::Args)]
 pub(super) struct Which {
-    /// An id from `sweep list`, or a plan's name [default: the newest]
+    /// An id from `sweep list`, a plan's name, or `last` [default: last]
     #[arg(value_name = "SWEEP")]
     sweep: Option<String>,
 }
 
 impl Which {
-    fn among<'a>(&self, sweeps: impl DoubleEndedIterator<Item = &'a SweepStatus>) -> Option<&'a SweepStatus> {
-        let is_meant = |status: &&SweepStatus, text: &str| {
-            let names = [Some(status.id.to_string()), Some(status.id.short()), status.name.clone()];
-            names.iter().flatten().any(|name| name.eq_ignore_ascii_case(text.trim()))
-        };
-        sweeps.rev().find(|status| self.sweep.as_deref().is_none_or(|text| is_meant(status, text)))
-    }
-
-    fn find<'a>(&self, sweeps: &'a [SweepStatus]) -> Result<&'a SweepStatus> {
-        self.among(sweeps.iter()).ok_or_else(|| match &self.sweep {
+    /// The newest that is meant, after any earlier ones that still run.
+    async fn candidates(&self, connection: &mut Connection) -> Result<(Vec<SweepStatus>, SweepStatus)> {
+        let named = self.sweep.clone().filter(|text| text != "last");
+        let mut sweeps: Vec<_> = connection.ask(&Call::Sweeps { named, last: 1 }).await?;
+        let newest = sweeps.pop().ok_or_else(|| match &self.sweep {
             Some(text) => bad_input(format!("there is no sweep `{text}`; see `llmfleet sweep list`")),
             None => bad_input("there has been no sweep yet; try `llmfleet sweep quick`"),
-        })
+        })?;
+        Ok((sweeps, newest))
+    }
+
+    async fn find(&self, connection: &mut Connection) -> Result<SweepStatus> {
+        Ok(self.candidates(connection).await?.1)
     }
 }
 
 pub(super) async fn run(action: Action, context: &Context) -> Result<ExitCode> {
     Connection::with(context, async |connection| {
-        let sweeps: Vec<SweepStatus> = connection.ask(&Call::Sweeps).await?;
-        let overview: Overview = connection.ask(&Call::Overview).await?;
         match action {
-            Action::List { all } => list(&sweeps, all, context.json)?,
+            Action::List { all } => {
+                let last = if all || context.json { usize::MAX } else { SWEEPS_LISTED };
+                list(&connection.ask::<Vec<_>>(&Call::Sweeps { named: None, last }).await?, context.json)?;
+            }
             Action::Show { which, follow } => {
-                let SweepStatus { id, end, .. } = *which.find(&sweeps)?;
+                let SweepStatus { id, end, .. } = which.find(connection).await?;
                 if follow && end.is_none() && !connection.is_own() {
                     return follow_and_report(id, &retry_command(id), connection, context).await;
                 }
                 return report(id, &retry_command(id), connection, context).await;
             }
             Action::Logs(which) => {
-                let status = which.find(&sweeps)?;
-                logs(status, &connection.ask::<Vec<_>>(&Call::SweepJobs(status.id)).await?, context.json)?;
+                let status = which.find(connection).await?;
+                logs(&status, &connection.ask::<Vec<_>>(&Call::SweepJobs(status.id)).await?, context.json)?;
             }
             Action::Cancel(which) => {
-                let running = || sweeps.iter().filter(|status| status.end.is_none());
+                let (earlier, newest) = which.candidates(connection).await?;
+                let running = || earlier.iter().chain([&newest]).filter(|status| status.end.is_none());
                 if which.sweep.is_none() && running().count() > 1 {
                     return Err(bad_input("several sweeps are running; name one from `llmfleet sweep list`"));
                 }
-                let id = which.among(running()).map_or_else(|| which.find(&sweeps), Ok)?.id;
+                let id = running().next_back().unwrap_or(&newest).id;
                 let status = super::follow::cancel(id, connection).await?;
                 if context.json {
                     output::json(&status)?;
@@ -132,7 +134,8 @@ pub(super) async fn run(action: Action, context: &Context) -> Result<ExitCode> {
                 }
             }
             Action::Retry { which, launch } => {
-                let id = which.find(&sweeps)?.id;
+                let id = which.find(connection).await?.id;
+                let overview: Overview = connection.ask(&Call::Overview).await?;
                 let first: SweepRequest = connection.ask(&Call::SweepRequest(id)).await?;
                 let here = first.here.is_some();
                 return Box::pin(launch.start(
@@ -168,7 +171,7 @@ fn state(status: &SweepStatus) -> String {
     }
 }
 
-fn list(sweeps: &[SweepStatus], all: bool, json: bool) -> Result<()> {
+fn list(sweeps: &[SweepStatus], json: bool) -> Result<()> {
     if json {
         return output::json(&sweeps);
     }
@@ -177,10 +180,7 @@ fn list(sweeps: &[SweepStatus], all: bool, json: bool) -> Result<()> {
         return output::next_step("`llmfleet sweep quick` measures a small model.");
     }
     let mut table = Table::new(["sweep", "plan", "started", "state", "cells"].map(Column::text));
-    let hidden = if all { 0 } else { sweeps.len().saturating_sub(SWEEPS_LISTED) };
-    for (_, status) in
-        sweeps.iter().enumerate().filter(|(number, status)| *number >= hidden || status.end.is_none())
-    {
+    for status in sweeps {
         let cells = if status.end.is_some() { status.tally.to_string() } else { sweep_progress(status) };
         let name = status.name.clone().unwrap_or_else(|| "-".into());
         table.row([status.id.short(), name, local_time(status.started_at), state(status), cells]);

@@ -21,8 +21,8 @@ pub(crate) async fn rescore(
     let mut variants = chosen.variants(context, &overview.variants_with_results);
     let plan = &mut chosen.plan;
     // A sweep that was killed leaves answers and no result.
-    let (was_swept, library) =
-        (!connection.ask::<Vec<SweepStatus>>(&Call::Sweeps).await?.is_empty(), context.library());
+    let newest: Vec<SweepStatus> = connection.ask(&Call::Sweeps { named: None, last: 1 }).await?;
+    let (was_swept, library) = (!newest.is_empty(), context.library());
     let may_have_answers = |variant: &Variant| {
         let is_pinned = || variant.endpoint().is_some() || library.pinned(variant).is_some();
         overview.variants_with_results.contains(&variant.key) || (was_swept && is_pinned())
