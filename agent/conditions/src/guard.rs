@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use tokio::time::sleep;
 
 /// The longest wait for a clean machine, in seconds.
-pub const WAIT_VARIABLE: &str = "LLMFLEET_WAIT_SECONDS";
+const WAIT_VARIABLE: &str = "LLMFLEET_WAIT_SECONDS";
 const USUAL_LIMIT: Duration = Duration::from_secs(60);
 const QUIET_SPAN: Duration = Duration::from_millis(500);
 /// A job starts this near to the first job's temperature, or once cooling has all but stopped.

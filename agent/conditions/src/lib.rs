@@ -10,7 +10,7 @@ mod watcher;
 mod window;
 
 pub use bandwidth::cpu_limit;
-pub use guard::{Guard, WAIT_VARIABLE};
+pub use guard::Guard;
 pub use llmfleet_hardware::Workload;
 pub use memory::{MemoryError, check_room};
 pub use patience::Patience;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 /// Names a folder of saved output that is read in place of the machine's gauges.
-pub const SENSORS_VARIABLE: &str = "LLMFLEET_SENSORS";
+const SENSORS_VARIABLE: &str = "LLMFLEET_SENSORS";
 /// A driver may have to wake its GPU first.
 const FIRST_DEADLINE: Duration = Duration::from_secs(5);
 const DEADLINE: Duration = Duration::from_millis(500);

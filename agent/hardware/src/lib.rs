@@ -14,7 +14,7 @@ mod reading;
 
 pub use capture::{Capture, CaptureError};
 pub use description::{Conditions, CoreTier, Description, Gpu, Peak, PeakOrigin};
-pub use gauges::{Gauges, SENSORS_VARIABLE, Workload};
+pub use gauges::{Gauges, Workload};
 pub use interpret::describe;
 pub use llmfleet_common::Thermal;
 pub use measure::{ReadBandwidth, measure_read_bandwidth};

@@ -32,6 +32,7 @@ pub use error::Error;
 pub use fetch::{LocalFile, LocalWeights};
 pub use hashing::file_key;
 pub use incoming::{Arrival, Incoming};
+pub use ollama::blob_path as ollama_blob_path;
 pub use repository::{GgufModel, Repository, RepositoryFile};
 pub use sharing::by_hash;
 

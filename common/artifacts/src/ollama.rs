@@ -1,5 +1,6 @@
 //! Ollama's tags, its store (which is only ever read) and its registry.
 
+use crate::disk::read_note;
 use crate::http::{self, Http};
 use crate::names::shard_name;
 use crate::{Environment, Error};
@@ -44,7 +45,8 @@ pub(crate) struct Name<'a> {
     tag: &'a str,
 }
 
-pub(crate) fn blob_path(store: &Path, sha256: &Sha256) -> PathBuf {
+/// Where an Ollama store keeps the file.
+pub fn blob_path(store: &Path, sha256: &Sha256) -> PathBuf {
     store.join("blobs").join(format!("sha256-{sha256}"))
 }
 
@@ -77,14 +79,10 @@ impl<'a> Name<'a> {
         ];
         let in_store = |store: &Path, (folder, host)| {
             let parts = [host, self.namespace, self.model, self.tag];
-            let mut manifest =
-                read_manifest(&parts.into_iter().try_fold(store.join(folder), child_in_any_case)?)?;
+            let mut manifest: Manifest =
+                read_note(&parts.into_iter().try_fold(store.join(folder), child_in_any_case)?)?;
             let listed = std::mem::take(&mut manifest.manifests).into_iter().map(|entry| {
-                entry
-                    .digest
-                    .as_ref()
-                    .and_then(|digest| read_manifest(&blob_path(store, digest)))
-                    .unwrap_or(entry)
+                entry.digest.as_ref().and_then(|digest| read_note(&blob_path(store, digest))).unwrap_or(entry)
             });
             let is_there =
                 |file: &WeightFile| file.sha256.iter().all(|hash| blob_path(store, hash).is_file());
@@ -151,10 +149,6 @@ impl<'a> Name<'a> {
         };
         (count > 0).then(|| Ok(layers.into_iter().zip(1..).map(file).collect()))
     }
-}
-
-fn read_manifest(path: &Path) -> Option<Manifest> {
-    serde_json::from_slice(&fs::read(path).ok()?).ok()
 }
 
 /// Ollama compares names without regard to letter case.

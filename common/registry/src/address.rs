@@ -50,7 +50,7 @@ pub fn download_url(typed: &str) -> Result<Url, String> {
 }
 
 /// The root of an OpenAI-compatible API. A bare host gets `/v1`, and a pasted route is cut off.
-pub fn endpoint_url(typed: &str) -> Result<String, String> {
+pub(crate) fn endpoint_url(typed: &str) -> Result<String, String> {
     let url = download_url(typed)?;
     if url.query().is_some() {
         return Err("the URL has a query, which results would show; remove `?` and what follows it".into());
@@ -69,7 +69,7 @@ pub(crate) fn versioned_endpoint_url(typed: &str) -> Result<String, String> {
 }
 
 /// The name of the environment variable that holds a key.
-pub fn check_key_env(typed: &str) -> Result<String, String> {
+pub(crate) fn check_key_env(typed: &str) -> Result<String, String> {
     let name = typed.strip_prefix('$').map_or(typed, |name| name.trim_matches(['{', '}']));
     let is_name = name.starts_with(|first: char| !first.is_ascii_digit())
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');

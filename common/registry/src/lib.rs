@@ -23,7 +23,7 @@ mod source;
 mod values;
 mod yaml;
 
-pub use address::{check_key_env, check_repo, check_revision, download_url, endpoint_url, ollama_tag};
+pub use address::{check_repo, check_revision, download_url, ollama_tag};
 pub use catalogue::{Catalogue, CatalogueHarness, CatalogueTask, Lane, OwnData, catalogue};
 pub use divergence_plan::{PlannedDivergence, parse_divergence};
 pub use edit::add_variants;
@@ -39,4 +39,5 @@ pub use quant::{UNKNOWN_QUANT, buildable_quant, quant_in, tier_of};
 pub use registry::{BUILT_IN_REGISTRY, NoMatch, Registry};
 pub use runtime::runtime_name;
 pub use schedule::time_of_day;
+pub use values::{MAX_VALUES, switch};
 pub use yaml::{empty_if_null, parse_yaml};

@@ -1,6 +1,6 @@
 //! When a plan runs unattended, and whom it tells.
 
-use crate::check_key_env;
+use crate::address::check_key_env;
 use crate::problem::{Fault, Findings, Text, optional};
 use croner::Cron;
 use jiff::{ZonedDateTime, civil::Time, tz::TimeZone};

@@ -4,7 +4,7 @@ use crate::lists::{Values, located};
 use crate::problem::{Fault, Findings, Locate};
 use std::{fmt::Display, ops::RangeInclusive};
 
-const MAX_VALUES: usize = 256;
+pub const MAX_VALUES: usize = 256;
 
 pub(crate) fn read_values<T: PartialEq, E: Display>(
     values: &Option<Values>,
@@ -46,7 +46,7 @@ pub(crate) fn whole(field: &str, text: &str, range: RangeInclusive<u32>) -> Resu
     }
 }
 
-pub(crate) fn switch(text: &str) -> Result<bool, String> {
+pub fn switch(text: &str) -> Result<bool, String> {
     match text.to_ascii_lowercase().as_str() {
         "true" | "on" | "yes" | "1" => Ok(true),
         "false" | "off" | "no" | "0" => Ok(false),

@@ -12,6 +12,7 @@ mod text;
 pub use benchpress::from_benchpress;
 pub use extract::answer_text;
 pub use kinds::{kinds, parameters};
+pub use params::scalar;
 
 use kinds::{Rule, Seen};
 use llmfleet_common::{Check, Home, Item, Outcome, Reply};

@@ -127,7 +127,7 @@ impl<'a> Params<'a> {
     }
 }
 
-fn scalar(value: &Value) -> Option<String> {
+pub fn scalar(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.replace("\r\n", "\n")),
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),

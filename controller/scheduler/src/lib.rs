@@ -14,12 +14,13 @@ mod takeover;
 mod tests;
 mod want;
 
-pub use seat::{LEASE_TIME, PATIENCE, SUSPECT_AFTER, Seat};
+pub use seat::{PATIENCE, Seat};
 pub use want::{Task, Terms, Want};
 
 use leases::{Held, Leases};
 use llmfleet_common::{JobOutcome, LeaseId, Readiness, SweepEnd, SweepId, Worker};
 use queue::Queue;
+use seat::LEASE_TIME;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -27,7 +28,7 @@ use std::time::Duration;
 pub type Time = Duration;
 
 /// A job fails for good at this many crashes, or on this many workers.
-pub const MAX_ATTEMPTS: u32 = 3;
+const MAX_ATTEMPTS: u32 = 3;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Decision<Group, TaskId> {
@@ -114,7 +115,7 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
         self.end_sweep(sweep, end);
     }
 
-    pub fn stop_job(&mut self, lease: LeaseId) {
+    fn stop_job(&mut self, lease: LeaseId) {
         if let Some(Held { grant, .. }) = self.release(lease) {
             self.decisions.push(Decision::Narrow { lease, worker: grant.worker, keep: Vec::new() });
         }
@@ -201,6 +202,7 @@ impl<Group: Ord + Clone, TaskId: Eq + Copy> Scheduler<Group, TaskId> {
         match outcome {
             JobOutcome::Done => self.credit(&grant),
             JobOutcome::Stopped | JobOutcome::Postponed(_) => self.reopen_preflight(&grant),
+            JobOutcome::OverBudget => self.stop_sweep(grant.sweep, SweepEnd::OverBudget),
             JobOutcome::Failed(_) | JobOutcome::Crashed(_) => {
                 self.reopen_preflight(&grant);
                 self.count_setback(grant.sweep, &grant.group, grant.worker);

@@ -5,9 +5,9 @@ use llmfleet_common::{LeaseId, Readiness};
 use std::time::Duration;
 
 /// A worker that has been silent this long gets no new work.
-pub const SUSPECT_AFTER: Duration = Duration::from_secs(20);
+const SUSPECT_AFTER: Duration = Duration::from_secs(20);
 /// Others may take the tasks of a worker that has been silent this long.
-pub const LEASE_TIME: Duration = Duration::from_secs(60);
+pub(crate) const LEASE_TIME: Duration = Duration::from_secs(60);
 /// A sweep without a deadline waits this long for a worker that is away.
 pub const PATIENCE: Duration = Duration::from_secs(15 * 60);
 

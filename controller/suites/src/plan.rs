@@ -97,7 +97,7 @@ fn entry_with_settings(mut fields: Fields, find_variant: FindVariant) -> Result<
     let (ids, categories, difficulties) = (list("ids")?, list("categories")?, list("difficulties")?);
     let settings = Settings {
         pick: Pick { ids, categories, difficulties, limit: fields.parsed("limit", parse::limit)? },
-        pairwise: fields.parsed("pairwise", parse::switch)?.unwrap_or_default(),
+        pairwise: fields.parsed("pairwise", llmfleet_registry::switch)?.unwrap_or_default(),
         repeats: fields.parsed("repeats", parse::repeats)?,
         temperature: fields.parsed("temperature", parse::temperature)?,
         max_tokens: fields.parsed("max_tokens", parse::max_tokens)?,

@@ -136,12 +136,4 @@ pub mod parse {
     pub(crate) fn context(text: &str) -> Result<u32, String> {
         within(text, "a number of tokens", 1024..=4_194_304)
     }
-
-    pub(crate) fn switch(text: &str) -> Result<bool, String> {
-        match text.to_lowercase().as_str() {
-            "true" | "yes" | "on" => Ok(true),
-            "false" | "no" | "off" => Ok(false),
-            _ => Err(format!("`{text}` is not `true` or `false`")),
-        }
-    }
 }

@@ -55,7 +55,7 @@ impl Store {
     }
 
     pub(crate) fn blob(&self, sha256: &Sha256) -> PathBuf {
-        self.folder.join("blobs").join(format!("sha256-{sha256}"))
+        llmfleet_artifacts::ollama_blob_path(&self.folder, sha256)
     }
 
     pub(crate) fn link(&self, media_type: &str, file: &Path, sha256: &Sha256) -> Result<Layer, Error> {

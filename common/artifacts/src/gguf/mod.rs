@@ -61,7 +61,7 @@ pub enum Value {
 }
 
 impl Value {
-    pub fn as_integer(&self) -> Option<u64> {
+    pub(crate) fn as_integer(&self) -> Option<u64> {
         match *self {
             Self::Unsigned(number) => Some(number),
             Self::Signed(number) => number.try_into().ok(),
@@ -115,9 +115,5 @@ impl Header {
     /// The file's type as `llama-quantize` names it, such as `Q4_K_M`.
     pub fn quant(&self) -> Option<&'static str> {
         types::file_type_name(self.integer("general.file_type")?)
-    }
-
-    pub fn parameters(&self) -> u64 {
-        self.tensors.iter().fold(0, |sum, tensor| tensor.elements.saturating_add(sum))
     }
 }

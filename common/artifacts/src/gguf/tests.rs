@@ -27,7 +27,7 @@ fn a_header_gives_its_facts_and_tensors() {
     let facts = header.facts();
     assert_eq!((facts.context_length, facts.kv_bytes_per_token), (Some(16_384), Some(256)));
     assert_eq!((header.quant(), header.architecture()), (Some("Q8_0"), Some("llama")));
-    assert_eq!((header.parameters(), header.tensors[0].bytes), (64, Some(256)));
+    assert_eq!((header.tensors[0].elements, header.tensors[0].bytes), (64, Some(256)));
     assert_eq!(header.metadata["tokenizer.ggml.tokens"], Value::LongArray(5000));
 }
 

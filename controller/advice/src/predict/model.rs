@@ -77,7 +77,7 @@ impl Chip {
         }
     }
 
-    pub fn of_cpu(hardware: &Hardware) -> Self {
+    pub(crate) fn of_cpu(hardware: &Hardware) -> Self {
         let by_threads =
             (GBPS_A_THREAD * f64::from(hardware.compute_threads.unwrap_or(4))).min(MOST_UNMEASURED_CPU_GBPS);
         let gbps = hardware.memory_bandwidth_gbps;

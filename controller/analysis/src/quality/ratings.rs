@@ -50,7 +50,7 @@ impl Ratings {
     }
 
     /// Of each game's prompt, its players, and the first one's share.
-    pub fn of_games<Prompt: Ord>(games: Vec<(Prompt, [&str; 2], f64)>) -> Option<Self> {
+    pub(crate) fn of_games<Prompt: Ord>(games: Vec<(Prompt, [&str; 2], f64)>) -> Option<Self> {
         let pairs: BTreeSet<[&str; 2]> = games.iter().map(|&(_, pair, _)| pair).collect();
         let names = Vec::from_iter(pairs.iter().flatten().copied().collect::<BTreeSet<_>>());
         let mut prompts = BTreeMap::<_, Vec<Game>>::new();

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Weighting {
+pub(crate) enum Weighting {
     Plain,
     Linear,
     Quadratic,
 }
 
 /// Of two raters' marks for the same things.
-pub fn cohen_kappa(pairs: &[(u8, u8)], weighting: Weighting) -> Option<f64> {
+pub(crate) fn cohen_kappa(pairs: &[(u8, u8)], weighting: Weighting) -> Option<f64> {
     let distance = |one: u8, other: u8| match (weighting, f64::from(one.abs_diff(other))) {
         (Weighting::Plain, gap) => gap.min(1.0),
         (Weighting::Linear, gap) => gap,
@@ -28,14 +28,14 @@ pub fn cohen_kappa(pairs: &[(u8, u8)], weighting: Weighting) -> Option<f64> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Level {
+pub(crate) enum Level {
     Nominal,
     Ordinal,
     Interval,
 }
 
 /// Each unit holds the marks that one thing got, from however many raters.
-pub fn krippendorff_alpha(units: &[Vec<f64>], level: Level) -> Option<f64> {
+pub(crate) fn krippendorff_alpha(units: &[Vec<f64>], level: Level) -> Option<f64> {
     let mut units: Vec<Vec<f64>> = units.iter().filter(|marks| marks.len() > 1).cloned().collect();
     let mut all = units.concat();
     all.sort_unstable_by(f64::total_cmp);

@@ -6,14 +6,14 @@ use std::collections::BTreeMap;
 
 pub const Z_95: f64 = 1.959_963_984_540_054;
 
-pub fn wilson(passed: u32, n: u32) -> Option<[f64; 2]> {
+pub(crate) fn wilson(passed: u32, n: u32) -> Option<[f64; 2]> {
     let (share, count) = (f64::from(passed) / f64::from(n), f64::from(n));
     (n > 0 && passed <= n).then(|| bounded_interval(share, (share * (1.0 - share) / count).sqrt(), count))
 }
 
 /// For the mean of `n` scores from 0 to 1: Wilson's interval, with the observed standard error in place of the
 /// binomial one. Scores that are all alike still get a width, since unseen items may be otherwise.
-pub fn bounded_interval(mean: f64, standard_error: f64, n: f64) -> [f64; 2] {
+pub(crate) fn bounded_interval(mean: f64, standard_error: f64, n: f64) -> [f64; 2] {
     let unseen = Z_95 * Z_95;
     let centre = (n * mean + unseen / 2.0) / (n + unseen);
     let margin = Z_95 * ((n * standard_error).powi(2) + unseen / 4.0).sqrt() / (n + unseen);
@@ -74,7 +74,7 @@ pub fn clustered_mean(observations: &[Observation]) -> Option<Mean> {
 
 impl Mean {
     /// Times √(G / (G − 1)) for G clusters. With no clusters it is the usual standard error of a mean.
-    pub fn corrected_error(&self) -> Option<f64> {
+    pub(crate) fn corrected_error(&self) -> Option<f64> {
         let clusters = f64::from(self.clusters);
         (self.clusters > 1).then(|| self.standard_error * (clusters / (clusters - 1.0)).sqrt())
     }

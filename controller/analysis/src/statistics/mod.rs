@@ -7,13 +7,16 @@ mod significance;
 #[cfg(test)]
 mod tests;
 
-pub use agreement::{Level, Weighting, cohen_kappa, krippendorff_alpha};
-pub use intervals::{Mean, Observation, Z_95, bounded_interval, clustered_mean, wilson};
-pub use ratings::{Game, Resampled, bradley_terry, elo};
-pub use significance::{TTest, holm, mcnemar, sample_size, t_test};
+pub use intervals::{Mean, Observation, Z_95, clustered_mean};
+pub use significance::{TTest, holm};
+
+pub(crate) use agreement::{Level, Weighting, cohen_kappa, krippendorff_alpha};
+pub(crate) use intervals::{bounded_interval, wilson};
+pub(crate) use ratings::{Game, Resampled, bradley_terry, elo};
+pub(crate) use significance::{mcnemar, sample_size, t_test};
 
 /// The unbiased chance that `k` of an item's `n` samples hold one that passes. `None` unless `1 <= k <= n`.
-pub fn pass_at_k(n: u32, passed: u32, k: u32) -> Option<f64> {
+pub(crate) fn pass_at_k(n: u32, passed: u32, k: u32) -> Option<f64> {
     let failed = n.checked_sub(passed).filter(|_| (1..=n).contains(&k))?;
     let all_fail = (0..k).map(|drawn| f64::from(failed.saturating_sub(drawn)) / f64::from(n - drawn));
     Some(1.0 - all_fail.product::<f64>())

@@ -7,7 +7,7 @@ const RESAMPLING_SEED: u64 = 1;
 
 /// Players are numbered from 0.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Game {
+pub(crate) struct Game {
     pub first: usize,
     pub second: usize,
     /// The first's: 1 for a win, a half for a tie.
@@ -16,7 +16,7 @@ pub struct Game {
 
 /// The likeliest strengths θ, whose mean is 0. Each player also gets `prior` tied games, spread over all
 /// rivals. With no prior, an unbeaten or winless player has no finite strength, and the answer is `None`.
-pub fn bradley_terry<'a>(
+pub(crate) fn bradley_terry<'a>(
     players: usize,
     games: impl IntoIterator<Item = &'a Game>,
     prior: f64,
@@ -50,21 +50,26 @@ pub fn bradley_terry<'a>(
 }
 
 /// The strengths of each of many resamples.
-pub struct Resampled(Vec<Vec<f64>>);
+pub(crate) struct Resampled(Vec<Vec<f64>>);
 
 impl Resampled {
     /// It draws whole prompts, since the games on one prompt are not independent.
-    pub fn of(players: usize, games_by_prompt: &[Vec<Game>], prior: f64, draws: usize) -> Option<Self> {
+    pub(crate) fn of(
+        players: usize,
+        games_by_prompt: &[Vec<Game>],
+        prior: f64,
+        draws: usize,
+    ) -> Option<Self> {
         resamples(games_by_prompt, draws, |drawn| bradley_terry(players, drawn.flatten(), prior)).map(Self)
     }
 
-    pub fn interval(&self, player: usize) -> [f64; 2] {
+    pub(crate) fn interval(&self, player: usize) -> [f64; 2] {
         middle_95(self.0.iter().map(|fit| fit[player]).collect())
     }
 
     /// By the interval of their difference. Their own intervals would overstate it, since one gains what the
     /// other loses.
-    pub fn is_stronger(&self, one: usize, other: usize) -> bool {
+    pub(crate) fn is_stronger(&self, one: usize, other: usize) -> bool {
         middle_95(self.0.iter().map(|fit| fit[one] - fit[other]).collect())[0] > TOLERANCE.sqrt()
     }
 }
@@ -89,6 +94,6 @@ pub(super) fn middle_95(mut values: Vec<f64>) -> [f64; 2] {
 }
 
 /// A strength on the familiar scale, where 400 points are odds of ten to one.
-pub fn elo(strength: f64) -> f64 {
+pub(crate) fn elo(strength: f64) -> f64 {
     1000.0 + 400.0 * strength / std::f64::consts::LN_10
 }

@@ -7,7 +7,7 @@ use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, Normal, Student
 const LEAST_ERROR: f64 = 1e-12;
 
 /// The exact p-value, from the counts of items that only the first, and only the second, got right.
-pub fn mcnemar(only_first: u32, only_second: u32) -> f64 {
+pub(crate) fn mcnemar(only_first: u32, only_second: u32) -> f64 {
     let tosses = Binomial::new(0.5, u64::from(only_first) + u64::from(only_second));
     (2.0 * tosses.expect("a half is a probability").cdf(only_first.min(only_second).into())).min(1.0)
 }
@@ -21,7 +21,7 @@ pub struct TTest {
 }
 
 /// Whether the mean is 0. `None` for fewer than two clusters, or where all values are equal.
-pub fn t_test(mean: &Mean) -> Option<TTest> {
+pub(crate) fn t_test(mean: &Mean) -> Option<TTest> {
     let (error, margin) = (mean.corrected_error().filter(|&error| error > LEAST_ERROR)?, mean.margin()?);
     let student = StudentsT::new(0.0, 1.0, f64::from(mean.clusters - 1)).ok()?;
     Some(TTest {
@@ -44,7 +44,7 @@ pub fn holm(p_values: &[f64]) -> Vec<f64> {
 }
 
 /// The items needed to find `difference`, given the variance of item-by-item differences.
-pub fn sample_size(variance: f64, difference: f64, alpha: f64, power: f64) -> Option<u64> {
+pub(crate) fn sample_size(variance: f64, difference: f64, alpha: f64, power: f64) -> Option<u64> {
     let z = |share: f64| (share > 0.0 && share < 1.0).then(|| Normal::standard().inverse_cdf(share));
     let n = ((z(power)? - z(alpha / 2.0)?) / difference).powi(2) * variance;
     (n.is_finite() && n > 0.0).then(|| n.ceil() as u64)

@@ -1,5 +1,6 @@
 //! The checks that need a judge, and which of them an item gets.
 
+use llmfleet_checks::scalar;
 use llmfleet_common::text::nearest;
 use llmfleet_common::{Check, Item, Verdict};
 use serde_json::Value;
@@ -73,7 +74,7 @@ impl Method {
                     (value.as_f64().is_some_and(|x| (0.0..=1.0).contains(&x)), "a number from 0 to 1")
                 }
                 "criteria" => (texts(value).is_some(), "a text or a list of texts"),
-                "answer" | "question" => (text(value).is_some(), "a text"),
+                "answer" | "question" => (scalar(value).is_some(), "a text"),
                 _ => {
                     let near = nearest(key, PARAMETERS).unwrap_or_default();
                     return Err(format!("`{name}` has no parameter `{key}`; did you mean `{near}`?"));
@@ -94,16 +95,8 @@ impl Method {
     }
 }
 
-fn text(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        _ => None,
-    }
-}
-
 fn texts(value: &Value) -> Option<Vec<String>> {
-    value.as_array().map_or_else(|| Some(vec![text(value)?]), |values| values.iter().map(text).collect())
+    value.as_array().map_or_else(|| Some(vec![scalar(value)?]), |values| values.iter().map(scalar).collect())
 }
 
 /// One thing that the judges are asked about an item's answers.
@@ -130,9 +123,9 @@ impl Charge {
             method,
             counts,
             threshold: param("threshold").and_then(Value::as_f64).unwrap_or(DEFAULT_THRESHOLD),
-            reference: param("answer").and_then(text).or_else(|| item.reference.clone()),
+            reference: param("answer").and_then(scalar).or_else(|| item.reference.clone()),
             criteria: [item.criteria.clone(), param("criteria").and_then(texts).unwrap_or_default()].concat(),
-            question: param("question").and_then(text),
+            question: param("question").and_then(scalar),
         }
     }
 }

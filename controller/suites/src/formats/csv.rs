@@ -1,6 +1,7 @@
 //! From the cells of a CSV file to rows.
 
 use super::json;
+use super::table::MAX_ROWS;
 use crate::error::{Fault, all};
 use crate::node::{Fields, Node, Shape, plain_name};
 use csv::StringRecord;
@@ -19,7 +20,13 @@ pub(super) fn rows(text: &str, file: &Path) -> Result<Vec<Fields>, Invalid> {
     if let Some(line) = sheet.unclosed_quote() {
         return Err(Fault::new(line, "a quote in this row is never closed").invalid(file));
     }
-    all(sheet.rows().map(|(line, record)| row(line, &record, &sheet.header, sheet.delimiter)), file)
+    all(
+        sheet
+            .rows()
+            .take(MAX_ROWS + 1)
+            .map(|(line, record)| row(line, &record, &sheet.header, sheet.delimiter)),
+        file,
+    )
 }
 
 fn row(line: u64, record: &StringRecord, header: &StringRecord, delimiter: u8) -> Result<Fields, Fault> {
@@ -52,10 +59,10 @@ fn row(line: u64, record: &StringRecord, header: &StringRecord, delimiter: u8) -
 fn node(line: u64, cell: &str) -> Node {
     // Indentation matters in code, which has several lines.
     let cell = if cell.contains('\n') { cell } else { cell.trim() };
-    let shape = match crate::parse::switch(cell) {
-        Ok(truth) => Shape::Scalar(truth.into()),
-        Err(_) if cell.starts_with('"') || cell == "null" => Shape::Text,
-        Err(_) => json::read(cell, line).map_or(Shape::Text, |node| node.shape),
+    let shape = match llmfleet_registry::switch(cell) {
+        Ok(truth) if !matches!(cell, "0" | "1") => Shape::Scalar(truth.into()),
+        _ if cell.starts_with('"') || cell == "null" => Shape::Text,
+        _ => json::read(cell, line).map_or(Shape::Text, |node| node.shape),
     };
     Node { line, written: Some(cell.into()), shape }
 }

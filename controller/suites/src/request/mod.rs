@@ -121,7 +121,7 @@ fn current_model(request: &mut Fields) -> Result<Option<String>, Fault> {
 fn run_config(request: &mut Fields, has_judge: bool, warnings: &mut Vec<Fault>) -> Result<Settings, Fault> {
     let mut config = section(request, "run_config")?;
     let line = config.get("use_llm_judge").map_or(config.line, |node| node.line);
-    match (config.parsed("use_llm_judge", parse::switch)?, has_judge) {
+    match (config.parsed("use_llm_judge", llmfleet_registry::switch)?, has_judge) {
         (Some(false), true) => return Err(Fault::new(line, "the request wants no judge; leave out --judge")),
         (Some(true), false) => {
             warnings.push(Fault::new(line, "no model judges itself; name a judge with `--judge KEY`"));
