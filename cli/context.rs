@@ -7,10 +7,7 @@ use llmfleet_artifacts::Library;
 use llmfleet_common::{FileContext, Home};
 use llmfleet_registry::{BUILT_IN_REGISTRY, Prices, Registry};
 use llmfleet_runtimes::Runtimes;
-use std::io;
 use std::path::{Path, PathBuf};
-
-const MOST_INPUT_MB: u64 = 512;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -68,7 +65,7 @@ impl Context {
 
     /// The home's own, which override the built-in ones.
     pub(crate) fn prices(&self) -> Result<Prices> {
-        let file = self.home.root().join("prices.yaml");
+        let file = self.home.prices();
         if !file.exists() {
             return Ok(Prices::default());
         }
@@ -93,14 +90,7 @@ impl Context {
 
 /// Reads a file that the user named.
 pub(crate) fn read_input(path: &Path) -> Result<String> {
-    let read = || {
-        let file = std::fs::File::open(path)?;
-        if file.metadata()?.len() > MOST_INPUT_MB << 20 {
-            return Err(io::Error::other(format!("it is larger than the limit of {MOST_INPUT_MB} MB")));
-        }
-        io::read_to_string(file)
-    };
-    read().on_file("read", path).map_err(bad_input)
+    llmfleet_files::read_text(path).map_err(bad_input)
 }
 
 fn absolute(path: &Path) -> Result<PathBuf> {

@@ -2,7 +2,7 @@
 
 use crate::{Error, bindings::HostSettings};
 use llmfleet_artifacts::Library;
-use llmfleet_common::{FileContext, Home};
+use llmfleet_common::Home;
 use llmfleet_registry::empty_if_null;
 use serde::{Deserialize, de::IgnoredAny};
 use std::collections::BTreeMap;
@@ -52,6 +52,6 @@ impl Config {
         if !file.exists() {
             return Ok(Self::default());
         }
-        Ok(llmfleet_registry::parse_yaml(&std::fs::read_to_string(&file).on_file("read", &file)?, &file)?)
+        Ok(llmfleet_registry::parse_yaml(&llmfleet_files::read_text(&file)?, &file)?)
     }
 }

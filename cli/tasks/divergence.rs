@@ -71,9 +71,14 @@ pub(super) fn resolve(wishes: &Wishes, resolved: &mut Resolved) -> Result<()> {
         let most_tokens = context * chunks;
         let mut text =
             path.as_deref().map_or_else(|| Ok(BUILT_IN_TEXT.into()), |path| read_text(path, context))?;
-        text.truncate(
-            text.floor_char_boundary((most_tokens as usize * MOST_BYTES_A_TOKEN).min(MOST_TEXT_BYTES)),
-        );
+        text.truncate(text.floor_char_boundary(most_tokens as usize * MOST_BYTES_A_TOKEN));
+        if text.len() > MOST_TEXT_BYTES {
+            return Err(bad_input(format!(
+                "{chunks} chunks of {context} tokens could take more of the text than the limit of {} MB; \
+                 shorten it, or ask for fewer chunks",
+                MOST_TEXT_BYTES >> 20
+            )));
+        }
         // Both models read it.
         let prompt_tokens = 2 * u64::from(rough_tokens(&text).min(most_tokens));
         let attachment = Attachment(text);
@@ -97,7 +102,7 @@ pub(super) fn resolve(wishes: &Wishes, resolved: &mut Resolved) -> Result<()> {
 }
 
 fn read_text(path: &Path, context: u32) -> Result<String> {
-    let text = read_input(path)?.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let text = read_input(path)?.replace("\r\n", "\n").replace('\r', "\n");
     let refuse = |cause: String| Err(bad_input(format!("{} {cause}", path.display())));
     if text.contains('\0') {
         return refuse("is not plain text; save it as UTF-8".into());

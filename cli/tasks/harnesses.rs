@@ -128,7 +128,7 @@ fn attach(run: &mut HarnessRun, kind: OwnData, path: &Path, attachments: &mut Ve
     };
     let mut bytes = 0;
     for (name, file) in files {
-        let attachment = Attachment(read_input(&file)?.trim_start_matches('\u{feff}').into());
+        let attachment = Attachment(read_input(&file)?);
         bytes += attachment.0.len();
         if bytes > Attachment::MAX_BYTES {
             let most = Attachment::MAX_BYTES >> 20;

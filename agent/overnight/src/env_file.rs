@@ -41,7 +41,8 @@ pub fn read(path: impl AsRef<Path>) -> Result<Vec<(String, String)>, Error> {
 
 fn parse(text: &str) -> Result<Vec<(String, String)>, (usize, &'static str)> {
     let mut variables: Vec<(String, String)> = Vec::new();
-    for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim)) {
+    let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+    for (number, line) in (1..).zip(lines.map(str::trim)) {
         if !line.is_empty() && !line.starts_with('#') {
             let (name, value) = assignment(line).map_err(|problem| (number, problem))?;
             variables.push((name.into(), value));
@@ -121,7 +122,7 @@ mod tests {
     #[test]
     fn lines_read_as_people_write_them() {
         let text = "\u{feff}# keys\r\nA=old\r\n\r\nexport B = 'x # $y' # mine\r\n  C=\"a\\\"b\\n\"\r\n\
-                    D=a#b== # padded\r\nE= # none\r\nexported=1\r\nA=new";
+                    D=a#b== # padded\r\nE= # none\r\nexported=1\rA=new";
         let variables = parse(text).unwrap();
         let lines: Vec<_> = variables.iter().map(|(name, value)| format!("{name}={value}")).collect();
         assert_eq!(lines, ["B=x # $y", "C=a\"b\\n", "D=a#b==", "E=", "exported=1", "A=new"]);

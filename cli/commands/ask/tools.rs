@@ -10,8 +10,8 @@ use std::path::Path;
 pub(super) fn read(file: &Path) -> Result<Vec<Tool>> {
     let wrong = |cause: &dyn std::fmt::Display| bad_input(format!("{}: {cause}", file.display()));
     let text = read_input(file)?;
-    let written: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|error| wrong(&format_args!("not valid JSON ({error})")))?;
+    let written: Value =
+        serde_json::from_str(&text).map_err(|error| wrong(&format_args!("not valid JSON ({error})")))?;
     let listed = written.get("tools").unwrap_or(&written);
     let tool = |(index, entry): (usize, &Value)| {
         let entry = entry.get("function").unwrap_or(entry);

@@ -42,8 +42,7 @@ impl Oracle for Responses {
 pub(super) fn read(path: &Path, suite: &Suite) -> Result<HashMap<String, Responses>> {
     let (text, ids) = (read_input(path)?, suite.items.iter().map(|item| item.id.as_str()));
     let (known, mut responses) = (ids.clone().collect::<HashSet<_>>(), HashMap::<_, Responses>::new());
-    let text = text.trim_start_matches('\u{feff}');
-    let entries: Vec<&str> = match serde_json::from_str::<Vec<&RawValue>>(text) {
+    let entries: Vec<&str> = match serde_json::from_str::<Vec<&RawValue>>(&text) {
         Ok(array) => array.into_iter().map(RawValue::get).collect(),
         Err(_) => text.split(['\n', '\r']).map(|line| line.trim_start_matches('\u{feff}').trim()).collect(),
     };

@@ -5,19 +5,22 @@ use crate::output;
 use crate::tasks::Resolved;
 use anyhow::Result;
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
-use llmfleet_common::text::{count, csv_delimiter};
+use llmfleet_common::text::count;
 use llmfleet_common::{
     Ask, Attachment, Chat, Effort, FileContext, LoadScript, LoadSource, Message, Question, Role, ScriptLine,
     SpeedMatrix, Thinking,
 };
+use llmfleet_files::{Sheet, decoded};
 use serde_json::{Map, Value, value::RawValue};
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Take};
+use std::io::{BufRead, BufReader, Cursor, Read, Take};
 use std::path::Path;
 
 const MOST_LINES: usize = 500_000;
 /// Of what is read, which for a long trace is only its start.
 const MOST_BYTES: u64 = 1 << 30;
+/// Of the start, which tells the format.
+const OPENING_BYTES: u64 = 64 << 10;
 const USUAL_MAX_TOKENS: u32 = 512;
 const LONGEST_TRACE_S: f64 = 366.0 * 24.0 * 3600.0;
 const TEXTS: &[&str] = &["prompt", "text", "textinput", "input", "question", "instruction"];
@@ -105,37 +108,18 @@ fn rows(file: &Path, is_csv: bool) -> Result<Rows> {
         )));
     }
     let opened = File::open(file).on_file("read", file).map_err(bad_input)?;
-    let mut reader = BufReader::new(Capped(opened.take(MOST_BYTES)));
-    let start = reader.fill_buf().on_file("read", file).map_err(bad_input)?;
-    let bom = if start.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
-    let opening = start[bom..].trim_ascii_start().first().copied().filter(|_| !has_extension(file, &["txt"]));
-    let is_json = opening == Some(b'{') || has_extension(file, &["json", "jsonl", "ndjson"]);
-    let delimiter = csv_delimiter(&start[bom..]);
+    let (mut rest, mut start) = (decoded(Capped(opened.take(MOST_BYTES + 1))), Vec::new());
+    rest.by_ref().take(OPENING_BYTES).read_to_end(&mut start).on_file("read", file).map_err(bad_input)?;
     if start.iter().take(1024).any(|&byte| byte == 0) {
         return Err(bad_input(format!("{} is not UTF-8 text; save it as that", file.display())));
     }
-    reader.consume(bom);
+    let opening = start.trim_ascii_start().first().copied().filter(|_| !has_extension(file, &["txt"]));
+    let is_json = opening == Some(b'{') || has_extension(file, &["json", "jsonl", "ndjson"]);
+    let mut reader = BufReader::new(Cursor::new(start.clone()).chain(rest));
     if is_csv {
-        let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).from_reader(reader);
-        let names =
-            reader.headers().map_err(|error| bad_input(format!("{}: {error}", file.display())))?.clone();
-        // A spreadsheet that saves with semicolons writes a decimal comma.
-        let field = move |(name, cell): (&str, &str)| {
-            let is_time = delimiter == b';' && TIMES.iter().any(|time| *time == letters(name));
-            (name.to_owned(), if is_time { cell.replace(',', ".") } else { cell.to_owned() })
-        };
-        let row = move |record: csv::Result<csv::StringRecord>| match record {
-            Ok(cells) if cells.iter().all(|cell| cell.trim().is_empty()) => None,
-            Ok(cells) if cells.len() == names.len() => {
-                Some(Ok(names.iter().zip(&cells).map(field).collect()))
-            }
-            Ok(cells) => {
-                Some(Err(format!("it has {}, and the header {}", count(cells.len(), "cell"), names.len())))
-            }
-            Err(error) => Some(Err(error.to_string())),
-        };
-        let rows = (2..).zip(reader.into_records());
-        return Ok(Box::new(rows.filter_map(move |(number, record)| Some((number, row(record)?)))));
+        let no_header = "found no header row; name the columns, one of them `prompt` or `input_length`";
+        let rows = csv_rows(&String::from_utf8_lossy(&start), reader);
+        return rows.ok_or_else(|| bad_input(format!("{}: {no_header}", file.display())));
     }
     if opening == Some(b'[') {
         // As values, a data set of some hundred megabytes would take gigabytes.
@@ -147,6 +131,10 @@ fn rows(file: &Path, is_csv: bool) -> Result<Rows> {
     }
     let lines = (1..)
         .zip(std::iter::from_fn(move || next_line(&mut reader)))
+        .flat_map(|(number, line)| match line {
+            Ok(line) => line.split('\r').map(|part| (number, Ok(part.to_owned()))).collect(),
+            fault => vec![(number, fault)],
+        })
         .filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim().is_empty()));
     Ok(Box::new(lines.map(move |(number, line)| {
         let row = line.map_err(|error| format!("cannot read it ({error})")).and_then(|line| match is_json {
@@ -156,6 +144,23 @@ fn rows(file: &Path, is_csv: bool) -> Result<Rows> {
         });
         (number, row)
     })))
+}
+
+fn csv_rows(start: &str, whole: impl Read + 'static) -> Option<Rows> {
+    let sheet = Sheet::find(start, |name| [TEXTS, PROMPT_LENGTHS].concat().contains(&&*letters(name)))?;
+    let (names, has_decimal_commas) = (sheet.header.clone(), sheet.delimiter == b';');
+    let field = move |(name, cell): (&str, &str)| {
+        let is_time = has_decimal_commas && TIMES.iter().any(|time| *time == letters(name));
+        (name.to_owned(), if is_time { cell.replace(',', ".") } else { cell.to_owned() })
+    };
+    let row = move |cells: csv::StringRecord| {
+        if cells.len() < names.len() || cells.iter().skip(names.len()).any(|cell| !cell.is_empty()) {
+            return Err(format!("it has {}, and the header {}", count(cells.len(), "cell"), names.len()));
+        }
+        Ok(names.iter().zip(&cells).map(field).collect())
+    };
+    let rows = sheet.rows_of(whole, Attachment::MAX_BYTES as u64);
+    Some(Box::new(rows.map(move |(line, cells)| (line as usize, cells.and_then(&row)))))
 }
 
 /// Fails at its limit, where a `Take` would pass for the file's end.
@@ -239,6 +244,16 @@ impl Fields {
         self.get(names).map(read).transpose()
     }
 
+    /// CSV has the list as a text.
+    fn blocks(&self) -> Result<Vec<u64>, String> {
+        let blocks = match self.get(&["hashids"]) {
+            Some(Value::String(text)) => serde_json::from_str(text),
+            Some(list) => serde::Deserialize::deserialize(list),
+            None => Ok(Vec::new()),
+        };
+        blocks.map_err(|_| "its `hash_ids` are no list of whole numbers, such as [0, 1]".into())
+    }
+
     /// A bare `timestamp` is milliseconds in JSON, as Mooncake's, and seconds in CSV, as BurstGPT's.
     fn seconds(&self, is_csv: bool) -> Option<f64> {
         let units = [1.0, 1e3, if is_csv { 1.0 } else { 1e3 }];
@@ -301,9 +316,7 @@ fn line_of(row: Value, is_timed: bool, is_csv: bool) -> Result<Option<ScriptLine
         return Ok(None);
     }
     if messages.is_empty() && prompt_tokens.is_none() {
-        let hint =
-            if is_csv { "; the first row must name the columns, with commas between them" } else { "" };
-        return Err(format!("it has no `prompt`, no `messages` with a user's, and no `input_length`{hint}"));
+        return Err("it has no `prompt`, no `messages` with a user's, and no `input_length`".into());
     }
     let timed = || {
         fields
@@ -316,7 +329,7 @@ fn line_of(row: Value, is_timed: bool, is_csv: bool) -> Result<Option<ScriptLine
         messages,
         follow_ups,
         prompt_tokens: prompt_tokens.unwrap_or(0),
-        blocks: fields.list(&["hashids"]).map_while(Value::as_u64).collect(),
+        blocks: fields.blocks()?,
         max_tokens: max_tokens.unwrap_or(0),
         criteria: fields.list(&["criteria"]).filter_map(|one| one.as_str().map(str::to_owned)).collect(),
     }))

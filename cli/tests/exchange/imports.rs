@@ -284,3 +284,19 @@ fn figures_that_came_without_their_runs_must_be_possible() {
     ours.write("bench.json", instant.to_string());
     ours.refuses("import bench.json", "a figure is negative, or too large");
 }
+
+#[test]
+fn a_folder_is_read_to_any_depth_and_in_utf_16() {
+    let (sandbox, summary) = (Sandbox::new(), include_str!("../fuzz/seeds/imports/summary.csv"));
+    let wide: Vec<u8> = format!("\u{feff}{summary}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    sandbox.write(&format!("deep/{}summary.csv", "d/".repeat(20)), wide);
+    assert_eq!(sandbox.rows("import deep --dry-run")["speed_runs"], 2);
+}
+
+#[test]
+fn a_task_without_a_score_is_named() {
+    let (sandbox, results) = (Sandbox::new(), include_str!("../fuzz/seeds/imports/results_1.json"));
+    sandbox.write("results_1.json", results.replace("0.25", "NaN"));
+    let report = sandbox.rows("import results_1.json --dry-run");
+    assert_eq!(report["notes"][0], "Left out sums of results_1.json, which has no score.");
+}

@@ -2,8 +2,10 @@
 //! a part.
 
 mod sheet;
+mod text;
 
 pub use sheet::Sheet;
+pub use text::{decoded, read_text};
 
 use llmfleet_common::{FileContext, FileError, Sha256, Sha256Hasher};
 use std::fs::{self, File};

@@ -22,12 +22,19 @@ fn the_public_traces_have_their_own_units() {
                  2023-11-16 19:17:05.479960+01:00,700,9\r\n";
     let burst = "Timestamp,Model,Request tokens,Response tokens\n5,A,300,5\n6,A,0,0\n,,,\n  \n6.5,B,700,9\n";
     let (german, tabbed) = (&*burst.replace(',', ";").replace('.', ","), &*burst.replace(',', "\t"));
-    for (name, text) in
-        [("m.jsonl", mooncake), ("a.CSV", azure), ("b.csv", burst), ("g.csv", german), ("t.tsv", tabbed)]
-    {
+    let titled = &*format!("sep=;\nMonday, by night\n\n{german}{}", german.lines().next().unwrap());
+    for (name, text) in [
+        ("m.jsonl", mooncake),
+        ("a.CSV", azure),
+        ("b.csv", burst),
+        ("g.csv", german),
+        ("t.tsv", tabbed),
+        ("s.csv", titled),
+    ] {
         assert_eq!(shapes(name, text, TRACE), [(0.0, 300, 5), (1.5, 700, 9)], "{name}");
     }
     assert_eq!(lines("m.jsonl", mooncake, TRACE).unwrap()[1].blocks, [0, 1]);
+    assert_eq!(lines("m.csv", "at_s;input_length;hash_ids\n0;700;[0, 1]", TRACE).unwrap()[0].blocks, [0, 1]);
     assert_eq!(shapes("b.csv", burst, Reading { seconds: Some(1.0), ..TRACE }).len(), 1);
     assert_eq!(shapes("b.csv", burst, Reading { lines: Some(1), ..TRACE }).len(), 1);
 }
@@ -49,6 +56,7 @@ fn a_history_is_one_request_and_turns_are_several() {
     assert_eq!(said("s.json", share_gpt), ("a".into(), "c".into()));
     assert_eq!(said("t.jsonl", r#"{"system": "s", "turns": ["a", "b"]}"#), ("s|a".into(), "b".into()));
     assert_eq!(said("p.txt", "\u{feff}\r\n[1] why?\r\n"), ("[1] why?".into(), "".into()));
+    assert_eq!(said("p.txt", "one\rtwo\r"), ("one".into(), "".into()));
     assert_eq!(said("p.csv", "id,Prompt\n1,\"a, b\"\n"), ("a, b".into(), "".into()));
 }
 
@@ -62,6 +70,15 @@ fn a_bad_line_is_named() {
     assert!(fault("# notes\n{\"at_s\": 0, \"prompt\": \"a\"}").contains(":1: not valid JSON"));
     assert!(fault("{\"at_s\": 0, \"input_length\": -1}").contains(":1: the prompt's length is -1"));
     assert!(fault("{\"at_s\": 0}").contains("no `prompt`") && fault("\n").ends_with("has no requests"));
+    for (rows, cause) in
+        [("1,\"c\n2,d", "a quote in this row is never closed"), ("x,c", "it has no `timestamp`")]
+    {
+        let text = format!("My trace\nat_s,prompt\n0,\"a\nb\"\n\n{rows}");
+        for text in [text.replace('\n', "\r\n"), text] {
+            let fault = lines("t.csv", text, TRACE).unwrap_err().to_string();
+            assert!(fault.contains(&format!("t.csv:6: {cause}")), "{fault}");
+        }
+    }
 }
 
 #[test]

@@ -3,10 +3,12 @@
 use super::ImportError;
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use llmfleet_common::FileContext;
-use llmfleet_files::Sheet;
+use llmfleet_files::{Sheet, decoded};
 use serde::de::{Deserialize, IgnoredAny};
 use serde_json::{Map, Value, value::RawValue};
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 const MOST_FILE_BYTES: u64 = 4 << 30;
@@ -39,10 +41,20 @@ enum Place<'a> {
 
 impl Input {
     pub(super) fn read(path: &Path) -> Result<Self, ImportError> {
-        if path.metadata().on_file("read", path)?.len() > MOST_FILE_BYTES {
-            return Err(ImportError::TooLarge { path: path.into(), gigabytes: MOST_FILE_BYTES >> 30 });
+        let too_large = || ImportError::TooLarge { path: path.into(), gigabytes: MOST_FILE_BYTES >> 30 };
+        let (size, mut bytes) = (path.metadata().on_file("read", path)?.len(), Vec::new());
+        if size > MOST_FILE_BYTES {
+            return Err(too_large());
         }
-        match String::from_utf8(std::fs::read(path).on_file("read", path)?) {
+        let read = File::open(path).and_then(|file| {
+            bytes.try_reserve_exact(size as usize)?;
+            decoded(file).take(MOST_FILE_BYTES + 1).read_to_end(&mut bytes)
+        });
+        // A pipe has no size.
+        if read.on_file("read", path)? as u64 > MOST_FILE_BYTES {
+            return Err(too_large());
+        }
+        match String::from_utf8(bytes) {
             Ok(text) => Ok(Self::new(path, text)),
             Err(error) => {
                 let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
@@ -187,7 +199,7 @@ impl Fields<'_> {
         }
     }
 
-    pub(super) fn needed<Read>(&self, name: &str, value: Option<Read>) -> Result<Read, ImportError> {
+    pub(super) fn needed<Found>(&self, name: &str, value: Option<Found>) -> Result<Found, ImportError> {
         value.ok_or_else(|| self.wrong(name, "is missing"))
     }
 

@@ -46,7 +46,7 @@ pub(super) fn results_beside(samples: &Path) -> Option<PathBuf> {
     Some(samples.with_file_name(format!("results_{time}.json"))).filter(|results| results.is_file())
 }
 
-pub(super) fn read(input: &Input, known: &Known) -> Result<Vec<Draft>, ImportError> {
+pub(super) fn read(input: &Input, known: &Known, notes: &mut Vec<String>) -> Result<Vec<Draft>, ImportError> {
     let file = Results::of(input)?;
     let at = file.date.and_then(|seconds| Timestamp::from_millisecond((seconds * 1e3) as i64).ok());
     let at = at.ok_or_else(|| input.damaged(1, "`date` is missing, so it is not of lm-eval 0.4 or later"))?;
@@ -79,6 +79,7 @@ pub(super) fn read(input: &Input, known: &Known) -> Result<Vec<Draft>, ImportErr
             scores.options.insert(HEADLINE.into(), AGGREGATED.into());
         }
         if scores.reported.is_empty() {
+            notes.push(format!("Left out {task} of {}, which has no score.", input.path.display()));
             continue;
         }
         file.add_sizes_and_items(&mut scores, &members, &input.path)?;

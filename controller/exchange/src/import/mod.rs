@@ -27,7 +27,6 @@ use llmfleet_registry::Registry;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-const MOST_DEPTH: usize = 16;
 const MOST_FILES: usize = 500_000;
 
 #[derive(Debug, thiserror::Error)]
@@ -138,7 +137,7 @@ fn files_under(root: &Path) -> Result<Vec<PathBuf>, ImportError> {
         let is_foreign = name.starts_with('.') || name == "node_modules";
         entry.depth() == 0 || !(is_foreign || llm_bench::leaves_out(entry.path()))
     };
-    let walk = walkdir::WalkDir::new(root).max_depth(MOST_DEPTH).follow_links(true).sort_by_file_name();
+    let walk = walkdir::WalkDir::new(root).follow_links(true).sort_by_file_name();
     let mut files = Vec::new();
     for (seen, entry) in walk.into_iter().filter_entry(is_wanted).enumerate() {
         let entry = match entry {
@@ -204,7 +203,7 @@ impl Reader<'_> {
         } else if has(&["model_filename", "avg_ts"]) {
             self.drafts.extend(llama_bench::read(&input, known)?);
         } else if has(&["results", "config"]) {
-            self.drafts.extend(lm_eval::read(&input, known)?);
+            self.drafts.extend(lm_eval::read(&input, known, &mut self.notes)?);
         } else if has(&["doc_id", "resps"]) && !is_among_others {
             let alone = || input.damaged(1, "lm-eval's samples need their `results_*.json` beside them");
             return self.take(&lm_eval::results_beside(path).ok_or_else(alone)?, false);

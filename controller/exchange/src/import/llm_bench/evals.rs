@@ -184,6 +184,7 @@ impl Files {
         let mut reported = file.figures(&run.task, &members);
         let is_mean = lead_with_headline(&mut reported);
         if reported.is_empty() {
+            notes.push(format!("Left out {}, which has no score.", input.path.display()));
             return Ok(());
         }
         let mut scores = scores_of(&run.task, reported, is_mean);

@@ -44,7 +44,7 @@ impl Files {
         let results = inner.unwrap_or(&file).parent().unwrap_or(&file);
         self.registries.entry(results.into()).or_insert_with(|| {
             let path = results.join("../models/registry.yaml");
-            let Ok(text) = std::fs::read_to_string(&path) else { return Registry::default() };
+            let Ok(text) = llmfleet_files::read_text(&path) else { return Registry::default() };
             Registry::parse(&text, &path, Some(Path::new("/"))).unwrap_or_else(|problem| {
                 notes.push(format!("The registry beside the results gave no labels: {problem}"));
                 Registry::default()
