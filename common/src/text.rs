@@ -25,10 +25,14 @@ pub fn name_matches(pattern: &str, name: &str) -> bool {
     rest.ends_with(last)
 }
 
-/// Between the cells of the CSV that starts so. A spreadsheet may save with another than the comma.
-pub fn csv_delimiter(start: &[u8]) -> u8 {
-    let mut header = start.trim_ascii_start().iter().copied().take_while(|&byte| byte != b'\n');
-    header.find(|byte| b",;\t".contains(byte)).unwrap_or(b',')
+pub const CUT_MARK: &str = "\n[The rest was too long to store.]";
+
+/// Keeps the first `most_bytes` of an answer, and says so where there was more.
+pub fn cut_to_store(text: &mut String, most_bytes: usize) {
+    if text.len() > most_bytes {
+        text.truncate(text.floor_char_boundary(most_bytes));
+        text.push_str(CUT_MARK);
+    }
 }
 
 /// Three significant digits from 1 on, and every digit before the point.

@@ -3,6 +3,7 @@
 use crate::Error;
 use crate::folder::Note;
 use crate::gateway::{Ledger, unanswered_because};
+use llmfleet_common::text::cut_to_store;
 use llmfleet_common::{HarnessRun, Outcome, Scores};
 use llmfleet_registry::catalogue;
 
@@ -93,7 +94,7 @@ fn shrink(scores: &mut Scores, most_bytes: usize) {
     let lengths = std::iter::successors(Some(LONGEST_RESPONSE), |&length| (length > 0).then_some(length / 4));
     for length in lengths {
         for response in scores.items.iter_mut().filter_map(|item| item.response.as_mut()) {
-            response.truncate(response.floor_char_boundary(length));
+            cut_to_store(response, length);
         }
         if fits(scores) {
             return;
@@ -154,7 +155,8 @@ mod tests {
         let long = ItemScore { response: Some("가".repeat(5000)), ..item("id", 1.0) };
         let mut scores = Scores { items: vec![long; 10], ..Scores::default() };
         shrink(&mut scores, 30_000);
-        assert_eq!(scores.items[9].response.as_ref().unwrap().len(), 2046);
+        let kept = "가".repeat(682) + "\n[The rest was too long to store.]";
+        assert_eq!(scores.items[9].response, Some(kept));
         shrink(&mut scores, 300);
         assert!(scores.items.is_empty());
     }

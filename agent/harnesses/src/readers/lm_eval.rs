@@ -71,7 +71,7 @@ pub(crate) fn read(output: &Path, run: &HarnessRun) -> Result<Scores, Error> {
     Ok(Scores {
         items,
         reported,
-        total_items: Some(results.sizes.values().map(|size| size.original).sum()),
+        total_items: Some(results.sizes.values().map(|size| size.original).fold(0, u32::saturating_add)),
         is_limited: results.sizes.values().any(|size| size.effective < size.original),
         ..Scores::default()
     })
@@ -104,7 +104,7 @@ impl Results {
     }
 
     fn asked(&self) -> u32 {
-        self.sizes.values().map(|size| size.effective).sum()
+        self.sizes.values().map(|size| size.effective).fold(0, u32::saturating_add)
     }
 
     /// A group that has no figure of its own gets the plain mean of its subtasks.
@@ -139,8 +139,11 @@ impl Results {
             |figure: &&Reported| figure.subtask.as_ref().is_some_and(|name| self.sizes.contains_key(name));
         let leaves: Vec<_> =
             figures.iter().filter(|figure| figure.metric == first.metric).filter(is_leaf).collect();
-        let value = leaves.iter().map(|figure| figure.value).sum::<f64>() / leaves.len().max(1) as f64;
-        let n = leaves.iter().map(|figure| figure.n).sum();
+        if leaves.is_empty() {
+            return Err(Error::NoScore(format!("none of its subtasks has `{}`", first.metric)));
+        }
+        let value = leaves.iter().map(|figure| figure.value / leaves.len() as f64).sum();
+        let n = leaves.iter().try_fold(0, |all: u32, figure| all.checked_add(figure.n?));
         Ok(Reported { subtask: None, metric: first.metric.clone(), value, stderr: None, n })
     }
 

@@ -12,6 +12,7 @@ fn lines(rows: impl IntoIterator<Item = Value>) -> String {
     rows.into_iter().map(|row| format!("{row}\n")).collect()
 }
 
+/// It first reads damaged copies, of which none may panic or give an unsound figure.
 fn read_with(reader: Reader, task: &str, files: &[(&str, String)]) -> Result<Scores, Error> {
     let folder = tempfile::tempdir().unwrap();
     for (name, text) in files {
@@ -19,7 +20,29 @@ fn read_with(reader: Reader, task: &str, files: &[(&str, String)]) -> Result<Sco
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, text).unwrap();
     }
-    reader(folder.path(), &catalogue().run(task).unwrap())
+    let run = catalogue().run(task).unwrap();
+    for (name, text) in files {
+        for damaged in damaged_copies(text) {
+            std::fs::write(folder.path().join(name), &damaged).unwrap();
+            let Ok(scores) = reader(folder.path(), &run) else { continue };
+            let mut shares = scores.items.iter().filter_map(|item| item.score);
+            let are_finite = scores.reported.iter().all(|figure| figure.value.is_finite());
+            assert!(are_finite && shares.all(|share| (0.0..=1.0).contains(&share)), "{damaged}\n{scores:?}");
+        }
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    reader(folder.path(), &run)
+}
+
+/// Cut off at each of its numbers and switches, and with others in their place.
+fn damaged_copies(text: &str) -> impl Iterator<Item = String> {
+    let is_figure = |word: &&str| word.parse::<f64>().is_ok() || word.parse::<bool>().is_ok();
+    text.split([':', ',', '[', ']', '}']).filter(is_figure).flat_map(move |figure| {
+        let start = figure.as_ptr().addr() - text.as_ptr().addr();
+        let (before, after) = (&text[..start], &text[start + figure.len()..]);
+        let others = ["0", "-1", "4294967295", "1.7e308", "NaN", "[]"];
+        others.map(|other| [before, other, after].concat()).into_iter().chain([before.into()])
+    })
 }
 
 #[track_caller]
@@ -80,6 +103,8 @@ fn an_lm_eval_headline_that_is_no_mean_has_no_items() {
     let files = lm_eval_files(json!({"own": {"f1,none": 0.8}}), json!({}), &[("own", &[1.0, 0.0])], "f1");
     check(&read_with(lm_eval::read, "lm-eval/own", &files).unwrap(), &[], "f1,none", 0.8);
     let files = lm_eval_files(json!({"own": {"sample_len": 2}}), json!({}), &[], "f1");
+    assert!(matches!(read_with(lm_eval::read, "lm-eval/own", &files), Err(Error::NoScore(_))));
+    let files = lm_eval_files(json!({"part": {"f1,none": 0.8}}), json!({}), &[], "f1");
     assert!(matches!(read_with(lm_eval::read, "lm-eval/own", &files), Err(Error::NoScore(_))));
 }
 

@@ -1,6 +1,7 @@
 //! The slots of a batch: what each says, and what all gave in each step of the window.
 
 use crate::load::output::Flow;
+use llmfleet_common::text::{CUT_MARK, cut_to_store};
 use llmfleet_common::{BatchRun, BatchSlot, LiveSlot, ScriptLine, SlotState, Timing};
 use llmfleet_inference::Chunk;
 use std::time::Instant;
@@ -74,14 +75,9 @@ impl Batch {
             none => *none = Some(AfterFirst { first: chunk.at, last: chunk.at, chunks: 0, chars: 0 }),
         }
         live.state = if chunk.reasoning.is_empty() { SlotState::Answering } else { SlotState::Reasoning };
-        if reply.reasoning.len() < self.slot_bytes / 2 {
-            reply.reasoning.push_str(chunk.reasoning);
-        }
-        if reply.text.len() + reply.reasoning.len() < self.slot_bytes {
-            reply.text.push_str(chunk.text);
-        } else {
-            reply.is_truncated = true;
-        }
+        keep(&mut reply.reasoning, chunk.reasoning, self.slot_bytes / 2);
+        keep(&mut reply.text, chunk.text, self.slot_bytes.saturating_sub(reply.reasoning.len()));
+        reply.is_truncated = reply.text.ends_with(CUT_MARK);
     }
 
     /// The first slot to end has closed the window.
@@ -123,5 +119,24 @@ impl Batch {
             }
         }
         self.run
+    }
+}
+
+fn keep(kept: &mut String, more: &str, most_bytes: usize) {
+    if !more.is_empty() && !kept.ends_with(CUT_MARK) {
+        kept.push_str(more);
+        cut_to_store(kept, most_bytes);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_not_kept_is_marked_once() {
+        let mut kept = String::new();
+        ["ab", "가나", "c", "d"].iter().for_each(|more| keep(&mut kept, more, 7));
+        assert_eq!(kept, format!("ab가{CUT_MARK}"));
     }
 }
