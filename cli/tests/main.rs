@@ -14,6 +14,7 @@ mod faults;
 mod fleet;
 mod fuzz;
 mod harnesses;
+mod limits;
 mod load;
 mod mcp;
 mod models;

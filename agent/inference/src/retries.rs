@@ -94,7 +94,7 @@ impl<'a> Tries<'a> {
     }
 
     /// Waits until another try may help, or else gives the error back.
-    pub(crate) async fn recover_from(&mut self, error: Error) -> Result<()> {
+    pub(crate) async fn recover_from(&mut self, mut error: Error) -> Result<()> {
         let (limiter, hints) = (&self.client.shared.limiter, error.hints());
         if error.is_free() {
             limiter.settle(self.tokens, 0);
@@ -104,7 +104,14 @@ impl<'a> Tries<'a> {
             return Ok(());
         }
         self.failures += 1;
-        if self.failures >= self.most_tries(&error) || hints.retry_after > Some(LONGEST_WAIT) {
+        if let Some(wait) = hints.retry_after.filter(|&wait| wait > LONGEST_WAIT) {
+            if let Error::Refused { message, .. } = &mut error {
+                let (asked, most) = (wait.as_secs(), LONGEST_WAIT.as_secs());
+                *message += &format!(" (it asks for a wait of {asked} s, and the limit is {most})");
+            }
+            return Err(error);
+        }
+        if self.failures >= self.most_tries(&error) {
             return Err(error);
         }
         match hints.retry_after {

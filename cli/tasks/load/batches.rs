@@ -207,7 +207,7 @@ impl Batch {
         match (picked.len(), self.concurrency) {
             (0, _) => Err("no item matches it".into()),
             (items, None) if items.to_string().parse::<Few>().is_err() => {
-                Err(format!("{items} items are too many for one batch; give it a `concurrency`"))
+                Err(format!("{items} items are more than the 256 of a batch; give it a `concurrency`"))
             }
             _ => Ok(picked),
         }

@@ -15,7 +15,7 @@ const MAX_KEY_BYTES: usize = 200;
 /// A key is typed in comma-separated filters and ends up in file names.
 pub fn check_key(key: &str) -> Result<String, String> {
     if key.is_empty() || key.len() > MAX_KEY_BYTES {
-        Err(format!("a key has 1 to {MAX_KEY_BYTES} characters"))
+        Err(format!("a key has 1 to {MAX_KEY_BYTES} bytes"))
     } else if key.starts_with(['-', '.'])
         || key.contains(|letter: char| letter.is_control() || "*,/\\".contains(letter))
     {

@@ -2,6 +2,7 @@
 
 use crate::problem::{Fault, Invalid, UnknownName};
 use serde::de::{Deserialize, DeserializeOwned, Deserializer, value::MapDeserializer};
+use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, Location, MessageFormatter, UserMessageFormatter};
 use std::{borrow::Cow, path::Path};
 
@@ -80,6 +81,12 @@ fn explain(error: &Error) -> String {
         }
         Error::Unexpected { expected, .. } if expected.contains("scalar") => {
             "expected a single value here; put it in quotes if it starts with `{` or `[`".into()
+        }
+        Error::Budget { breach: BudgetBreach::Depth { depth }, .. } => {
+            format!("it is nested deeper than the limit of {} levels", depth - 1)
+        }
+        Error::InvalidScalar { ty, .. } if ty.starts_with('u') => {
+            "expected a whole number here, without a sign, quotes or a unit".into()
         }
         Error::UnknownAnchor { .. } => "unknown alias; put a value that starts with `*` in quotes".into(),
         Error::ExternalMessage { msg, .. } if msg.contains("``'") => {

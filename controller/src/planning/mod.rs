@@ -22,6 +22,8 @@ use pool::Pools;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+const MOST_CELLS: usize = 1_000_000;
+
 pub(crate) struct Planned {
     pub request: SweepRequest,
     pub tasks: BTreeMap<Test, Task>,
@@ -78,6 +80,12 @@ impl Planned {
         let mut pools = Pools::new(&request, &machines, own_host);
         let tasks = request.plan.tasks.iter().map(|task| (task.test(), task.clone())).collect();
         let lines = lines::lines(&request, &tasks, &mut pools, store);
+        let cells: usize = lines.iter().map(|line| line.tests.len()).sum();
+        if cells > MOST_CELLS {
+            return Err(format!(
+                "this makes {cells} cells, and the limit is {MOST_CELLS}; ask for fewer at once"
+            ));
+        }
         Ok(Self { request, tasks, lines, unknown_runtime })
     }
 

@@ -47,7 +47,13 @@ impl Head {
         let length = match response.parse(bytes) {
             Ok(httparse::Status::Complete(length)) => length,
             Ok(httparse::Status::Partial) if bytes.len() < MAX_HEAD_BYTES => return Ok(None),
-            _ => return Err(Error::Malformed("something other than HTTP; it may want https://".into())),
+            Ok(httparse::Status::Partial) | Err(httparse::Error::TooManyHeaders) => {
+                let kilobytes = MAX_HEAD_BYTES >> 10;
+                return Err(Error::Malformed(format!(
+                    "over {MAX_HEADERS} headers, or {kilobytes} kB of them"
+                )));
+            }
+            Err(_) => return Err(Error::Malformed("something other than HTTP; it may want https://".into())),
         };
         let header = |name: &str| {
             let found = response.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name))?;

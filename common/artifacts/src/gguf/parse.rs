@@ -30,7 +30,7 @@ impl Header {
         }
         let (tensor_count, key_count) = (reader.u64()?, reader.u64()?);
         if tensor_count > MAX_TENSORS || key_count > MAX_KEYS {
-            return Err(Problem::Corrupt("too many tensors or keys"));
+            return Err(Problem::Corrupt("it claims more than 1,048,576 tensors or 65,536 keys"));
         }
         let mut header = Self { metadata: BTreeMap::new(), tensors: Vec::new(), file_bytes };
         for _ in 0..key_count {

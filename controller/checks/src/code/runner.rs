@@ -74,9 +74,10 @@ impl Runner {
                 (away_if_long(text.len(), move || find_python(&text, name.as_deref(), has_stub)).await, what)
             }
         };
-        let Some(code) = code.filter(|code: &Code| code.code.len() <= MOST_CODE_BYTES) else {
-            return Mark::unparsable(format!("it lacks {what}"));
-        };
+        let Some(code): Option<Code> = code else { return Mark::unparsable(format!("it lacks {what}")) };
+        if code.code.len() > MOST_CODE_BYTES {
+            return Mark::unparsable(format!("its code is over the limit of {} MB", MOST_CODE_BYTES >> 20));
+        }
         match self.trial(&json!({"work": task.work, "reply": code}), task.limits).await {
             Ok(Trial::Returned) => Mark::right_unless(None),
             Ok(Trial::Raised(error)) => match error.split_once(": ") {

@@ -1,6 +1,6 @@
 //! JSON and JSON Lines.
 
-use super::table::rows_of;
+use super::table::{MAX_ROWS, rows_of};
 use crate::error::{Fault, all};
 use crate::node::{Fields, Node, Shape};
 use llmfleet_registry::Invalid;
@@ -21,7 +21,7 @@ pub(super) fn rows(text: &str, file: &Path) -> Result<Vec<Fields>, Invalid> {
         let rows = values.into_iter().map(|root| rows_of(root, file));
         return Ok(rows.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect());
     }
-    let lines = (1..).zip(text.lines()).filter(|(_, line)| is_content(line));
+    let lines = (1..).zip(text.lines()).filter(|(_, line)| is_content(line)).take(MAX_ROWS + 1);
     all(lines.map(|(number, line)| read(line, number)?.fields("an item")), file)
 }
 
@@ -55,7 +55,7 @@ impl<'a> Source<'a> {
     }
 
     fn values(&self) -> Result<Vec<Node>, Fault> {
-        let values = serde_json::Deserializer::from_str(self.text).into_iter();
+        let values = serde_json::Deserializer::from_str(self.text).into_iter().take(MAX_ROWS + 1);
         values.map(|raw| self.node(raw.map_err(|error| self.not_json(self.text, &error))?, 0)).collect()
     }
 
@@ -73,6 +73,9 @@ impl<'a> Source<'a> {
             )
         } else if text.starts_with('[') {
             let values: Vec<&RawValue> = serde_json::from_str(text).map_err(not_json)?;
+            if values.len() > MAX_ROWS {
+                return Err(Fault::new(line, format!("a list has at most {MAX_ROWS} items; split it")));
+            }
             Shape::List(values.into_iter().map(inner).collect::<Result<_, _>>()?)
         } else {
             let mut node = Node::of_value(line, serde_json::from_str(text).map_err(not_json)?);

@@ -14,7 +14,8 @@ use std::path::Path;
 
 /// Also after unpacking.
 const MAX_BYTES: u64 = 128 << 20;
-const MAX_ROWS: usize = 200_000;
+/// A reader stops at one more, since rows take many times the memory of their text.
+pub(super) const MAX_ROWS: usize = 200_000;
 /// Where a document keeps its items: ours, BenchPress's, AI_Eval's and llm-bench's.
 const LISTS: [&str; 4] = ["items", "prompts", "tests", "tasks"];
 
