@@ -1,8 +1,9 @@
 //! What a job spent is charged to its sweep, however it ends.
 
-use crate::rig::{wait_for, words};
+use crate::examining::write_sums;
+use crate::rig::{column, wait_for, words};
 use crate::support::Sandbox;
-use llmfleet_mock::{Behavior, MockEndpoint};
+use llmfleet_mock::{Behavior, Fault, MockEndpoint};
 use std::time::Duration;
 
 const LOAD: &str = "load --variant paid --concurrency 1 --prompt 64 --gen 8 --yes";
@@ -57,5 +58,21 @@ fn every_request_of_a_speed_sweep_or_a_load_test_is_charged_once_and_none_passes
         let spent = spent_usd(&sandbox);
         assert!((spent - f64::from(tokens) / 1e3).abs() < 1e-9, "{line}: {spent} for {tokens}");
         assert!(tokens > 0 && spent <= budget, "{line}: {spent}, {outcome:?}");
+        let end = if line == sustained || line == scant { "over_budget" } else { "finished" };
+        assert_eq!(column(&sandbox.rows("sweep list"), "end"), [end], "{line}: {outcome:?}");
+        assert!(!outcome.stdout.contains("failed:") && !outcome.stdout.contains(" failed,"), "{outcome:?}");
+    }
+}
+
+#[test]
+fn a_suites_tries_that_break_off_or_are_not_counted_stay_within_the_budget() {
+    let broken = Behavior { fault: Some(Fault::CutAfter(2)), ..Behavior::default() };
+    for behavior in [broken, Behavior { sends_usage: false, ..Behavior::default() }] {
+        let (sandbox, mock) = with_paid_endpoint(behavior);
+        write_sums(&sandbox, 40, 16);
+        sandbox.run(&words("sweep --variant paid --suite sums.jsonl --budget 0.3")).expect(1);
+        assert_eq!(column(&sandbox.rows("sweep list"), "end"), ["over_budget"]);
+        // Each may cost about 0.055.
+        assert!(mock.requests().len() == 5 && (0.25..0.3).contains(&spent_usd(&sandbox)));
     }
 }

@@ -54,13 +54,8 @@ impl Question {
         let longest = |texts: &[String]| texts.iter().map(|text| rough_tokens(text)).max().unwrap_or(0);
         match &self.ask {
             Ask::Chat { chat, follow_ups } => {
-                let tools = chat.tools.iter().map(|tool| {
-                    rough_tokens(&tool.description)
-                        + rough_tokens(&tool.parameters.to_string())
-                        + 4 * FRAME_TOKENS
-                });
-                let texts = chat.messages.iter().map(|message| &message.content).chain(follow_ups);
-                texts.map(|text| rough_tokens(text) + FRAME_TOKENS).chain(tools).sum()
+                chat.rough_prompt_tokens()
+                    + follow_ups.iter().map(|text| rough_tokens(text) + FRAME_TOKENS).sum::<u32>()
             }
             Ask::Likelihoods { context, continuations } => rough_tokens(context) + longest(continuations),
             Ask::Embeddings { texts } => longest(texts),
@@ -84,6 +79,19 @@ impl Question {
 
     pub fn rough_context(&self) -> u32 {
         self.rough_prompt_tokens().saturating_add(self.most_output_tokens())
+    }
+}
+
+impl Chat {
+    /// As [`Question::rough_prompt_tokens`].
+    pub fn rough_prompt_tokens(&self) -> u32 {
+        let tools = self.tools.iter().map(|tool| {
+            rough_tokens(&tool.description) + rough_tokens(&tool.parameters.to_string()) + 4 * FRAME_TOKENS
+        });
+        let texts = self.messages.iter().flat_map(|message| {
+            message.tool_calls.iter().map(|call| &call.arguments).chain([&message.content])
+        });
+        texts.map(|text| rough_tokens(text) + FRAME_TOKENS).chain(tools).sum()
     }
 }
 

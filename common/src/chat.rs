@@ -180,6 +180,9 @@ pub struct Usage {
     pub reasoning_tokens: Option<u64>,
     #[serde(skip_serializing_if = "Billing::is_plain")]
     pub billing: Billing,
+    /// In a sum, the most prompt tokens of one request, by which a price may rise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub longest_prompt: Option<u64>,
 }
 
 impl std::iter::Sum for Usage {
@@ -192,6 +195,7 @@ impl std::iter::Sum for Usage {
             output_tokens: add(sum.output_tokens, next.output_tokens),
             reasoning_tokens: add(sum.reasoning_tokens, next.reasoning_tokens),
             billing: sum.billing.plus(next.billing),
+            longest_prompt: sum.longest_prompt.max(next.longest_prompt.or(next.prompt_tokens)),
         })
     }
 }
@@ -204,6 +208,7 @@ impl From<&crate::Timing> for Usage {
             output_tokens: timing.output_tokens.map(u64::from),
             reasoning_tokens: timing.reasoning_tokens.map(u64::from),
             billing: timing.billing,
+            longest_prompt: None,
         }
     }
 }

@@ -52,7 +52,7 @@ pub struct Job {
     /// Where the job is to fetch questions and answer them.
     #[serde(default)]
     pub answering: Option<Answering>,
-    /// What the job may spend on its tasks.
+    /// What the job may spend.
     #[serde(default)]
     pub budget_usd: Option<f64>,
 }
@@ -145,6 +145,8 @@ pub enum JobOutcome {
     Done,
     /// Ended through no fault of the job's: a cancel, a drain, a sleep.
     Stopped,
+    /// Its next request could have passed the sweep's budget.
+    OverBudget,
     /// It would fail again on this machine.
     Failed(Failure),
     /// The runtime or the agent died, and may not the next time.
@@ -158,6 +160,7 @@ impl JobOutcome {
         match self {
             Self::Done => "done",
             Self::Stopped => "stopped",
+            Self::OverBudget => "budget spent",
             Self::Failed(_) => "failed",
             Self::Crashed(_) => "crashed",
             Self::Postponed(_) => "postponed",
@@ -167,7 +170,7 @@ impl JobOutcome {
     pub fn failure(&self) -> Option<&Failure> {
         match self {
             Self::Failed(failure) | Self::Crashed(failure) | Self::Postponed(failure) => Some(failure),
-            Self::Done | Self::Stopped => None,
+            Self::Done | Self::Stopped | Self::OverBudget => None,
         }
     }
 }

@@ -39,8 +39,8 @@ pub struct SpeedRun {
 }
 
 impl SpeedRun {
-    pub fn usage(&self) -> crate::Usage {
-        self.baselines.iter().chain([&self.timing]).map(crate::Usage::from).sum()
+    pub fn cost_usd(&self, price: crate::Price) -> Option<f64> {
+        self.baselines.iter().chain([&self.timing]).map(|timing| price.of(timing.into())).sum()
     }
 }
 

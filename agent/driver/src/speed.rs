@@ -35,6 +35,8 @@ pub enum Step {
         scenario: Scenario,
         cause: String,
     },
+    /// The next request could pass the client's budget, so it was not sent.
+    OverBudget,
 }
 
 /// Sends nothing between calls of [`Self::next`], so the caller can store a run while the server is idle.
@@ -112,7 +114,8 @@ impl SpeedDriver {
                 Some(Ok(())) => self.attempt(first).await,
             };
             let step = outcome.unwrap_or_else(|error| Some(dropped_for(first, &error)));
-            let dropped = matches!(step, Some(Step::Unsupported { .. } | Step::Failed { .. }));
+            let dropped =
+                matches!(step, Some(Step::Unsupported { .. } | Step::Failed { .. } | Step::OverBudget));
             self.pending.retain(|pending| pending.runs_left > 0 && !(dropped && pending.scenario == first));
             if step.is_some() {
                 return step;
@@ -259,6 +262,7 @@ fn dropped_for(scenario: Scenario, error: &Error) -> Step {
         Some(words) => {
             Step::Unsupported { scenario, reason: format!("it is beyond the server's context: {words}") }
         }
+        None if *error == Error::OverBudget => Step::OverBudget,
         None => Step::Failed { scenario, cause: error.to_string() },
     }
 }

@@ -1,6 +1,6 @@
 //! Why a harness gave no score.
 
-use llmfleet_common::{FileError, text::dollars};
+use llmfleet_common::FileError;
 use llmfleet_process::ProcessError;
 use llmfleet_sandbox::SandboxError;
 use std::path::PathBuf;
@@ -23,8 +23,8 @@ pub enum Error {
     Hung(jiff::SignedDuration),
     #[error("its requests failed: {0}")]
     Requests(String),
-    #[error("its next request could pass the {} that is left of the budget; raise `--budget`", dollars(*.0))]
-    OverBudget(f64),
+    #[error("its next request could pass the budget")]
+    OverBudget,
     #[error("it wrote no score ({0}); see its log")]
     NoScore(String),
     #[error("cannot read {} ({cause}); check that the harness wrote it", path.display())]

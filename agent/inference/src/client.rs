@@ -11,7 +11,7 @@ use crate::veil::{self, Veil};
 use crate::{
     Answer, AnswerReader, Api, Chunk, Dialect, Error, Prompt, RawPrompt, Request, Result, Target, Timed,
 };
-use llmfleet_common::{Budget, Chat, Endpoint, Usage, rough_tokens};
+use llmfleet_common::{Budget, Chat, Endpoint, Usage};
 use llmfleet_registry::Provider;
 use serde::de::DeserializeOwned;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -80,14 +80,8 @@ pub struct Prepared {
     keeps_text: bool,
     max_tokens: u32,
     prompt_tokens: u32,
-}
-
-impl Prepared {
-    /// The body's JSON stands in for the chat template.
-    fn most_usd(&self, budget: &Budget) -> f64 {
-        let prompt_tokens = rough_tokens(&String::from_utf8_lossy(&self.letter.body));
-        budget.price.of_tokens(prompt_tokens.into(), self.max_tokens.into())
-    }
+    /// Under the budget of the client that prepared it.
+    most_usd: f64,
 }
 
 #[derive(Clone)]
@@ -184,6 +178,7 @@ impl Client {
             keeps_text: true,
             max_tokens,
             prompt_tokens: tokens.len() as u32,
+            most_usd: self.most_usd(|| tokens.len() as u32, max_tokens),
         };
         let mut prepared = match (&request.prompt, self.tokenizes()) {
             (Prompt::Tokens(tokens), true) => of_tokens(tokens),
@@ -232,7 +227,13 @@ impl Client {
             keeps_text: true,
             max_tokens: wish.chat.max_tokens,
             prompt_tokens: wish.rough_prompt_tokens(),
+            most_usd: self.most_usd(|| wish.most_prompt_tokens(), wish.chat.max_tokens),
         })
+    }
+
+    fn most_usd(&self, prompt_tokens: impl FnOnce() -> u32, max_tokens: u32) -> f64 {
+        let price = self.budget.as_ref().map(|budget| budget.price);
+        price.map_or(0.0, |price| price.of_tokens(prompt_tokens().into(), max_tokens.into()))
     }
 
     fn letter(&self, call: &Call, optional: Vec<Optional>) -> Letter {
@@ -249,7 +250,7 @@ impl Client {
 
     /// One request, never retried. Dropping the future closes its connection, which stops the server.
     pub async fn stream(&self, prepared: Prepared, mut on_chunk: impl FnMut(Chunk<'_>)) -> Result<Answer> {
-        let paying = self.budget.as_ref().map(|budget| (budget, prepared.most_usd(budget)));
+        let paying = self.budget.as_ref().map(|budget| (budget, prepared.most_usd));
         if let Some((budget, most_usd)) = paying {
             budget.reserve(most_usd).map_err(|_| Error::OverBudget)?;
         }
@@ -288,7 +289,7 @@ impl Client {
     }
 
     async fn read_stream(&self, prepared: Prepared, on_chunk: &mut impl FnMut(Chunk<'_>)) -> Result<Answer> {
-        let Prepared { letter, wire, is_chat, keeps_text, max_tokens, prompt_tokens } = prepared;
+        let Prepared { letter, wire, is_chat, keeps_text, max_tokens, prompt_tokens, .. } = prepared;
         // Some gateways deal an answer out a character at a time.
         let most_chunks = max_tokens as usize * 8 + 256;
         let (first_wait, next_wait) = (self.patience.for_prompt(prompt_tokens), self.patience.next_token);
@@ -325,7 +326,11 @@ impl Client {
             let request = self.seal(&letter);
             let sending = timeout_at(deadline.into(), self.send(letter, request));
             let response = sending.await.map_err(|_| stalled("reply", wait))??;
-            parse(&response.read_up_to(MAX_REPLY_BYTES, deadline).await)
+            let body = response.read_up_to(MAX_REPLY_BYTES + 1, deadline).await;
+            if body.len() > MAX_REPLY_BYTES {
+                return Err(Error::TooLarge { what: "a reply", megabytes: MAX_REPLY_BYTES >> 20 });
+            }
+            parse(&body)
         };
         reply.await.map_err(|error| error.quoted(&self.target().secrets()))
     }

@@ -3,7 +3,7 @@
 use crate::concessions::{Concessions, Kind, Optional};
 use crate::dialect::{self, Call};
 use crate::{Api, Dialect, Error, RawPrompt, Result, Target};
-use llmfleet_common::{Chat, Sha256, Thinking};
+use llmfleet_common::{Chat, Sha256, Thinking, rough_tokens};
 use llmfleet_registry::Provider;
 use serde_json::{Map, Value, json};
 
@@ -41,6 +41,15 @@ impl<'a> Wish<'a> {
 
     pub(crate) fn to_continue(prompt: &'a RawPrompt, settings: &'a Chat) -> Self {
         Self { raw: Some(prompt), sets_thinking: false, ..Self::of(settings) }
+    }
+
+    /// On the high side, for a budget.
+    pub(crate) fn most_prompt_tokens(&self) -> u32 {
+        match self.raw {
+            Some(RawPrompt::Tokens(tokens)) => tokens.len() as u32,
+            Some(RawPrompt::Text(text)) => rough_tokens(text),
+            None => self.chat.rough_prompt_tokens(),
+        }
     }
 
     /// Good enough for a deadline, and for nothing else.

@@ -72,6 +72,8 @@ struct Session<'a> {
     /// Where the questions are timed.
     guard: Option<Guard>,
     failures_in_a_row: usize,
+    /// The budget has had no room for several requests at once.
+    is_short: bool,
 }
 
 impl Work<'_> {
@@ -114,9 +116,19 @@ impl<'a> Session<'a> {
         let (stamp, weight_bytes) = (served.load.stamp.clone(), served.load.weight_bytes);
         let speaker = work.job.series.speaker(&stamp.basis);
         work.send(News::Speaking(Box::new(Speaker { id: speaker, stamp, weight_bytes }))).await?;
-        let client = Arc::new(Client::new(served.target.clone()).map_err(failed)?);
+        let client = Arc::new(Client::new(served.target.clone()).map_err(failed)?.with_budget(work.budget()));
         let guard = answering.is_timed.then(|| work.guard(served.server, &served.load));
-        Ok(Self { work, answering, served, backlog, client, speaker, guard, failures_in_a_row: 0 })
+        Ok(Self {
+            work,
+            answering,
+            served,
+            backlog,
+            client,
+            speaker,
+            guard,
+            failures_in_a_row: 0,
+            is_short: false,
+        })
     }
 
     async fn run(&mut self) -> Flow {
@@ -133,7 +145,7 @@ impl<'a> Session<'a> {
             }
             if page.is_empty() {
                 return Ok(());
-            } else if self.answering.is_timed {
+            } else if self.answering.is_timed || self.is_short {
                 for question in page {
                     Box::pin(self.ask_alone(question, false)).await?;
                 }
@@ -171,6 +183,10 @@ impl<'a> Session<'a> {
             let mut answers = Vec::new();
             for joined in done {
                 match joined.map_err(failed)? {
+                    (question, Some(Err(Error::OverBudget))) => {
+                        self.is_short = true;
+                        self.backlog.unasked.push(question);
+                    }
                     (question, Some(reply)) => answers.extend(self.answer_or_doubt(question, reply, false)),
                     (question, None) => self.backlog.unasked.push(question),
                 }
@@ -192,6 +208,9 @@ impl<'a> Session<'a> {
             guard.begin().await;
         }
         let mut reply = work.until_stopped(Box::pin(self.client.answer(&question))).await?;
+        if matches!(reply, Err(Error::OverBudget)) {
+            return Err(JobOutcome::OverBudget);
+        }
         if let (Some(guard), Ok(reply)) = (&mut self.guard, &mut reply)
             && !guard.end().await.spoilers.is_empty()
         {
@@ -270,9 +289,8 @@ impl<'a> Session<'a> {
         } else {
             Question::chat(Chat::of_prompt("Say OK.", GREETING_TOKENS), 0)
         };
-        let paying = Client::clone(&self.client).with_budget(self.work.budget());
-        match self.work.until_stopped(Box::pin(paying.answer(&greeting))).await? {
-            Err(error) if is_failure(&error) && !matches!(error, Error::OverBudget) => {
+        match self.work.until_stopped(Box::pin(self.client.answer(&greeting))).await? {
+            Err(error) if is_failure(&error) && error != Error::OverBudget => {
                 Err(outcome_of(&error, explain(error.to_string(), self.served.server).await?))
             }
             _ => Ok(()),
@@ -298,6 +316,11 @@ impl<'a> Session<'a> {
             return Ok(());
         }
         self.backlog.answered += answers.len();
+        // Embeddings are not streamed, and so were never on it.
+        if let Some(bill) = self.work.bill.as_ref().filter(|_| !self.answering.embeds) {
+            bill.deduct(&answers);
+            self.work.report(Vec::new()).await?;
+        }
         self.work.send(News::Answers { speaker: self.speaker, answers }).await
     }
 
@@ -345,5 +368,9 @@ fn casts_doubt(error: &Error) -> bool {
 
 /// An endpoint that is away or overloaded may be back later in the night.
 pub(super) fn outcome_of(error: &Error, failure: Failure) -> JobOutcome {
-    if error.is_transient() { JobOutcome::Postponed(failure) } else { JobOutcome::Failed(failure) }
+    match error {
+        Error::OverBudget => JobOutcome::OverBudget,
+        _ if error.is_transient() => JobOutcome::Postponed(failure),
+        _ => JobOutcome::Failed(failure),
+    }
 }

@@ -1,7 +1,7 @@
 //! What a job has spent on a paid endpoint, told as it goes. Its answers are charged apart, one by one.
 
 use super::Work;
-use llmfleet_common::{Budget, Job, RoundId, RoundNews};
+use llmfleet_common::{Answer, Budget, Job, RoundId, RoundNews};
 use std::cell::Cell;
 use std::time::Duration;
 
@@ -11,6 +11,8 @@ const SPENDING_PERIOD: Duration = Duration::from_secs(5);
 pub(crate) struct Bill {
     budget: Budget,
     id: RoundId,
+    /// What the controller charges by itself.
+    answers_usd: Cell<f64>,
     told_usd: Cell<f64>,
 }
 
@@ -18,12 +20,17 @@ impl Bill {
     /// `None` for a variant without a price.
     pub(crate) fn of(job: &Job) -> Option<Self> {
         let budget = Budget::new(job.subject.variant.price?, job.budget_usd);
-        Some(Self { budget, id: RoundId::generate(), told_usd: Cell::new(0.0) })
+        Some(Self { budget, id: RoundId::generate(), answers_usd: Cell::new(0.0), told_usd: Cell::new(0.0) })
+    }
+
+    /// Leaves on the bill only the tries that broke off, and those that the server did not count.
+    pub(super) fn deduct(&self, answers: &[Answer]) {
+        self.answers_usd.update(|usd| usd + answers.iter().filter_map(|one| one.cost_usd).sum::<f64>());
     }
 
     /// `None` while it is as it was last told.
     pub(super) fn news(&self) -> Option<RoundNews> {
-        let usd = self.budget.committed_usd();
+        let usd = (self.budget.committed_usd() - self.answers_usd.get()).max(0.0);
         let news = RoundNews { spent_usd: Some(usd), ..RoundNews::of(self.id) };
         (self.told_usd.replace(usd) != usd).then_some(news)
     }

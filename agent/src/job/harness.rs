@@ -2,7 +2,7 @@
 
 use super::tasks::{Done, Served};
 use super::{Flow, Work};
-use llmfleet_common::{Budget, Digest, Ending, Evidence, Failure, HarnessRun, Progress, Scores};
+use llmfleet_common::{Budget, Digest, Ending, Evidence, Failure, HarnessRun, JobOutcome, Progress, Scores};
 use llmfleet_harnesses::{Error, Harness, Model, Session};
 use llmfleet_process::log_tail;
 use std::path::Path;
@@ -52,7 +52,7 @@ impl Work<'_> {
                 Ok(Evidence::Scores(Scores { machines, ..scores }))
             }
             Err(Error::Unsupported(why)) => Err(Ending::Unsupported { reason: failure(&why).cause }),
-            Err(error @ Error::OverBudget(_)) => Err(Ending::Failed(failure(&error))),
+            Err(Error::OverBudget) => return Err(JobOutcome::OverBudget),
             Err(error @ Error::Requests(_)) => {
                 Err(Ending::Failed(super::measure::explain(failure(&error).cause, served.server).await?))
             }

@@ -54,8 +54,7 @@ impl Work<'_> {
             match self.measure_level(&mut driver, test, pacing, &doing, server, &guard).await? {
                 Ok(tally) => {
                     let conditions = guard.end().await;
-                    let failure = failure_of(&tally, server).await?;
-                    if let Some(failure) = failure.filter(|_| driver.levels().is_empty()) {
+                    if let Some(failure) = failure_of(&tally, driver.levels().is_empty(), server).await? {
                         return Ok(Err(Ending::Failed(failure)));
                     }
                     driver.keep(LoadLevel { pacing, tally, conditions });
@@ -131,16 +130,16 @@ async fn ending_of(error: LoadError, server: Option<&Server>) -> Flow<Ending> {
     }
 }
 
-/// Why a level gave nothing at all. Errors that came from the death of our server end the job.
-async fn failure_of(tally: &LoadTally, server: Option<&Server>) -> Flow<Option<Failure>> {
-    let is_void = tally.completed == 0 && tally.whole.chunks == 0;
+/// Why a first level gave nothing at all. Errors that came from the death of our server end the job.
+async fn failure_of(tally: &LoadTally, is_first: bool, server: Option<&Server>) -> Flow<Option<Failure>> {
+    let is_void = is_first && tally.completed == 0 && tally.whole.chunks == 0;
     let cause = match (tally.errors.values().max_by_key(|errors| errors.count), tally.halt) {
         (Some(commonest), _) => {
             let cause =
                 format!("no request was answered, and {} failed: {}", tally.failed(), commonest.example);
             return Ok(Some(explain(cause, server).await?).filter(|_| is_void));
         }
-        (None, Some(LoadHalt::Budget)) => "the budget does not cover one request; raise it".into(),
+        (None, Some(LoadHalt::Budget)) if is_void => return Err(JobOutcome::OverBudget),
         (None, _) => {
             format!("the server sent nothing in {:.1} s; run it longer, or lower the load", tally.seconds)
         }

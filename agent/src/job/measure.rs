@@ -92,6 +92,7 @@ impl Session<'_> {
         self.work.say("warming up");
         match self.next_step().await? {
             Some(Step::Failed { cause, .. }) => Err(JobOutcome::Failed(self.diagnose(cause).await?)),
+            Some(Step::OverBudget) => Err(JobOutcome::OverBudget),
             _ => Ok(()),
         }
     }
@@ -142,6 +143,7 @@ impl Session<'_> {
             self.guard.begin().await;
             let (scenario, ending) = match self.next_step().await? {
                 None => return Ok(()),
+                Some(Step::OverBudget) => return Err(JobOutcome::OverBudget),
                 Some(Step::WarmedUp) => {
                     is_warm = true;
                     self.guard.take_note().await;

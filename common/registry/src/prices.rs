@@ -2,8 +2,9 @@
 
 use crate::fields::Fields;
 use crate::problem::{Fault, Findings, Invalid, Text, optional};
+use crate::values::whole;
 use crate::yaml::parse_yaml;
-use llmfleet_common::{Price, Variant};
+use llmfleet_common::{LongPrompt, Price, Variant};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -20,6 +21,14 @@ pub(crate) struct PriceEntry {
     output: Option<Text>,
     cached_input: Option<Text>,
     cache_write: Option<Text>,
+    long_prompt: Option<Fields<LongPromptEntry>>,
+}
+
+#[derive(Deserialize)]
+struct LongPromptEntry {
+    above: Option<Text>,
+    input: Option<Text>,
+    output: Option<Text>,
 }
 
 pub(crate) fn read_price(entry: &Fields<PriceEntry>) -> Result<Price, Fault> {
@@ -30,11 +39,23 @@ pub(crate) fn read_price(entry: &Fields<PriceEntry>) -> Result<Price, Fault> {
             .ok_or_else(|| format!("`{text}` is not US dollars for a million tokens, such as 0.15"))
     };
     let missing = || Fault::new(entry.start(), "a price needs `input` and `output`");
+    let long_prompt = |long: &Fields<LongPromptEntry>| {
+        long.refuse_unknown(&[]).next().map_or(Ok(()), Err)?;
+        let missing = || Fault::new(long.start(), "`long_prompt` needs `above`, `input` and `output`");
+        Ok(LongPrompt {
+            above: optional(&long.above, |text| whole("above", text, 1..=u32::MAX))?
+                .ok_or_else(missing)?
+                .into(),
+            input: optional(&long.input, dollars)?.ok_or_else(missing)?,
+            output: optional(&long.output, dollars)?.ok_or_else(missing)?,
+        })
+    };
     Ok(Price {
         input: optional(&entry.input, dollars)?.ok_or_else(missing)?,
         output: optional(&entry.output, dollars)?.ok_or_else(missing)?,
         cached_input: optional(&entry.cached_input, dollars)?,
         cache_write: optional(&entry.cache_write, dollars)?,
+        long_prompt: entry.long_prompt.as_ref().map(long_prompt).transpose()?,
     })
 }
 

@@ -84,7 +84,9 @@ impl Planned {
     /// Of the endpoints whose price is known.
     pub(crate) fn cost_usd(&self, line: &Line, test: Test) -> f64 {
         let cost = |(subject, effort): (&Subject, Effort)| {
-            Some(subject.variant.price?.of_tokens(effort.prompt_tokens, effort.output_tokens))
+            let (price, requests) = (subject.variant.price?, effort.requests.max(1));
+            let each = price.of_tokens(effort.prompt_tokens / requests, effort.output_tokens / requests);
+            Some(requests as f64 * each)
         };
         self.bills(line, test).into_iter().filter_map(cost).sum()
     }

@@ -99,8 +99,7 @@ pub(super) async fn complete(
     let mut replies = Vec::new();
     for repeat in 0..asked.n.unwrap_or(1).min(MOST_CHOICES) {
         let question = Question::chat(chat.clone(), repeat);
-        replies
-            .push(shared.generate(|price| question.most_usd(price), shared.client.answer(&question)).await?);
+        replies.push(shared.note(shared.client.answer(&question).await)?);
     }
     if asked.stream != Some(true) {
         return Ok(Json(body("chat.completion", "message", &replies)).into_response());

@@ -4,7 +4,7 @@ use super::wire::{Generation, OneOrMany, finish_reason, usage_json};
 use super::{Refusal, Shared, locked};
 use axum::Json;
 use axum::extract::State;
-use llmfleet_common::{Price, Reply, Usage, rough_tokens};
+use llmfleet_common::{Reply, Usage};
 use llmfleet_inference::{RawPrompt, Result as Answered, ScoredToken};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -43,15 +43,13 @@ pub(super) async fn complete(
                 .push(json!({"index": index, "text": "", "logprobs": logprobs, "finish_reason": "length"}));
             continue;
         }
-        let (length, prompt) = match prompt {
-            Prompt::Text(text) => (rough_tokens(&text).into(), RawPrompt::Text(text)),
+        let prompt = match prompt {
+            Prompt::Text(text) => RawPrompt::Text(text),
             Prompt::Tokens(tokens) => {
-                let tokens = shared.with_start(tokens).await.map_err(|error| shared.halt_on(error))?;
-                (tokens.len() as u64, RawPrompt::Tokens(tokens))
+                RawPrompt::Tokens(shared.with_start(tokens).await.map_err(|error| shared.halt_on(error))?)
             }
         };
-        let most_usd = |price: Price| price.of_tokens(length, settings.max_tokens.into());
-        let reply = shared.generate(most_usd, shared.client.complete(&prompt, &settings)).await?;
+        let reply = shared.note(shared.client.complete(&prompt, &settings).await)?;
         choices.push(json!({"index": index, "text": reply.text, "finish_reason": finish_reason(&reply)}));
         replies.push(reply);
     }

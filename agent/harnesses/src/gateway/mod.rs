@@ -18,7 +18,7 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use llmfleet_common::{Budget, Price, Reply, Sha256, Thinking};
+use llmfleet_common::{Budget, Reply, Sha256, Thinking};
 use llmfleet_inference::{Client, Dialect, Target};
 use serde_json::json;
 use std::net::Ipv4Addr;
@@ -95,7 +95,7 @@ impl Gateway {
         let url = format!("http://{}/v1", listener.local_addr().map_err(Error::Loopback)?);
         let token = uuid::Uuid::new_v4().simple().to_string();
         let shared = Arc::new(Shared {
-            client: Client::new(model.target.clone())?,
+            client: Client::new(model.target.clone())?.with_budget(model.budget.clone()),
             authorization: Sha256::of(format!("Bearer {token}")),
             slots: Semaphore::new(model.slots as usize),
             model,
@@ -171,29 +171,16 @@ impl Shared {
         self.halt(ledger::error_of(error.unanswered()))
     }
 
-    /// Sends `request` if the budget has room for the most that it can cost. Where it fails, the harness gets
-    /// a text by which the item is found again, so that one failure does not lose the whole task.
-    async fn generate(
-        &self,
-        most_usd: impl FnOnce(Price) -> f64,
-        request: impl Future<Output = llmfleet_inference::Result<Reply>>,
-    ) -> Result<Reply, Refusal> {
-        let paying = self.model.budget.as_ref().map(|budget| (budget, most_usd(budget.price)));
-        if let Some((budget, most_usd)) = paying {
-            budget.reserve(most_usd).map_err(|left| self.halt(Error::OverBudget(left)))?;
-        }
-        let reply = request.await;
-        match (paying, &reply) {
-            (Some((budget, most_usd)), Ok(reply)) => budget.settle(most_usd, reply.billed()),
-            (Some((budget, most_usd)), Err(_)) => budget.release(most_usd),
-            (None, _) => {}
-        }
+    /// Where a request has failed, the harness gets a text by which the item is found again, so that one failure
+    /// does not lose the whole task.
+    fn note(&self, reply: llmfleet_inference::Result<Reply>) -> Result<Reply, Refusal> {
         let mut ledger = locked(&self.ledger);
         match reply {
             Ok(reply) => {
                 ledger.add(&reply);
                 Ok(reply)
             }
+            Err(llmfleet_inference::Error::OverBudget) => Err(self.halt(Error::OverBudget)),
             Err(error) if self.rules.is_agentic && error.beyond_context().is_some() => Err(Refusal(
                 StatusCode::BAD_REQUEST,
                 "this model's maximum context length is exceeded".into(),

@@ -1,4 +1,5 @@
 use super::*;
+use llmfleet_common::Price;
 use serde_json::Value;
 
 type Seen = Arc<Mutex<Vec<Value>>>;
@@ -9,6 +10,9 @@ async fn open(rules: Rules, budget_usd: Option<f64>) -> (Gateway, Seen) {
         locked(&seen).push(body.clone());
         if body["messages"][0]["content"] == "refuse" {
             return Refusal(StatusCode::BAD_REQUEST, "refused".into()).into_response();
+        }
+        if body["messages"][0]["content"] == "break" {
+            return ([(header::CONTENT_TYPE, "text/event-stream")], ": no answer\n\n").into_response();
         }
         let function = json!({"name": body["tools"][0]["function"]["name"], "arguments": "{}"});
         let delta = match body["tools"].is_array() {
@@ -97,13 +101,20 @@ async fn one_failure_gets_a_stand_in_and_many_end_the_run() {
 }
 
 #[tokio::test]
+async fn a_try_that_breaks_off_is_charged() {
+    let (gateway, seen) = open(Rules::default(), Some(0.06)).await;
+    assert_eq!((say(&gateway, "break").await.0, locked(&seen).len()), (400, 1));
+    assert!(matches!(gateway.halted().await, Error::OverBudget));
+}
+
+#[tokio::test]
 async fn no_request_is_sent_that_could_pass_the_budget() {
     // Each costs $0.11, and is thought to cost up to $0.04.
     let (gateway, seen) = open(Rules::default(), Some(0.25)).await;
     for status in [200, 200, 400] {
         assert_eq!(say(&gateway, "Hi").await.0, status);
     }
-    assert!(matches!(gateway.halted().await, Error::OverBudget(_)) && locked(&seen).len() == 2);
+    assert!(matches!(gateway.halted().await, Error::OverBudget) && locked(&seen).len() == 2);
     let budget = gateway.shared.model.budget.clone().unwrap();
     drop(gateway);
     assert!((budget.committed_usd() - 0.22).abs() < 1e-9, "what it cost outlives a run that failed");

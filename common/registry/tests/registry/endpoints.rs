@@ -93,6 +93,15 @@ fn every_field_is_written_as_it_reads() {
 }
 
 #[test]
+fn a_price_may_rise_with_the_prompt() {
+    let table = |long| Prices::parse(&format!("v: {{input: 1, output: 2, long_prompt: {long}}}"), file());
+    let registry = parse(&with_variant("endpoint: {url: 'http://localhost:1/v1', model: m}")).unwrap();
+    let price = table("{above: 200_000, input: 2, output: 3}").unwrap().of(&registry.variants()[0]).unwrap();
+    assert_eq!([200_000, 1_000_000].map(|prompt| price.of_tokens(prompt, 0)), [0.2, 2.0]);
+    assert!(table("{input: 2, output: 3}").unwrap_err().to_string().contains("needs `above`"));
+}
+
+#[test]
 fn the_nearest_price_wins_and_a_built_in_one_holds_on_its_host_alone() {
     let input = |fields: &str, table: &str| {
         let prices = Prices::parse(table, file()).unwrap();

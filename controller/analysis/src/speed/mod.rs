@@ -130,7 +130,8 @@ pub fn summarize(round: &Round, stored: &[Sample]) -> SpeedSummary {
         rejected_fields: runs.last().map(|run| run.rejected_fields.clone()).unwrap_or_default(),
         cost_usd: round
             .price
-            .and_then(|price| price.of(stored.iter().map(|sample| sample.run.usage()).sum())),
+            .filter(|_| !stored.is_empty())
+            .and_then(|price| stored.iter().map(|sample| sample.run.cost_usd(price)).sum()),
         marks: marks::of(round, &samples),
     }
 }
