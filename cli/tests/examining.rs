@@ -164,6 +164,12 @@ fn a_cancelled_sweep_scores_the_answers_that_it_has() {
     assert_eq!(sandbox.rows("sweep cancel")["end"], "cancelled");
     let rows = sandbox.rows("results --suite sums");
     assert!(rows[0]["partial"] == true && score(&rows).1 >= 8, "{rows}");
+
+    // A controller that died while it scored would have found the sweep ended.
+    let journal = std::fs::read(sandbox.path("home/controller/journal")).unwrap();
+    let [ended, scored] =
+        ["sweep_ended", "round_closed"].map(|record| String::from_utf8_lossy(&journal).find(record).unwrap());
+    assert!(ended < scored);
 }
 
 #[test]

@@ -76,6 +76,8 @@ struct Bill {
     answers: HashSet<SampleId>,
     usage: Usage,
     cost_usd: Option<f64>,
+    /// Each seat that has replied, with whether it had a cost. One that is here both ways leaves the sum unknown.
+    costed: BTreeSet<(usize, bool)>,
     machines: BTreeSet<MachineId>,
     has_reply: bool,
     /// Of the candidate's first question that got no reply.
@@ -99,6 +101,7 @@ impl Oracle for Proctor {
             || self.exam.judges.iter().chain(&self.exam.embedder).any(|one| one.seat == model.seat);
         if (is_own || is_helper()) && bill.answers.insert(answer.id) {
             bill.cost_usd = bill.cost_usd.into_iter().chain(answer.cost_usd).reduce(|sum, cost| sum + cost);
+            bill.costed.extend(answer.reply.is_ok().then_some((model.seat, answer.cost_usd.is_some())));
             match &answer.reply {
                 Ok(reply) if is_own => {
                     (bill.usage, bill.has_reply) = ([bill.usage, reply.usage].into_iter().sum(), true);
@@ -220,8 +223,7 @@ impl Core {
             return desk.awaited().iter().for_each(|series| desk.give_up(series, Unanswered::NotAsked));
         }
         let end = if end == SweepEnd::Finished { desk.ran_out.unwrap_or(end) } else { end };
-        let is_open = self.store.sweeps().get(&sweep).is_some_and(|entry| entry.ended.is_none());
-        if desk.ran_out.is_some() && is_open {
+        if desk.ran_out.is_some() {
             // Partial scores leave no cell empty, and yet the sweep has not finished.
             self.record_when_possible(self.ending(sweep, end).into_iter().collect());
         }
@@ -380,6 +382,7 @@ async fn grade_all(proctor: Arc<Proctor>) -> Option<Graded> {
     if bill.machines.len() > 1 {
         items.iter_mut().for_each(forget_times);
     }
+    let is_cost_whole = bill.costed.iter().all(|&(seat, has_cost)| !bill.costed.contains(&(seat, !has_cost)));
     match bill.cause.filter(|_| !bill.has_reply) {
         Some(Unanswered::NotAsked) => None,
         Some(Unanswered::Failed(cause)) => Some(Err(Ending::Failed(Failure::new(cause)))),
@@ -393,7 +396,7 @@ async fn grade_all(proctor: Arc<Proctor>) -> Option<Graded> {
                 is_public: suite.is_public,
                 items,
                 usage: bill.usage,
-                cost_usd: bill.cost_usd,
+                cost_usd: bill.cost_usd.filter(|_| is_cost_whole),
                 ..Scores::default()
             };
             Some(Ok((scores, bill.machines)))

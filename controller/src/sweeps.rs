@@ -68,6 +68,7 @@ pub(crate) struct OwnResult {
 pub(crate) struct LineProgress {
     pub tally: Tally,
     pub seconds: f64,
+    pub suspects: usize,
     pub failure: Option<String>,
 }
 
@@ -278,6 +279,7 @@ impl Core {
                 }
             }
         }
+        progress.suspects = own_results.iter().filter(|own| own.is_suspect).count();
         // A series' suspects share one more load, and under a deadline they wait for every first measurement.
         let mut position = line.position;
         if wanted.is_empty() {
@@ -348,12 +350,12 @@ impl Core {
         if status.ended_at.is_some() {
             return Ok(status);
         }
-        // One that has answers to score ends once it has, or when it is cancelled again.
-        let desk = self.sweeps.get(&sweep).map(|active| &active.lasting.desk);
-        if desk.is_none_or(|desk| desk.is_closed || !desk.is_grading()) {
-            self.record(vec![self.ending(sweep, SweepEnd::Cancelled)?])?;
-        }
+        // Stored at once, so that no restart takes it up. With answers to score, it stores its end once more.
+        self.record(vec![self.ending(sweep, SweepEnd::Cancelled)?])?;
         self.scheduler.stop_sweep(sweep, SweepEnd::Cancelled);
+        if self.sweeps.get(&sweep).is_some_and(|active| active.lasting.desk.is_closed) {
+            self.end_sweep(sweep, SweepEnd::Cancelled);
+        }
         self.sweep_status(sweep)
     }
 
@@ -377,6 +379,10 @@ impl ActiveSweep {
     pub(crate) fn tally(&self) -> Tally {
         let of_lines = self.progress.iter().map(|progress| progress.tally);
         of_lines.chain(self.lost_results.iter().map(|own| own.tally)).sum()
+    }
+
+    pub(crate) fn suspects(&self) -> usize {
+        self.progress.iter().map(|progress| progress.suspects).sum()
     }
 
     pub(crate) fn line(&self, series: &Series) -> Option<&Line> {
