@@ -8,7 +8,7 @@ use clap::value_parser;
 use jiff::{Span, Timestamp, ZonedDateTime, civil::DateTime};
 use llmfleet_common::text::{nearest, shell_word};
 use llmfleet_common::{Attachment, MachineSelector, Plan, Selection, SpeedMatrix, Task, Variant};
-use llmfleet_registry::{Registry, built_in_plan, built_in_plan_names, parse_plan, runtime_name};
+use llmfleet_registry::{MAX_VALUES, Registry, built_in_plan, built_in_plan_names, parse_plan, runtime_name};
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -22,7 +22,7 @@ pub(crate) struct Filters {
     /// Only the variants of these models
     #[arg(long = "model", value_name = "ID", value_delimiter = ',', value_parser = trimmed)]
     pub models: Vec<String>,
-    /// llama.cpp, ollama, mlx, vllm, endpoint, or another that is built in or that an agent describes
+    /// What serves them: llama.cpp, ollama, mlx, vllm, endpoint, or another of `llmfleet runtimes list`
     #[arg(long = "runtime", value_name = "NAME", value_delimiter = ',', value_parser = runtime)]
     runtimes: Vec<String>,
     /// A name or profile, or label=, chip=, vendor=, memory>=; join conditions with +
@@ -126,15 +126,16 @@ impl Scope {
         };
         let written = text.as_deref().zip(self.plan.as_deref()).map(|(text, path)| PlanText { text, path });
         let wishes = Wishes { context, registry: &registry, plan: written, flags: &self.tasks, may_fetch };
-        let Resolved { tasks, attachments, left_out } = wishes.resolve().await?;
+        let resolved = wishes.resolve().await?;
+        if !self.tasks.name_tests() {
+            resolved.check_only(&plan)?;
+        }
+        let Resolved { tasks, attachments, left_out } = resolved;
         if tasks.is_empty() && plan.skips_speed && !left_out.is_empty() {
             anyhow::bail!(left_out.join("\n"));
         }
         plan.skips_speed |= self.tasks.name_tests();
         plan.tasks = tasks;
-        if !self.tasks.name_tests() && left_out.is_empty() {
-            check_only(&plan)?;
-        }
         let flags = self.filters.selection();
         let flagged = registry.select(&flags).map_err(bad_input)?;
         let mut variants = registry.select(&plan.selection).map_err(bad_input)?;
@@ -147,6 +148,9 @@ impl Scope {
             ));
         }
 
+        if self.filters.prompt.len().max(self.filters.generate.len()) > MAX_VALUES {
+            return Err(bad_input(format!("--prompt and --gen take at most {MAX_VALUES} lengths each")));
+        }
         let replace = |own: &mut Vec<u32>, flagged: &[u32]| {
             if !flagged.is_empty() {
                 *own = flagged.into();
@@ -164,6 +168,9 @@ impl Scope {
         }
         plan.speed.sustained_s = self.sustained.or(plan.speed.sustained_s);
         plan.each_machine |= self.each_machine;
+        if !flags.variants.is_empty() {
+            plan.selection.variants = flags.variants;
+        }
         if !flags.runtimes.is_empty() {
             plan.selection.runtimes = flags.runtimes;
         }
@@ -263,17 +270,6 @@ fn read_plan(path: &Path, registry: &Registry) -> Result<(Plan, String)> {
     let mut plan = parse_plan(&text, path, registry).map_err(bad_input)?;
     plan.name = plan.name.or_else(|| Some(path.file_stem()?.to_string_lossy().into()));
     Ok((plan, text))
-}
-
-/// A misspelt name would leave its test to every variant.
-fn check_only(plan: &Plan) -> Result<()> {
-    let names: Vec<_> = plan.tasks.iter().map(|task| task.name().to_lowercase()).collect();
-    let known = || names.iter().map(String::as_str).chain([Plan::SPEED]);
-    let Some(name) = plan.only.keys().find(|name| known().all(|own| own != *name)) else { return Ok(()) };
-    let near = nearest(name, known()).unwrap_or_default();
-    Err(bad_input(format!(
-        "the plan's `only` names `{name}`, which is none of its tests; did you mean `{near}`?"
-    )))
 }
 
 /// Selectors that pick the machines which both lists pick.

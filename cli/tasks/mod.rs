@@ -6,8 +6,9 @@ pub(crate) mod load;
 pub(crate) mod suites;
 
 use crate::context::Context;
+use crate::failure::bad_input;
 use anyhow::Result;
-use llmfleet_common::{Attachment, Task};
+use llmfleet_common::{Attachment, Plan, Task, text::nearest};
 use llmfleet_registry::Registry;
 use std::path::Path;
 
@@ -50,6 +51,20 @@ pub(crate) struct Resolved {
     pub attachments: Vec<Attachment>,
     /// Why each gated suite of the plan could not be had.
     pub left_out: Vec<String>,
+}
+
+impl Resolved {
+    /// A misspelt name would leave its test to every variant. A suite that was left out may be the one meant.
+    pub(crate) fn check_only(&self, plan: &Plan) -> Result<()> {
+        let names: Vec<_> = self.tasks.iter().map(|task| task.name().to_lowercase()).collect();
+        let known = || names.iter().map(String::as_str).chain([Plan::SPEED]);
+        let unknown = plan.only.keys().find(|name| known().all(|own| own != *name));
+        let Some(name) = unknown.filter(|_| self.left_out.is_empty()) else { return Ok(()) };
+        let near = nearest(name, known()).unwrap_or_default();
+        Err(bad_input(format!(
+            "the plan's `only` names `{name}`, which is none of its tests; did you mean `{near}`?"
+        )))
+    }
 }
 
 impl Wishes<'_> {

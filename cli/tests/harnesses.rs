@@ -118,7 +118,9 @@ fn a_catch_up_plan_asks_each_variant_only_for_what_it_lacks() {
         "[(one, llmfleet), (two, lm-eval), (two, null)]"
     );
     sandbox.write("plan.yaml", plan.replace("  smoke:", "  smok:"));
-    sandbox.refuses("coverage plan.yaml", "did you mean `smoke`?");
+    for command in ["coverage", "models check"] {
+        sandbox.refuses(&format!("{command} plan.yaml"), "did you mean `smoke`?");
+    }
 }
 
 #[test]

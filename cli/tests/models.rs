@@ -115,7 +115,11 @@ fn mlx_is_measured_on_linux_only_when_it_is_named() {
     let cell =
         |flags| lab.sandbox.rows(&format!("coverage --model m --prompt 96 --gen 12 {flags}"))[0].clone();
     assert!(cell("")["reason"].as_str().unwrap().contains("`--runtime mlx`"));
-    assert_eq!([&cell("")["status"], &cell("--runtime mlx")["status"]], ["unsupported", "missing"]);
+    let statuses = ["", "--runtime mlx", "--variant on-mlx"].map(|flags| cell(flags)["status"].clone());
+    assert_eq!(statuses, ["unsupported", "missing", "missing"]);
+    let mut sweep = lab.sandbox.command(&["sweep", "--model", "m", "--yes", "--json"]);
+    let swept = Outcome::from(sweep.env("HF_ENDPOINT", &lab.hub).output().unwrap()).json();
+    assert_eq!(swept[0]["status"], "unsupported", "{swept}");
 }
 
 #[test]

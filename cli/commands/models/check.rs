@@ -51,7 +51,8 @@ pub(super) async fn run(args: &Args, context: &Context) -> Result<ExitCode> {
         return Err(bad_input(Invalid { problems: errors }));
     }
     if !context.json {
-        output::print(format_args!("{} is valid, with {}.", file.display(), count(variants, "variant")))?;
+        let name = if file.exists() { file.display().to_string() } else { "The built-in registry".into() };
+        output::print(format_args!("{name} is valid, with {}.", count(variants, "variant")))?;
         args.plans.iter().try_for_each(|plan| output::print(format_args!("{} is valid.", plan.display())))?;
     }
     Ok(ExitCode::SUCCESS)
@@ -61,19 +62,23 @@ async fn plan_errors(plans: &[PathBuf], registry: &Registry, context: &Context) 
     let mut errors = Vec::new();
     for path in plans {
         let text = read_input(path)?;
-        if let Err(invalid) = parse_plan(&text, path, registry) {
-            let as_registry = Registry::parse(&text, path, dirs::home_dir().as_deref());
-            if as_registry.is_ok_and(|own| !own.variants().is_empty()) {
-                let file = path.display();
-                return Err(bad_input(format!(
-                    "{file} is a registry, not a plan; check it with `--registry {file}`"
-                )));
+        let parsed = match parse_plan(&text, path, registry) {
+            Ok(plan) => plan,
+            Err(invalid) => {
+                let as_registry = Registry::parse(&text, path, dirs::home_dir().as_deref());
+                if as_registry.is_ok_and(|own| !own.variants().is_empty()) {
+                    let file = path.display();
+                    return Err(bad_input(format!(
+                        "{file} is a registry, not a plan; check it with `--registry {file}`"
+                    )));
+                }
+                errors.extend(invalid.problems);
+                continue;
             }
-            errors.extend(invalid.problems);
-            continue;
-        }
+        };
         let (plan, flags) = (Some(PlanText { text: &text, path }), &TaskFlags::default());
-        if let Err(error) = (Wishes { context, registry, plan, flags, may_fetch: false }).resolve().await {
+        let resolved = (Wishes { context, registry, plan, flags, may_fetch: false }).resolve().await;
+        if let Err(error) = resolved.and_then(|resolved| resolved.check_only(&parsed)) {
             errors.extend(error.to_string().lines().map(|line| problem(line, path)));
         }
     }

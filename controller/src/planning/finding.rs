@@ -6,7 +6,7 @@ use llmfleet_analysis::coverage::{Remedy, Standing, Status};
 use llmfleet_common::text::memory_gb;
 use llmfleet_common::{
     Answer, Basis, ENDPOINT, Ending, Failure, Format, GpuLayers, Hardware, Pinned, Placement, ProgramOrigin,
-    PromptKind, RuntimeOffer, Settings, Source, Tally, Test,
+    PromptKind, RuntimeOffer, Selection, Settings, Source, Tally, Test,
 };
 use llmfleet_store::{CellState, Head, SeriesState};
 
@@ -171,9 +171,12 @@ impl Planned {
         if let Some(problem) = &offer.problem {
             return failed(Failure::new(problem));
         }
-        let is_chosen = subject.variant.runtime.is_some() || !self.request.plan.selection.runtimes.is_empty();
+        let Selection { variants, runtimes, .. } = &self.request.plan.selection;
+        let is_named = || {
+            !runtimes.is_empty() || variants.iter().any(|key| key.eq_ignore_ascii_case(&subject.variant.key))
+        };
         let is_our_mlx = subject.variant.format == Format::Mlx && offer.origin == ProgramOrigin::Pinned;
-        if is_our_mlx && !is_chosen && !uses_gpu(offer, hardware) {
+        if is_our_mlx && !uses_gpu(offer, hardware) && !is_named() {
             let reason = "MLX is very slow without Apple Silicon; `--runtime mlx` measures it anyway";
             return Some((unsupported(reason), Action::None));
         }
