@@ -2,10 +2,10 @@
 //! copy of the index, since sled writes even to open one.
 
 use llmfleet_common::{FileContext, FileError, Home};
+use llmfleet_process::Scratch;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::Path;
-use tempfile::TempDir;
 
 /// Its mode counts for root too.
 pub(crate) fn is_read_only(home: &Home) -> bool {
@@ -16,14 +16,14 @@ pub(crate) fn is_read_only(home: &Home) -> bool {
 }
 
 /// `None` while the home has a controller, as when it is writable by another path.
-pub(crate) fn stand_in(home: &Home) -> Result<Option<TempDir>, FileError> {
+pub(crate) fn stand_in(home: &Home) -> Result<Option<Scratch>, FileError> {
     let (real, journal) = (home.controller(), home.controller().join("journal"));
     File::open(&journal).on_file("read", &journal)?;
     let lock = File::open(real.join("lock"));
     if lock.as_ref().is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock))) {
         return Ok(None);
     }
-    let root = tempfile::tempdir().on_file("write", std::env::temp_dir())?;
+    let root = Scratch::new()?;
     let folder = Home::new(root.path()).controller();
     crate::make_private(&folder)?;
     std::os::unix::fs::symlink(journal, folder.join("journal")).on_file("write", &folder)?;

@@ -1,15 +1,18 @@
 //! Folders that go with their process, however it ends.
 
 use llmfleet_common::{FileContext, FileError};
-use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 const PREFIX: &str = "llmfleet-scratch-";
+const LOCK: &str = "lock";
+const OWNER_ONLY: u32 = 0o700;
 
-/// A folder that only its owner can enter, removed when dropped. It is locked while in use, so that
-/// [`reap`](Self::reap) can tell one whose process was killed.
+/// A folder that only its owner can enter, removed when dropped. A file beside it is locked while it is in use,
+/// so that [`reap`](Self::reap) can tell one whose process was killed. On NFS, other machines would not see a lock
+/// on the folder itself.
 #[derive(Debug)]
 pub struct Scratch {
     path: PathBuf,
@@ -24,21 +27,16 @@ impl Scratch {
 
     pub fn within(parent: &Path) -> Result<Self, FileError> {
         let make = || -> io::Result<Self> {
-            let parent = parent.canonicalize()?;
-            // Until it is locked, another process may reap it.
+            let (parent, suffix) = (parent.canonicalize()?, format!(".{LOCK}"));
             loop {
-                let path = tempfile::Builder::new()
-                    .prefix(PREFIX)
-                    .permissions(owner_only())
-                    .tempdir_in(&parent)?
-                    .keep();
-                let lock = match File::open(&path) {
-                    Err(cause) if cause.kind() == ErrorKind::NotFound => continue,
-                    opened => opened?,
-                };
-                // Where a folder cannot be locked, as on NFS, it cannot be reaped either.
+                let (lock, file) =
+                    tempfile::Builder::new().prefix(PREFIX).suffix(&suffix).tempfile_in(&parent)?.keep()?;
+                // Where a file cannot be locked, it cannot be reaped either.
                 lock.lock().ok();
-                if path.exists() {
+                // Until it was locked, another process may have reaped it.
+                if file.exists() {
+                    let path = file.with_extension("");
+                    DirBuilder::new().mode(OWNER_ONLY).create(&path)?;
                     return Ok(Self { path, _lock: lock });
                 }
             }
@@ -55,36 +53,40 @@ impl Scratch {
     pub fn reap(parent: &Path) {
         let user = rustix::process::geteuid().as_raw();
         for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+            let (file, path) = (entry.path(), entry.path().with_extension(""));
             if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
-                && entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == user)
-                && let Ok(lock) = File::open(entry.path())
+                && file.extension().is_some_and(|extension| extension == LOCK)
+                && entry.metadata().is_ok_and(|found| found.is_file() && found.uid() == user)
+                && path.symlink_metadata().map_or(true, |found| found.is_dir() && found.uid() == user)
+                && let Ok(lock) = File::options().write(true).open(&file)
                 && lock.try_lock().is_ok()
             {
-                drop(Self { path: entry.path(), _lock: lock });
+                drop(Self { path, _lock: lock });
             }
         }
+    }
+
+    fn remove_folder(&self) -> io::Result<()> {
+        fs::remove_dir_all(&self.path).or_else(|_| {
+            // Generated code can make a folder that its owner may not enter.
+            let mut folders = vec![self.path.clone()];
+            while let Some(folder) = folders.pop() {
+                fs::set_permissions(&folder, Permissions::from_mode(OWNER_ONLY)).ok();
+                let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+                let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+                folders.extend(inner.map(|entry| entry.path()));
+            }
+            fs::remove_dir_all(&self.path)
+        })
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        if fs::remove_dir_all(&self.path).is_ok() {
-            return;
+        if self.remove_folder().is_ok() || !self.path.exists() {
+            fs::remove_file(self.path.with_extension(LOCK)).ok();
         }
-        // Generated code can make a folder that its owner may not enter.
-        let mut folders = vec![self.path.clone()];
-        while let Some(folder) = folders.pop() {
-            fs::set_permissions(&folder, owner_only()).ok();
-            let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-            let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-            folders.extend(inner.map(|entry| entry.path()));
-        }
-        fs::remove_dir_all(&self.path).ok();
     }
-}
-
-fn owner_only() -> Permissions {
-    Permissions::from_mode(0o700)
 }
 
 #[cfg(test)]
@@ -94,8 +96,11 @@ mod tests {
     #[test]
     fn only_a_folder_without_a_process_is_reaped() {
         let parent = tempfile::tempdir().unwrap();
-        let [left, users, link] = ["llmfleet-scratch-left", "llmfleet-mine", "llmfleet-scratch-link"]
-            .map(|name| parent.path().join(name));
+        let [left, users, link] =
+            ["llmfleet-scratch-left", "llmfleet-mine", "llmfleet-scratch-link"].map(|name| {
+                fs::write(parent.path().join(name).with_extension(LOCK), "").unwrap();
+                parent.path().join(name)
+            });
         fs::create_dir_all(left.join("blobs")).unwrap();
         fs::create_dir(&users).unwrap();
         std::os::unix::fs::symlink(&users, &link).unwrap();
@@ -105,6 +110,6 @@ mod tests {
         Scratch::reap(parent.path());
         assert_eq!([&left, &users, &link, &path].map(|path| path.exists()), [false, true, true, true]);
         drop(in_use);
-        assert!(!path.exists());
+        assert_eq!(fs::read_dir(parent.path()).unwrap().count(), 4);
     }
 }
