@@ -119,7 +119,8 @@ fn a_priced_endpoint_is_measured_again_only_from_a_budget() {
         sandbox.write("home/prices.yaml", "hosted: {input: 1, output: 1}\n");
         sandbox.ok(sweep);
         forge_a_faster_past(&sandbox);
-        sandbox.ok(&format!("{sweep} {flags}"));
+        let told = sandbox.ok(&format!("{sweep} {flags}")).stderr;
         assert_eq!(rounds(&sandbox), 3 + new_rounds, "{flags}");
+        assert_eq!(told.contains("measured a second time"), new_rounds == 2, "{told}");
     }
 }

@@ -19,14 +19,16 @@ use crate::output::{local_time, rough_duration};
 use llmfleet_analysis::status::{Recurring, SweepStatus};
 use llmfleet_common::text::{figure, with_settings};
 
-/// Such as "3 of 24 cells, about 12 min left".
+/// Such as "3/24 cells, 1 to repeat, about 12 min left".
 pub(crate) fn sweep_progress(status: &SweepStatus) -> String {
     let due = status.tally.total() - status.tally.reused;
     let time_left = status
         .seconds_left
         .filter(|&seconds| seconds > 0)
         .map(|seconds| format!(", about {} left", rough_duration(seconds)));
-    format!("{}/{due} cells{}", due - status.tally.left, time_left.unwrap_or_default())
+    let repeats =
+        if status.suspects > 0 { format!(", {} to repeat", status.suspects) } else { String::new() };
+    format!("{}/{due} cells{repeats}{}", due - status.tally.left, time_left.unwrap_or_default())
 }
 
 pub(crate) fn recurrence(recurring: &Recurring) -> String {

@@ -16,6 +16,8 @@ use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
 const RECONNECT_PERIOD: Duration = Duration::from_secs(1);
+const WHY_REPEATED: &str = "This takes longer than announced: a speed that differs from earlier sweeps is measured \
+    a second time, to tell a change from noise.";
 
 /// Runs the sweep on an agent of this command's own. Returns whether the user interrupted it.
 pub(super) async fn measure_here(
@@ -106,6 +108,9 @@ impl Display {
             if self.told.insert(failure.clone()) {
                 self.line.keep(&format!("failed: {failure}"));
             }
+        }
+        if status.suspects > 0 && self.told.insert(WHY_REPEATED.into()) {
+            self.line.keep(WHY_REPEATED);
         }
         self.line.overall(&sweep_progress(&status));
         let others = status.activities.len().saturating_sub(1);

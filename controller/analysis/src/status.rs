@@ -33,6 +33,9 @@ pub struct SweepStatus {
     #[serde(default)]
     pub spent_usd: f64,
     pub seconds_left: Option<u64>,
+    /// The cells whose results differ from earlier sweeps', and are still to be measured a second time.
+    #[serde(default)]
+    pub suspects: usize,
     pub activities: Vec<Activity>,
     /// The first few, for telling at once.
     pub failures: Vec<String>,
