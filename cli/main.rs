@@ -5,6 +5,7 @@ mod commands;
 mod connection;
 mod context;
 mod failure;
+mod help;
 mod output;
 mod scope;
 mod signals;
@@ -15,7 +16,7 @@ mod views;
 #[path = "tests/docs/wording.rs"]
 mod wording;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use context::{Context, GlobalArgs};
 use std::process::ExitCode;
 
@@ -25,7 +26,13 @@ use std::process::ExitCode;
     version,
     about,
     max_term_width = 100,
-    after_help = "Example:\n  llmfleet sweep quick    Fetch a small model and a runtime, and measure three quantizations"
+    after_help = "Start with:
+  llmfleet sweep quick             Fetch a small model and measure three quantizations
+  llmfleet compare smollm2-135m    See which is fastest, and why
+  llmfleet models add --help       Bring a model of your own
+
+A variant is one model in one quantization, or one hosted model. A cell is one test
+of a variant on one kind of machine. A sweep measures the cells that a plan lists."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -35,7 +42,9 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    run(Cli::parse()).unwrap_or_else(|error| failure::report(&error))
+    let arguments = help::with_groups(Cli::command()).get_matches();
+    let cli = Cli::from_arg_matches(&arguments).unwrap_or_else(|error| error.exit());
+    run(cli).unwrap_or_else(|error| failure::report(&error))
 }
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {

@@ -24,7 +24,7 @@ pub(crate) struct Args {
     /// Each cell's newest result against those before a date or time, or before the last 12h or 7d
     #[arg(long, value_name = "TIME", value_parser = moment, conflicts_with = "sweep")]
     since: Option<Timestamp>,
-    /// An id from `sweep list`, or a plan's name [default: the last that measured something]
+    /// An id from `sweep list`, a plan's name, or `last` [default: the last that measured something]
     #[arg(long, value_name = "SWEEP")]
     sweep: Option<String>,
     /// List every change, and not only the first 40

@@ -46,7 +46,7 @@ pub(crate) enum Action {
 #[derive(clap::Args)]
 #[group(multiple = false)]
 pub(crate) struct Named {
-    /// The id of a sweep, an import or a result
+    /// The id of a sweep, an import or a result; to restore, also that of a withdrawal
     #[arg(value_name = "ID")]
     id: Option<String>,
     /// An id from `sweep list`, a plan's name, or `last`

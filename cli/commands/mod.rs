@@ -36,24 +36,27 @@ use crate::context::Context;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+// In the order of the help, whose headings are in `help.rs`.
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Measure what is missing
+    /// Measure the speed or quality that has no result yet
     Sweep(Box<sweep::Args>),
     /// Measure a server under load
     Load(Box<load::Args>),
     /// Stream one answer, with its timings
     Ask(Box<ask::Args>),
-    /// Show stored results
+    /// Score stored answers again, or a file of responses
+    Score(Box<score::Args>),
+
+    /// Show stored results, or withdraw some
     Results(results::Args),
     /// Show what has a result, and why the rest has none
     Coverage(coverage::Args),
-    /// List and show the quality suites
-    Suites(Box<suites::Args>),
-    /// Score stored answers again, or a file of responses
-    Score(Box<score::Args>),
     /// Show the answers that lost marks
     Answers(Box<answers::Args>),
+    /// Open the results in a browser
+    Dashboard(Box<dashboard::Args>),
+
     /// Compare machines, quantizations, runtimes, models or sweeps
     Compare(Box<compare::Args>),
     /// Show what got faster, slower, better or worse
@@ -64,34 +67,38 @@ pub(crate) enum Command {
     Predict(Box<predict::Args>),
     /// Test candidates against acceptance criteria
     Evaluate(Box<evaluate::Args>),
-    /// Take in another tool's or another fleet's results
-    Import(Box<import::Args>),
-    /// Open the results in a browser
-    Dashboard(Box<dashboard::Args>),
-    /// Answer a coding assistant over MCP
-    Mcp(Box<mcp::Args>),
-    /// Write stored results as files, a report or a site
-    Export(export::Args),
+
     /// List, check, fetch and add the models of the registry
     Models(models::Args),
-    /// Show and move the versions of llama.cpp and Ollama
+    /// List and show the quality suites
+    Suites(Box<suites::Args>),
+    /// List and update the programs that serve models
     Runtimes(runtimes::Args),
     /// Describe this machine
     Hardware(hardware::Args),
     /// Check this machine, and say how to fix what is wrong
     Doctor(Box<doctor::Args>),
+
     /// Serve a fleet: hold its results, and hand out its work
     Controller(controller::Args),
     /// Work for a fleet's controller
     Agent(agent::Args),
     /// Invite, list, drain and remove the fleet's machines
     Fleet(fleet::Args),
+    /// Run the controller or the agent as a service of the system
+    Service(service::Args),
+
+    /// Take in another tool's or another fleet's results
+    Import(Box<import::Args>),
+    /// Write stored results as files, a report or a site
+    Export(export::Args),
     /// Copy the store to one file, also while the controller runs
     Backup(backup::BackupArgs),
     /// Go back to a backup
     Restore(backup::RestoreArgs),
-    /// Run the controller or the agent as a service of the system
-    Service(service::Args),
+
+    /// Answer a coding assistant over MCP
+    Mcp(Box<mcp::Args>),
     /// Print a completion script for a shell
     Completions(completions::Args),
     /// Write the man pages into a folder

@@ -19,7 +19,7 @@ use std::process::ExitCode;
   llmfleet models pull 'qwen3.5-*' --yes
   llmfleet models pull --model gpt-oss-20b")]
 pub(super) struct Args {
-    /// The variants; `*` matches any text [default: your own, without the catalogue's]
+    /// The variants; `*` matches any text [default: those that you wrote or added]
     #[arg(value_name = "KEY", value_delimiter = ',')]
     keys: Vec<String>,
     /// The same as KEY

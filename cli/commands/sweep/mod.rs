@@ -34,7 +34,7 @@ const JOINING_TIME: Duration = Duration::from_secs(5);
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   llmfleet sweep quick
-  llmfleet sweep --variant 'qwen3.5-4b-*' --prompt 256,4096 --gen 128 --dry-run
+  llmfleet sweep --model qwen3.5-4b --prompt 256,4096 --gen 128 --dry-run
   llmfleet sweep --variant 'smollm2-135m-q*' --suite gsm8k --limit 200
   llmfleet sweep --variant 'smollm2-135m-q*' --divergence smollm2-135m-f16
   llmfleet sweep night.yaml --detach --until 07:00")]
@@ -153,14 +153,16 @@ impl Launch {
         attachments: Vec<Attachment>,
         connection: &mut Connection,
     ) -> Result<()> {
-        for attachment in attachments.into_iter().filter(|_| !self.dry_run) {
+        for attachment in attachments {
             if attachment.0.len() > Attachment::MAX_BYTES {
                 let (size, most) = (attachment.0.len() >> 20, Attachment::MAX_BYTES >> 20);
                 return Err(bad_input(format!(
                     "a suite or a file of prompts has {size} MB, and the limit is {most}; split it"
                 )));
             }
-            connection.ask::<()>(&Call::Attach(attachment)).await?;
+            if !self.dry_run {
+                connection.ask::<()>(&Call::Attach(attachment)).await?;
+            }
         }
         Ok(())
     }

@@ -25,9 +25,9 @@ use target::Target;
   llmfleet models add llama3.2:3b                       An Ollama tag
   llmfleet models add ./my-model-Q8_0.gguf              A file, or the URL of one
   llmfleet models add gpt-oss-20b                       A model or key of the catalogue
-  llmfleet models add --url http://localhost:8000/v1 --model qwen3    A model of an endpoint
-  llmfleet models add http://localhost:8000             List what an endpoint serves, and add its only model
-  llmfleet models add --provider anthropic --model claude-haiku-4-5    A hosted model
+  llmfleet models add http://localhost:8000             An endpoint's only model; several are listed
+  llmfleet models add --url http://localhost:8000/v1 --model qwen3
+  llmfleet models add --provider anthropic --model claude-haiku-4-5
 
 For a source of weights, --model sets the model's id.")]
 pub(super) struct Args {
