@@ -3,6 +3,7 @@
 use super::inquiry::{FocusArgs, inquire, positive};
 use crate::context::{Context, read_input};
 use crate::failure::{bad_input, exit_code};
+use crate::tasks::load::Millis;
 use crate::views;
 use anyhow::Result;
 use llmfleet_advice::Error;
@@ -60,9 +61,9 @@ struct Limits {
     /// The least decode speed, in tokens a second
     #[arg(long, value_name = "TPS", value_parser = positive)]
     min_speed: Option<f64>,
-    /// The longest wait for the first token
-    #[arg(long, value_name = "MS", value_parser = positive)]
-    max_ttft: Option<f64>,
+    /// The longest wait for the first token, such as 500ms or 2s
+    #[arg(long, value_name = "TIME")]
+    max_ttft: Option<Millis>,
     /// The least score, as 0.8 or 80%
     #[arg(long, value_name = "SCORE", value_parser = share)]
     min_quality: Option<f64>,
@@ -203,7 +204,7 @@ pub(super) fn question(args: Args, context: &Context) -> Result<Inquiry> {
         limits: Requirements {
             max_memory_gb: limits.max_memory,
             min_tg_tps: limits.min_speed,
-            max_ttft_ms: limits.max_ttft,
+            max_ttft_ms: limits.max_ttft.map(|limit| limit.0),
             min_quality: limits.min_quality,
             context: limits.context,
             max_usd_per_mtok: limits.max_cost,

@@ -8,6 +8,7 @@ mod values;
 
 pub(crate) use batches::{BatchSpec, built_in_schedule};
 pub(crate) use spec::LoadSpec;
+pub(crate) use values::Millis;
 
 use super::{Resolved, Wishes};
 use crate::failure::bad_input;

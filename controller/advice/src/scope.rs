@@ -126,7 +126,8 @@ impl<'a> Scope<'a> {
         let is_meant = |note: &&SweepNote| {
             names(note).chain([note.id.to_string()]).any(|name| name.eq_ignore_ascii_case(text.trim()))
         };
-        self.records.sweeps.iter().rev().find(is_meant).ok_or_else(|| {
+        let last = || self.records.sweeps.last().filter(|_| text.trim() == "last");
+        self.records.sweeps.iter().rev().find(is_meant).or_else(last).ok_or_else(|| {
             let known: Vec<_> = self.records.sweeps.iter().flat_map(names).collect();
             Error::unknown("sweep", text, known.iter().map(String::as_str))
         })
@@ -187,6 +188,11 @@ impl<'a> Cell<'a> {
 
     pub(crate) fn tg_tps(&self) -> f64 {
         self.newest.figures.tg_tps.map_or(0.0, |figure| figure.median())
+    }
+
+    /// MTPLX drafts for weights whose quality their MLX variant shows.
+    pub(crate) fn is_speed_only(&self) -> bool {
+        self.visit().series.runtime == llmfleet_common::MTPLX
     }
 
     /// `None` is llmfleet's own. Speeds compare only where this is equal.

@@ -238,14 +238,12 @@ impl<'a> Inspection<'a> {
         [&mut found.changes, &mut found.suspects]
             .into_iter()
             .for_each(|all| all.sort_by_key(|one| (one.verdict, size(one))));
-        if found.cells == 0 {
-            let what = match self.window {
-                Window::Between { .. } => "The two sweeps measured no cell in common.",
-                _ if found.new_cells == 0 => "Nothing that matches was measured in that time.",
-                _ => "No cell has an earlier result to be held against.",
-            };
-            found.missing.push(self.scope.whole_sweep().word("--rerun").gets(what));
-        }
+        let lack = match self.window {
+            _ if found.cells > 0 => None,
+            Window::Between { .. } => Some("The two sweeps measured no cell in common."),
+            _ => (found.new_cells == 0).then_some("Nothing that matches was measured in that time."),
+        };
+        found.missing.extend(lack.map(|what| self.scope.whole_sweep().word("--rerun").gets(what)));
         found.headline = text::headline(&found, subject);
         found.notes = text::notes(&found);
         found

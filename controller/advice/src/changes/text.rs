@@ -87,8 +87,12 @@ pub(super) fn notes(found: &Changes) -> Vec<String> {
                 percent(share)
             )
         }),
-        (found.new_cells > 0 && found.cells > 0)
-            .then(|| format!("{} had no earlier result.", count(found.new_cells, "more cell"))),
+        (found.new_cells > 0).then(|| match found.cells {
+            0 => "No cell has an earlier result. A plan's next turn, or the same sweep with --rerun, is held against \
+                  this one."
+                .into(),
+            _ => format!("{} had no earlier result.", count(found.new_cells, "more cell")),
+        }),
     ];
     notes.into_iter().flatten().collect()
 }

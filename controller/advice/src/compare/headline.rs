@@ -60,8 +60,9 @@ fn against(side: &Side, other: &Side, ratio: Option<Ratio>) -> String {
         Some(ratio) => match ratio.verdict {
             Verdict::WithinNoise => format!("{name} decodes within noise of {other_name}, {speeds}"),
             Verdict::Inconclusive => {
+                let [own, theirs] = [side, other].map(|one| figure(one.speed.tg_tps));
                 format!(
-                    "{name} and {other_name} decoded {speeds}, on runs too few or too disturbed for a verdict"
+                    "{name} decodes {own} tok/s against {theirs} for {other_name}, on runs too few or too disturbed for a verdict"
                 )
             }
             _ => format!("{name} decodes {ratio} as fast as {other_name}, {speeds}"),

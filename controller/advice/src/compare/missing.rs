@@ -64,7 +64,8 @@ pub(super) fn unmeasured(scope: &Scope, lineups: &[Lineup], by: CompareBy) -> Op
 pub(super) fn unscored(scope: &Scope, book: &Scorebook, lineups: &[Lineup]) -> Option<Missing> {
     let cells = || lineups[0].sides.iter().map(|(_, cell)| *cell);
     cells().find(|cell| cell.variant() != lineups[0].sides[0].1.variant())?;
-    let scores: Vec<_> = cells().map(|cell| (cell.variant(), book.beside(&cell.newest.visit))).collect();
+    let owed = cells().filter(|cell| !cell.is_speed_only());
+    let scores: Vec<_> = owed.map(|cell| (cell.variant(), book.beside(&cell.newest.visit))).collect();
     let lacking: Vec<_> = scores.iter().filter(|(_, own)| own.is_empty()).map(|(key, _)| *key).collect();
     let sweep = sweep_for(scope, &lacking, scores.iter().flat_map(|(_, own)| own));
     (!lacking.is_empty()).then(|| sweep.gets(format!("The quality of {} is not measured.", list(&lacking))))

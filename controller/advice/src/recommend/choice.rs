@@ -54,6 +54,13 @@ impl Contender<'_> {
         )
     }
 
+    /// Whether its KL divergence is clearly the lower of two that compare.
+    fn diverges_less_than(&self, other: &Self) -> bool {
+        let both = self.divergence.zip(other.divergence).filter(|(own, other)| are_alike(own, other));
+        let intervals = both.and_then(|(own, other)| own.kl_ci95.zip(other.kl_ci95));
+        intervals.is_some_and(|([_, highest], [lowest, _])| highest < lowest)
+    }
+
     /// What tells two quantizations of one model apart where their scores do not.
     fn divergence_beside(&self, winner: &Self) -> Option<String> {
         let [own, best] = [self, winner].map(|one| &one.cell.visit().setup.model.model_id);
@@ -72,16 +79,18 @@ impl Contender<'_> {
             (Some(own), _) if own.reference == winner.cell.variant() => {
                 Some(format!("its KL divergence from the winner is {}", nats(own)?))
             }
-            (Some(own), Some(best))
-                if (&own.reference, &own.text, own.context, own.top_k)
-                    == (&best.reference, &best.text, best.context, best.top_k) =>
-            {
+            (Some(own), Some(best)) if are_alike(own, best) => {
                 let (reference, own, best) = (&own.reference, nats(own)?, nats(best)?);
                 Some(format!("its KL divergence from {reference} is {own} against the winner's {best}"))
             }
             _ => None,
         }
     }
+}
+
+fn are_alike(one: &DivergenceSummary, other: &DivergenceSummary) -> bool {
+    (&one.reference, &one.text, one.context, one.top_k)
+        == (&other.reference, &other.text, other.context, other.top_k)
 }
 
 /// The methods of these speeds: llmfleet's own, then those that time decoding after the prompt, the commonest first.
@@ -152,7 +161,17 @@ impl Chooser<'_> {
             }
             _ => None,
         };
-        tied.or(Some(first))
+        let best = tied.unwrap_or(first);
+        let is_as_good = |one: &&Contender| {
+            let speed = Ratio::of(one.cell, best.cell, Metric::Decode, self.noise);
+            one.breach.is_none()
+                && self.standing(one) == self.standing(best)
+                && one.least_quality() >= best.least_quality()
+                && speed.is_some_and(|speed| speed.verdict == Verdict::WithinNoise)
+        };
+        let nearer = ranked.iter().copied().filter(|one| one.diverges_less_than(best)).filter(is_as_good);
+        let nearest = nearer.min_by_key(|one| one.divergence.and_then(|own| own.kl).map(f64::to_bits));
+        nearest.filter(|_| self.inquiry.goal == Goal::Quality).or(Some(best))
     }
 
     fn gap(&self, base: &Contender, other: &Contender) -> Option<Gap> {

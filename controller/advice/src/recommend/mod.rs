@@ -127,7 +127,8 @@ pub fn recommend(records: &Records, inquiry: &RecommendInquiry) -> Result<Recomm
         let contenders: Vec<_> = fitting.into_iter().map(contender).collect();
         let lacks_quality =
             |one: &&Contender| one.quality.as_ref().is_none_or(|fitness| fitness.score.is_none());
-        untested.extend(contenders.iter().filter(lacks_quality).map(|one| one.cell.variant()));
+        let owed = contenders.iter().filter(lacks_quality).filter(|one| !one.cell.is_speed_only());
+        untested.extend(owed.map(|one| one.cell.variant()));
         let weighed: BTreeSet<_> =
             contenders.iter().map(|one| (one.cell.variant(), one.cell.place)).collect();
         let absent = one_of_each(cells).filter(|cell| !weighed.contains(&(cell.variant(), cell.place)));
@@ -272,9 +273,12 @@ fn headline(
 fn notes(answer: &Recommendation, inquiry: &RecommendInquiry) -> Vec<String> {
     let winners = || answer.picks.iter().filter_map(|pick| pick.winner.as_ref());
     let mut notes = Vec::new();
-    let marks = winners()
-        .filter_map(|winner| Some(format!("{}: {}", winner.speed.machine, winner.speed.reason.as_ref()?)));
-    notes.extend(marks.take(MOST_IN_HEADLINE).map(|mark| format!("Not clean on {mark}.")));
+    let mut marks = BTreeMap::<_, Vec<_>>::new();
+    for (reason, winner) in winners().filter_map(|winner| Some((winner.speed.reason.as_ref()?, winner))) {
+        marks.entry(reason).or_default().push(&winner.speed.machine);
+    }
+    let marks = marks.into_iter().take(MOST_IN_HEADLINE);
+    notes.extend(marks.map(|(reason, machines)| format!("Not clean on {}: {reason}.", list(machines))));
     let partial =
         winners().filter_map(|winner| winner.quality.as_ref()).flat_map(|fitness| &fitness.categories);
     let partial: BTreeSet<_> =

@@ -316,5 +316,5 @@ fn without_a_past_it_says_what_to_run() {
     assert!(!found(&fleet).passes());
     fleet.measure("a-q4", "mac", 50.0);
     assert!(found(&fleet).passes());
-    assert_eq!(found(&fleet).missing[0].command, "llmfleet sweep --rerun");
+    assert!(found(&fleet).missing.is_empty() && found(&fleet).notes[0].contains("same sweep with --rerun"));
 }

@@ -188,3 +188,22 @@ fn divergence_tells_apart_quantizations_that_tie_or_have_no_score() {
         ["a-q8", "a-q4"].into_iter().for_each(|key| fleet.score(key, 300));
     }
 }
+
+#[test]
+fn a_speed_within_noise_does_not_buy_a_higher_divergence() {
+    let mut fleet = Fleet::new();
+    for (key, speed, kl) in [("a-q8", 89.5, 0.002), ("a-q4", 90.0, 0.05)] {
+        fleet.measure(key, "mac", speed);
+        fleet.diverge(key, "a-f16", kl);
+    }
+    for _ in ["unscored", "tied"] {
+        let answer = ask(&fleet, RecommendInquiry::default());
+        assert_eq!(winner(&answer), Some("a-q8"));
+        says(answer.picks[0].runner_up.as_ref().unwrap().lost_because.as_ref().unwrap(), "0.0500 against");
+        ["a-q8", "a-q4"].into_iter().for_each(|key| fleet.score(key, 300));
+    }
+    assert_eq!(
+        winner(&ask(&fleet, RecommendInquiry { goal: Goal::Speed, ..Default::default() })),
+        Some("a-q4")
+    );
+}
