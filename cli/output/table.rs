@@ -2,6 +2,7 @@
 
 use super::{plain, width, wrap};
 use console::{Alignment, measure_text_width, pad_str, style};
+use std::cell::LazyCell;
 use std::fmt;
 
 const GAP: &str = "  ";
@@ -49,21 +50,26 @@ impl Table {
 
     /// The index and width of each column that is shown.
     fn layout(&self, limit: usize) -> Vec<(usize, usize)> {
-        let widest = |index: usize| {
+        let widest = |index: usize, ends: &[char]| {
             let cells = self.rows.iter().map(|row| &row[index]).chain([&self.columns[index].title]);
-            cells.flat_map(|cell| cell.lines()).map(measure_text_width).max().unwrap_or(0)
+            cells.flat_map(|cell| cell.split(ends)).map(measure_text_width).max().unwrap_or(0)
         };
-        let mut shown: Vec<_> = (0..self.columns.len()).map(|index| (index, widest(index))).collect();
+        let all = || 0..self.columns.len();
+        let mut shown: Vec<_> = all().map(|index| (index, widest(index, &['\n']))).collect();
+        let words = LazyCell::new(|| all().map(|index| widest(index, &['\n', ' '])).collect::<Vec<_>>());
         while shown.iter().map(|(_, width)| width + GAP.len()).sum::<usize>() > limit + GAP.len() {
             if let Some(last) = shown.iter().rposition(|&(index, _)| self.columns[index].optional) {
                 shown.remove(last);
                 continue;
             }
-            let texts =
-                shown.iter_mut().filter(|(index, _)| self.columns[*index].alignment == Alignment::Left);
-            match texts.map(|(_, width)| width).max() {
-                Some(width) if *width > NARROWEST_TEXT => *width -= 1,
-                _ => break,
+            let can_narrow = |(index, width): &&mut (usize, usize)| {
+                self.columns[*index].alignment == Alignment::Left && *width > NARROWEST_TEXT
+            };
+            // A name is broken only once no prose can give way.
+            let texts = shown.iter_mut().filter(can_narrow);
+            match texts.max_by_key(|(index, width)| (*width > words[*index], *width)) {
+                Some((_, width)) => *width -= 1,
+                None => break,
             }
         }
         shown
@@ -120,6 +126,13 @@ mod tests {
         assert_eq!(rendered("abcdefghijkl", 80), "name          speed  remark\nabcdefghijkl    1.5  fine");
         assert_eq!(rendered("abcdefghijkl", 19), "name          speed\nabcdefghijkl    1.5");
         assert_eq!(rendered("abcdefghijkl", 15), "name      speed\nabcdefgh    1.5\nijkl");
+    }
+
+    #[test]
+    fn prose_wraps_before_a_name_is_broken() {
+        let mut table = Table::new([Column::text("name"), Column::text("verdict")]);
+        table.row(["a-long-variant-key".into(), "within noise".into()]);
+        assert!(table.render(28).ends_with("a-long-variant-key  within\n                    noise"));
     }
 
     #[test]

@@ -139,31 +139,38 @@ fn quality(sides: &[Side]) -> Result<()> {
     let mut seen = BTreeSet::new();
     rows.retain(|(side, one)| seen.insert((&side.speed.variant_key, &one.suite, one.score.to_bits())));
     rows.sort_by_key(|(_, one)| &one.suite);
-    if rows.is_empty() {
-        return Ok(());
-    }
     let gap = |gap: Gap| {
         let interval = gap.ci95.map(|[low, high]| format!(" ({:+.1} to {:+.1})", low * 100.0, high * 100.0));
         let interval = interval.unwrap_or_default();
         let unpaired = if gap.paired_items.is_some() { "" } else { ", unpaired" };
         format!("{:+.1}{interval} {}{unpaired}", gap.difference * 100.0, gap.verdict)
     };
-    output::print("")?;
-    table(
-        &rows,
-        vec![
-            (Column::text("suite"), &|(_, one): &(&Side, &Quality)| one.suite.clone()),
-            (Column::text(""), &|(side, _)| side.speed.variant_key.clone()),
-            (Column::number("score"), &|(_, one)| flagged(percent(one.score), one.status)),
-            (Column::number("items"), &|(_, one)| or_dash(one.n.map(|n| n.to_string()))),
-            (Column::text("points against the baseline"), &|(_, one)| or_dash(one.gap.map(gap))),
-        ],
-    )?;
-    let marks: Vec<_> =
-        rows.iter().filter_map(|(_, one)| Some(format!("{}: {}", one.suite, one.reason.as_ref()?))).collect();
-    if marks.is_empty() {
-        Ok(())
-    } else {
-        output::note("Not clean:", &some_of(marks.iter().map(String::as_str), MOST_NAMES))
+    let items = |one: &Quality| match (one.n, one.is_limited) {
+        (Some(n), true) => format!("{n}, a part"),
+        (None, true) => "a part".into(),
+        (n, false) => or_dash(n.map(|n| n.to_string())),
+    };
+    for rows in rows.chunk_by(|(_, one), (_, other)| one.suite == other.suite) {
+        output::print("")?;
+        table(
+            rows,
+            vec![
+                (Column::text(&rows[0].1.suite), &|(side, _): &(&Side, &Quality)| {
+                    side.speed.variant_key.clone()
+                }),
+                (Column::number("score"), &|(_, one)| flagged(percent(one.score), one.status)),
+                (Column::number("items"), &|(_, one)| items(one)),
+                (Column::text("points against the baseline"), &|(_, one)| or_dash(one.gap.map(gap))),
+            ],
+        )?;
     }
+    let marks = rows.iter().filter_map(|(_, one)| Some((one.reason.as_ref()?, one.suite.as_str())));
+    for (number, (reason, alike)) in grouped(marks, |(reason, _)| *reason).iter().enumerate() {
+        if number == 0 {
+            output::print("")?;
+        }
+        let suites = some_of(alike.iter().map(|(_, suite)| *suite), MOST_NAMES);
+        output::note(&format!("Not clean on {suites}:"), &format!("{reason}."))?;
+    }
+    Ok(())
 }
