@@ -90,9 +90,11 @@ fn a_checkout_of_llm_bench_moves_over() {
                 "2026-05-01T10:0{bits}:0{run}+00:00,{labels},p256_g128,ar,256,128,900,{decode},9,5,{run},0.3,{key},{bits}bit\n"
             );
         }
-        for (task, metric, run) in
-            [("humaneval", "pass_at_1,base", "full"), ("mbpp", "pass_at_1,base", "smoke")]
-        {
+        for (task, metric, run) in [
+            ("humaneval", "pass_at_1,base", "full"),
+            ("mbpp", "pass_at_1,base", "smoke"),
+            ("programbench", "score,none", "smoke"),
+        ] {
             let at = "20260501T120000Z";
             scores += &format!(
                 "{key},{labels},{bits}bit,gemma,moe,code,{task},{at}_{key}_{run},{at},{task},\"{metric}\",0.{bits},\n"
@@ -110,6 +112,8 @@ fn a_checkout_of_llm_bench_moves_over() {
     );
     let plan = std::fs::read_to_string(sandbox.path("catch-up.yaml")).unwrap();
     assert!(!plan.contains("- humaneval") && plan.contains("- mbpp"), "a smoke run closes no gap:\n{plan}");
+    assert!(!plan.contains("programbench"), "nor does it open one that no machine can close:\n{plan}");
+    assert!(printed.contains("40.0%^ a part"), "{printed}");
     sandbox.ok("models check catch-up.yaml");
     sandbox.refuses("models check models/registry.yaml", "is a registry, not a plan");
 }

@@ -144,8 +144,16 @@ pub(crate) fn show(coverage: &Coverage, untried: &Untried, all: bool, command: S
     let remedies: BTreeSet<_> =
         coverage.required_gaps().filter_map(|(_, verdict)| verdict.standing.remedy.as_ref()).collect();
     output::next_step(&match remedies.first() {
-        None if can_catch_up => "`llmfleet coverage --plan` writes a plan for the catalogue's gaps.".into(),
+        None if can_catch_up => "`llmfleet coverage --plan` writes a plan for the missing tasks.".into(),
         None => "`llmfleet results` shows the figures.".into(),
+        Some(Remedy::Sweep)
+            if scored.verdicts().any(|(_, one)| !one.required && one.standing.status.is_gap()) =>
+        {
+            format!(
+                "`{}` measures the missing speeds, and `llmfleet coverage --plan` writes a plan with the tasks too.",
+                command(&[])
+            )
+        }
         Some(Remedy::Sweep) => {
             format!("`{}` measures the gaps; add `--dry-run` to see what that takes.", command(&[]))
         }

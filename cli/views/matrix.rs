@@ -47,7 +47,7 @@ impl Sum {
     }
 
     fn fraction(self) -> String {
-        format!("{}/{}", self.covered, self.possible)
+        if self.possible > 0 { format!("{}/{}", self.covered, self.possible) } else { "-".into() }
     }
 }
 
@@ -98,7 +98,7 @@ pub(super) fn show(coverage: &Coverage, all: bool) -> Result<()> {
     }
     if rows.len() < every_row {
         output::paragraph(&format!(
-            "{} rows without a gap are left out; `--all` shows them.",
+            "{} rows that are measured, imported or unsupported are left out; `--all` shows them.",
             every_row - rows.len()
         ))?;
     }
@@ -116,8 +116,7 @@ fn rows_of(coverage: &Coverage, by_test: bool) -> Vec<MatrixRow<'_>> {
     let names_runtime = subjects.iter().any(|(_, lines)| Some(lines[0].series.serving()) != first);
     let mut rows = Vec::new();
     for ((key, ..), lines) in subjects {
-        let label =
-            if names_runtime { format!("{key} {}", lines[0].series.serving()) } else { key.clone() };
+        let label = if names_runtime { format!("{key} {}", lines[0].series.serving()) } else { key.clone() };
         let mut row = MatrixRow { label, cells: BTreeMap::new(), total: Sum::default() };
         for (line, verdict) in
             lines.iter().flat_map(|line| line.verdicts.iter().map(move |verdict| (line, verdict)))
@@ -129,7 +128,9 @@ fn rows_of(coverage: &Coverage, by_test: bool) -> Vec<MatrixRow<'_>> {
                     .iter()
                     .for_each(|&test| row.cells.entry(Heading::Test(test)).or_default().add(status, 1));
             } else if verdict.required || status == Status::Imported {
-                row.cells.entry(Heading::Place(&line.place)).or_default().add(status, verdict.tests.len());
+                // Nothing is owed where another tool ran.
+                let owed = if verdict.required { verdict.tests.len() } else { 0 };
+                row.cells.entry(Heading::Place(&line.place)).or_default().add(status, owed);
             }
             if verdict.required {
                 row.total.add(status, verdict.tests.len());

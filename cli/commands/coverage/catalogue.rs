@@ -8,7 +8,7 @@ use crate::views::quality_coverage::{SPEED_ONLY, Untried, origin_of};
 use anyhow::Result;
 use llmfleet_analysis::coverage::{Coverage, Line, Remedy, Standing, Status};
 use llmfleet_analysis::tasks::TaskResult;
-use llmfleet_common::{MTPLX, Plan, Selection, SweepRequest, TestKind};
+use llmfleet_common::{MTPLX, Plan, Selection, SweepRequest, Test, TestKind};
 use llmfleet_proto::Call;
 use llmfleet_registry::{CatalogueTask, catalogue};
 use std::collections::BTreeSet;
@@ -108,7 +108,14 @@ fn add_stored(lines: &mut Vec<Line>, result: &TaskResult) {
     let mut standing = result.standing().with_origin(result.round.imported.as_ref());
     let is_partial = result.quality().is_some_and(|quality| quality.is_partial())
         || result.round.imported.as_ref().is_some_and(|imported| imported.is_partial());
-    if is_partial && origin_of(test).task.is_some_and(|task| task.lane.is_some()) {
+    if let Some(task) = origin_of(test).task.filter(|task| is_partial && task.lane.is_some()) {
+        let is_of_task = |&other: &Test| origin_of(other).task.is_some_and(|own| own.name == task.name);
+        let own = lines.iter().filter(|line| line.series.variant_key == series.variant_key);
+        let planned = own.flat_map(|line| &line.verdicts).filter(|one| one.tests.iter().any(is_of_task));
+        // What no machine can run is no gap to plan for.
+        if planned.map(|one| one.standing.status).min() == Some(Status::Unsupported) {
+            return;
+        }
         (standing.status, standing.remedy) = (Status::Missing, Some(Remedy::Sweep));
     }
     let mut line = Line { series, place: "any machine".into(), verdicts: Vec::new() };

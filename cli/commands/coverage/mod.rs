@@ -31,8 +31,8 @@ pub(crate) struct Args {
     /// Exit with 1 if a cell that could be measured is not
     #[arg(long)]
     strict: bool,
-    /// Only the cells in these states
-    #[arg(long = "status", value_name = "STATE", value_delimiter = ',', ignore_case = true, value_parser = status())]
+    /// Only the cells with one of these statuses
+    #[arg(long = "status", value_name = "STATUS", value_delimiter = ',', ignore_case = true, value_parser = status())]
     statuses: Vec<Status>,
     /// Every row and every gap, however many there are
     #[arg(long)]
@@ -40,7 +40,7 @@ pub(crate) struct Args {
     /// Show it again whenever it changes, until Ctrl-C
     #[arg(long, conflicts_with_all = ["strict", "json"])]
     watch: bool,
-    /// Write a plan for the catalogue's gaps, most valuable first; `-` prints it [default: catch-up.yaml]
+    /// Write a plan for the missing speeds and standard tasks, most valuable first; `-` prints it [default: catch-up.yaml]
     #[arg(
         long = "plan",
         value_name = "FILE",
@@ -121,7 +121,12 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
             if args.watch {
                 output::clear_screen()?;
             }
-            views::coverage::show(&coverage, &untried, args.all, &command)?;
+            if coverage.lines.is_empty() && !args.statuses.is_empty() {
+                let statuses: Vec<_> = args.statuses.iter().map(Status::to_string).collect();
+                output::paragraph(&format!("No cell is {}.", statuses.join(" or ")))?;
+            } else {
+                views::coverage::show(&coverage, &untried, args.all, &command)?;
+            }
         }
         if !args.watch {
             return Ok(exit_code(is_complete || !args.strict));
