@@ -47,6 +47,13 @@ struct Row<'a> {
     is_tight: bool,
 }
 
+impl Row<'_> {
+    /// Whether a sweep that names no variant takes it.
+    fn is_own(&self) -> bool {
+        !self.catalogue || self.present == Some(true)
+    }
+}
+
 struct Machine {
     library: Library,
     runtimes: Runtimes,
@@ -151,7 +158,7 @@ fn cells(row: &Row<'_>) -> [String; 7] {
     let about = if row.size_is_estimate { "~" } else { "" };
     let size = row.size_bytes.map_or("-".into(), |bytes| format!("{about}{}", file_size(bytes)));
     let fits = if row.fits == Some(true) && row.is_tight { "tight" } else { answer(row.fits) };
-    let (key, yours) = (format!("  {}", row.key), answer(Some(!row.catalogue)));
+    let (key, yours) = (format!("  {}", row.key), answer(Some(row.is_own())));
     [&key, &size, answer(row.present), fits, yours, row.source, &row.fmt.to_string()].map(String::from)
 }
 
@@ -180,7 +187,7 @@ fn print(rows: &[Row<'_>], memory_bytes: Option<u64>) -> Result<()> {
             memory_gb(bytes)
         ))?;
     }
-    output::next_step(if rows.iter().any(|row| !row.catalogue) {
+    output::next_step(if rows.iter().any(Row::is_own) {
         "`llmfleet sweep` measures yours; `llmfleet models pull` only fetches them."
     } else {
         "`llmfleet models add KEY` makes one yours, and `llmfleet sweep` measures yours."

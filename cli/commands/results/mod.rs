@@ -226,9 +226,14 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<ExitCode> {
         output::json(&rows)?;
     } else if rows.is_empty() {
         output::paragraph("No stored result matches.")?;
-        output::next_step(
-            "`llmfleet sweep` measures your variants, and `llmfleet sweep quick` a small model.",
-        )?;
+        let is_agent_alone = context.home.agent_membership().exists()
+            && !context.home.operator_membership().exists()
+            && !context.home.fleet_lock().exists();
+        output::next_step(if is_agent_alone {
+            "this machine's results are with its fleet; run this on the controller's machine."
+        } else {
+            "`llmfleet sweep` measures your variants, and `llmfleet sweep quick` a small model."
+        })?;
     } else if args.detail {
         rows.iter().try_for_each(views::detail::show)?;
         output::note(

@@ -138,6 +138,12 @@ pub(super) async fn show(args: &super::Args, context: &Context) -> Result<()> {
             quality::show_with(&results, args.detail)?;
             let is_judged =
                 results.iter().any(|result| result.quality().is_some_and(|one| one.judged.is_some()));
+            if results.iter().all(|result| result.quality().is_none_or(|one| one.outcomes.scored() == 0)) {
+                return output::note(
+                    "Next:",
+                    "`llmfleet compare` holds these scores against each one's speed.",
+                );
+            }
             let more =
                 if is_judged { "`--judges` how far the judges agree" } else { "`--detail` each category" };
             output::note("Next:", &format!("`llmfleet answers` shows what went wrong, and {more}."))

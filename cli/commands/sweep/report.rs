@@ -135,10 +135,12 @@ pub(super) async fn report(
         output::next_step(&match (status.end, has_gaps) {
             (None, _) => format!("`llmfleet sweep show {} --follow` waits for its end.", id.short()),
             (_, true) => format!("`{again}` measures what failed or is left."),
-            _ if is_unjudged => "no verdict could be read, so a score is missing; name a stronger `--judge`.".into(),
+            _ if is_unjudged => {
+                "no verdict could be read, so a score is missing; name a stronger `--judge`.".into()
+            }
             _ if rows.is_empty() => others.next_step(),
-            _ => "`llmfleet results --detail` shows every figure and its stamp, and `llmfleet models list` what else \
-                  could be measured."
+            _ => "`llmfleet compare` ranks these, `llmfleet changes` holds them against earlier sweeps, and \
+                  `llmfleet results --detail` has every figure."
                 .into(),
         })?;
     }
