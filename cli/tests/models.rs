@@ -56,7 +56,7 @@ fn serve(mut stream: TcpStream) {
     let path = head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default();
     let file = |name: &str, bytes: usize| json!({"type": "file", "path": name, "lfs": {"oid": Sha256::of(tiny()), "size": bytes}});
     let body = |value: Value| (200, value.to_string().into_bytes());
-    let size = tiny().len();
+    let (size, config) = (tiny().len(), json!({"model_type": "llama"}));
     let (status, mut content) = match path {
         _ if path.contains("Down-GGUF") => (503, Vec::new()),
         _ if !path.contains("lab/Tiny-GGUF/")
@@ -67,8 +67,9 @@ fn serve(mut stream: TcpStream) {
         }
         _ if path.ends_with("/revision/main") || path.ends_with(COMMIT) => body(json!({"sha": COMMIT})),
         _ if path.contains("Maker/tree/") => {
-            body(json!([file("model.safetensors", 9), file("config.json", 9)]))
+            body(json!([file("model.safetensors", 9), file("config.json", config.to_string().len())]))
         }
+        _ if path.ends_with("/config.json") => body(config),
         _ if path.contains("/tree/") => body(json!([
             file("Tiny-Q4_K_M.gguf", size),
             file("Tiny-Q8_0.gguf", size),
@@ -83,7 +84,7 @@ fn serve(mut stream: TcpStream) {
     if let Some((first, last)) =
         range.as_ref().filter(|_| !content.is_empty()).and_then(|range| range.split_once('-'))
     {
-        let whole = if path.contains("F16") { 3_000_000_000 } else { size };
+        let whole = if path.contains("F16") { 3_000_000_000 } else { content.len() };
         let (first, last) =
             (first.parse::<usize>().unwrap(), last.parse().unwrap_or(usize::MAX).min(whole - 1));
         content.resize(last + 1, 0);
