@@ -110,16 +110,16 @@ fn a_new_home_lists_the_catalogue_in_80_columns() {
 #[test]
 #[cfg(target_os = "linux")]
 fn mlx_is_measured_on_linux_only_when_it_is_named() {
-    let lab = Lab::new();
-    let registry = "models: [{id: m, variants: [{key: on-mlx, fmt: mlx, download: {repo: lab/Maker}}]}]";
-    lab.sandbox.write("models/registry.yaml", registry);
-    let cell =
-        |flags| lab.sandbox.rows(&format!("coverage --model m --prompt 96 --gen 12 {flags}"))[0].clone();
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("models/registry.yaml", "models: [{id: m, variants: [{key: on-mlx, fmt: mlx, path: ./m}]}]");
+    sandbox.write("models/m/config.json", r#"{"model_type": "llama"}"#);
+    sandbox.write("models/m/model.safetensors", "");
+    let cell = |flags| sandbox.rows(&format!("coverage --model m --prompt 96 --gen 12 {flags}"))[0].clone();
     assert!(cell("")["reason"].as_str().unwrap().contains("`--runtime mlx`"));
     let statuses = ["", "--runtime mlx", "--variant on-mlx"].map(|flags| cell(flags)["status"].clone());
     assert_eq!(statuses, ["unsupported", "missing", "missing"]);
-    let mut sweep = lab.sandbox.command(&["sweep", "--model", "m", "--yes", "--json"]);
-    let swept = Outcome::from(sweep.env("HF_ENDPOINT", &lab.hub).output().unwrap()).json();
+    let swept = sandbox.run(&["sweep", "--model", "m", "--yes", "--json"]).json();
     assert_eq!(swept[0]["status"], "unsupported", "{swept}");
 }
 

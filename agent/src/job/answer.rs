@@ -319,7 +319,8 @@ impl<'a> Session<'a> {
         // Embeddings are not streamed, and so were never on it.
         if let Some(bill) = self.work.bill.as_ref().filter(|_| !self.answering.embeds) {
             bill.deduct(&answers);
-            self.work.report(Vec::new()).await?;
+            // A job that has just been stopped still hands these answers in.
+            self.work.report(Vec::new()).await.ok();
         }
         self.work.send(News::Answers { speaker: self.speaker, answers }).await
     }
