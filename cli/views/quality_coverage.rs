@@ -129,7 +129,7 @@ pub(super) fn show_untried(Untried { variants, speed_only }: &Untried) -> Result
             format!("{} {lane}", catalogue().tasks.iter().filter(|task| task.lane == Some(lane)).count())
         };
         let [primary, optional, diagnostic] = [Lane::Primary, Lane::Optional, Lane::Diagnostic].map(tasks);
-        let what = format!("none of the catalogue's {primary}, {optional} and {diagnostic} tasks");
+        let what = format!("none of the task catalogue's {primary}, {optional} and {diagnostic} tasks");
         output::note(
             "quality:",
             &format!("{what} has run on {}; `--all` lists them, and `--plan` plans them", some(variants)),

@@ -7,7 +7,7 @@ use llmfleet_analysis::coverage::Status;
 use llmfleet_analysis::results::Row;
 use llmfleet_analysis::speed::{Mark, SpeedSummary, Sustained};
 use llmfleet_common::stats::Spread;
-use llmfleet_common::text::{count, file_size};
+use llmfleet_common::text::{count, file_size, plus_minus};
 use llmfleet_common::{Settings, Spoiler};
 use std::collections::HashSet;
 
@@ -220,9 +220,7 @@ pub(super) fn lengths(row: &Row, figures: &SpeedSummary) -> String {
 }
 
 pub(super) fn with_spread(spread: Spread) -> String {
-    let percent = spread.sd.map(|sd| 100.0 * sd / spread.median).filter(|percent| percent.is_finite());
-    // Rounded up, so that no figure claims to be exact.
-    figure(spread.median) + &percent.map(|percent| format!(" ±{:.0}%", percent.ceil())).unwrap_or_default()
+    figure(spread.median) + &spread.sd.and_then(|sd| plus_minus(spread.median, sd)).unwrap_or_default()
 }
 
 fn show_marks(rows: &[Row]) -> Result<()> {

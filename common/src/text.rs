@@ -37,16 +37,18 @@ pub fn cut_to_store(text: &mut String, most_bytes: usize) {
 
 /// Three significant digits from 1 on, and every digit before the point.
 pub fn figure(value: f64) -> String {
-    format!("{value:.*}", decimals(value))
-}
-
-/// Those that [`figure`] writes.
-pub fn decimals(value: f64) -> usize {
-    match value.abs() {
+    let decimals = match value.abs() {
         99.95.. => 0,
         9.995.. => 1,
         _ => 2,
-    }
+    };
+    format!("{value:.decimals$}")
+}
+
+/// What follows a figure, as in ` ±3%`. It is rounded up, so that no figure claims to be exact.
+pub fn plus_minus(value: f64, deviation: f64) -> Option<String> {
+    let percent = (100.0 * deviation / value).abs();
+    percent.is_finite().then(|| format!(" ±{:.0}%", percent.ceil()))
 }
 
 /// A KL divergence, which rounding can leave a hair below nothing.

@@ -48,7 +48,7 @@ pub(super) fn show<'a>(page: &Page<'a>, data: &Data<'a>) -> Markup {
         };
         table = table.number(&board.name, "", score).linked(page.href(route(&boards, board)));
     }
-    let hint = page.t("Percentages; italic is imported, * partial and † marked. A task leads to its leaderboard and subtasks.");
+    let hint = page.t("Percentages; italic is imported, * marked and † partial. A task leads to its leaderboard and subtasks.");
     let note = crate::parts::chart::some_of(page, boards.len().min(MOST_TASKS), boards.len());
     html! { (filters) (page.card("Scores", hint, html! { (table.matrix(MOST_CELLS).show()) (note) })) (page.downloads("quality")) }
 }

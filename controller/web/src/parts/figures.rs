@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use llmfleet_analysis::coverage::{Standing, Status};
 use llmfleet_analysis::ledger::{Entry, Figure, TaskEntry};
 use llmfleet_analysis::tasks::TaskSummary;
-use llmfleet_common::text::decimals;
+use llmfleet_common::text::plus_minus;
 pub(crate) use llmfleet_common::text::{figure, percent};
 use maud::{Markup, html};
 
@@ -41,9 +41,9 @@ impl Measure {
         self.range.map_or(self.value, |[_, high]| high)
     }
 
-    /// As `12.3 ±0.4`.
+    /// As `12.3 ±4%`.
     pub(crate) fn cell(self, trust: Trust) -> Cell {
-        let sd = self.range.map(|_| format!(" ±{:.*}", decimals(self.value), self.top() - self.value));
+        let sd = self.range.and_then(|[_, top]| plus_minus(self.value, top - self.value));
         Cell::keyed(
             self.value,
             html! { (trust.styled(&figure(self.value))) @if let Some(sd) = sd { small { (sd) } } },
