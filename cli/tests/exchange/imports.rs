@@ -299,4 +299,6 @@ fn a_task_without_a_score_is_named() {
     sandbox.write("results_1.json", results.replace("0.25", "NaN"));
     let report = sandbox.rows("import results_1.json --dry-run");
     assert_eq!(report["notes"][0], "Left out sums of results_1.json, which has no score.");
+    sandbox.write("results_1.json", results.replace("0.25", "NaN").replace(" 0.5", " NaN"));
+    sandbox.refuses("import results_1.json", "nothing was imported. Left out quiz");
 }

@@ -71,7 +71,7 @@ impl Http {
                 .filter(|next| next.scheme() == "https" || next.scheme() == url.scheme())
                 .ok_or_else(|| bad_answer(&url, "redirects to an insecure or invalid address"))?;
         }
-        Err(bad_answer(first, "redirects without end"))
+        Err(bad_answer(first, &format!("redirects more than {MAX_REDIRECTS} times")))
     }
 
     /// That part of the file, or all of it where the server ignores ranges.
@@ -110,7 +110,10 @@ impl Http {
         let headers = HeaderMap::from_iter([(header::ACCEPT, HeaderValue::from_static(accept))]);
         self.retrying(|| async {
             let mut response = self.get(url, &headers).await?;
-            let body = read_up_to(&mut response, MAX_DOCUMENT_BYTES).await?;
+            let body = read_up_to(&mut response, MAX_DOCUMENT_BYTES + 1).await?;
+            if body.len() > MAX_DOCUMENT_BYTES {
+                return Err(bad_answer(url, &format!("sent over {} MB", MAX_DOCUMENT_BYTES >> 20)));
+            }
             let value = serde_json::from_slice(&body);
             Ok((
                 value.map_err(|_| bad_answer(url, "did not send the expected JSON"))?,

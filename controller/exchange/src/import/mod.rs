@@ -108,7 +108,8 @@ pub fn read(path: &Path, known: &Known) -> Result<Reading, ImportError> {
     let Reader { llm_bench, mut drafts, mut parcels, mut notes, .. } = reader;
     drafts.extend(llm_bench.finish(&mut notes));
     if drafts.is_empty() && parcels.is_empty() {
-        return Err(ImportError::Unknown(path.into()));
+        let left_out = || ImportError::Refused(format!("nothing was imported. {}", notes.join(" ")));
+        return Err(if notes.is_empty() { ImportError::Unknown(path.into()) } else { left_out() });
     }
     if let Some(first) = others.first() {
         let files = count(others.len(), "other file");
