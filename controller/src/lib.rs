@@ -113,8 +113,7 @@ impl Controller {
         let (core, requests) = Handle::new();
         let (served, handle, fleet) = (home.clone(), core.clone(), network.as_ref().map(Network::fleet));
         let state =
-            tokio::task::spawn_blocking(move || Core::new(open(&folder)?, served, handle, fleet))
-                .await??;
+            tokio::task::spawn_blocking(move || Core::new(open(&folder)?, served, handle, fleet)).await??;
         let (gate, is_sweeping) = (state.gate.clone(), state.is_sweeping.subscribe());
         let running = tokio::task::spawn_blocking(move || {
             let outcome = state.run(&requests);

@@ -15,8 +15,11 @@ type Hindrance = Option<(String, Remedy)>;
 impl Core {
     pub(crate) fn overview(&self) -> Overview {
         // An import must not make a sweep fetch the catalogue's variant of the same key.
-        let own =
-            self.store.series().iter().filter(|(_, stored)| stored.listed_cells().any(|(_, cell)| cell.is_own));
+        let own = self
+            .store
+            .series()
+            .iter()
+            .filter(|(_, stored)| stored.listed_cells().any(|(_, cell)| cell.is_own));
         let keys: BTreeSet<&String> = own.map(|(series, _)| &series.variant_key).collect();
         let all = self.store.series().iter().filter(|(_, stored)| stored.listed_cells().next().is_some());
         let all = all.map(|(series, _)| &series.variant_key);

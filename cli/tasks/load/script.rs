@@ -11,7 +11,8 @@ use llmfleet_common::{
     SpeedMatrix, Thinking,
 };
 use llmfleet_files::{Sheet, decoded};
-use serde_json::{Map, Value, value::RawValue};
+use serde::Deserialize;
+use serde_json::{Map, Value};
 use std::fs::File;
 use std::io::{BufRead, BufReader, Cursor, Read, Take};
 use std::path::Path;
@@ -122,12 +123,11 @@ fn rows(file: &Path, is_csv: bool) -> Result<Rows> {
         return rows.ok_or_else(|| bad_input(format!("{}: {no_header}", file.display())));
     }
     if opening == Some(b'[') {
-        // As values, a data set of some hundred megabytes would take gigabytes.
-        let all: Vec<Box<RawValue>> = serde_json::from_reader(reader)
-            .map_err(|error| bad_input(format!("{}: not valid JSON ({error})", file.display())))?;
-        return Ok(Box::new((1..).zip(
-            all.into_iter().map(|row| serde_json::from_str(row.get()).map_err(|error| error.to_string())),
-        )));
+        reader.skip_until(b'[').on_file("read", file).map_err(bad_input)?;
+        let rows = std::iter::from_fn(move || next_element(&mut reader).transpose());
+        return Ok(Box::new(
+            (1..).zip(rows.map(|row| row.map_err(|error| format!("not valid JSON ({error})")))),
+        ));
     }
     let lines = (1..)
         .zip(std::iter::from_fn(move || next_line(&mut reader)))
@@ -175,6 +175,19 @@ impl<Inner: Read> Read for Capped<Inner> {
         }
         self.0.read(buffer)
     }
+}
+
+/// Of an array that has been opened. Read whole, a data set of some hundred megabytes would take gigabytes.
+fn next_element(mut reader: impl BufRead) -> serde_json::Result<Option<Value>> {
+    loop {
+        match reader.fill_buf().map_err(serde_json::Error::io)?.first() {
+            Some(b']') => return Ok(None),
+            Some(byte) if byte.is_ascii_whitespace() || *byte == b',' => reader.consume(1),
+            _ => break,
+        }
+    }
+    let element = reader.take(Attachment::MAX_BYTES as u64);
+    Value::deserialize(&mut serde_json::Deserializer::from_reader(element)).map(Some)
 }
 
 /// A file of one endless line is refused before it fills the memory.

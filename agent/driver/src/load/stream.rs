@@ -95,7 +95,7 @@ impl Caller<'_> {
         if !chunk.is_remainder {
             stream.arrivals.push(Arrival { at_s, chars });
             // Only this thread writes it, and a locked addition would wait for the stores above to reach cold memory.
-        self.chunks.store(self.chunks.load(Relaxed) + 1, Relaxed);
+            self.chunks.store(self.chunks.load(Relaxed) + 1, Relaxed);
             if stream.arrivals.len() == 1 {
                 self.level.ledger().first_token(stream, at_s);
             }

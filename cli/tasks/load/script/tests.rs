@@ -92,6 +92,14 @@ fn nothing_past_a_limit_is_left_out_in_silence() {
     );
 }
 
+#[test]
+fn an_array_is_read_only_as_far_as_it_is_wanted() {
+    let (whole, cut) = (" [\"a]\",\n {\"prompt\": \"b\"} ]\n", "[\"a\", \"b\", \"c\"");
+    assert_eq!(lines("p.json", whole, Reading::default()).unwrap()[1].messages[0].content, "b");
+    assert_eq!(lines("p.json", cut, Reading { lines: Some(2), ..Reading::default() }).unwrap().len(), 2);
+    assert!(lines("p.json", cut, Reading::default()).unwrap_err().to_string().contains(":4: not valid JSON"));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(5), failure_persistence: None, cases: 64, ..ProptestConfig::default()

@@ -115,6 +115,8 @@ impl Input {
             return self.documents().map(|document| document?.fields()).collect();
         }
         let Some((sheet, header)) = self.sheet() else { return Ok(Vec::new()) };
+        let has_decimal_commas = sheet.delimiter != b','
+            && sheet.rows().any(|(_, record)| record.iter().any(proves_decimal_commas));
         let mut rows = Vec::new();
         for (line, mut record) in sheet.rows() {
             record.trim();
@@ -123,7 +125,7 @@ impl Input {
                 return Err(self.damaged(line, format!("the row has {has} fields, and the header {needs}")));
             }
             let values = header.iter().cloned().zip(record.iter().map(Value::from)).collect();
-            let place = Place::Csv { line, has_decimal_commas: sheet.delimiter != b',' };
+            let place = Place::Csv { line, has_decimal_commas };
             rows.push(Fields { input: self, values, place });
         }
         Ok(rows)
@@ -215,6 +217,12 @@ impl Fields<'_> {
         match number {
             Ok(number) => Ok(Some(number).filter(|number| number.is_finite())),
             Err(_) if text.eq_ignore_ascii_case("n/a") => Ok(None),
+            Err(_) if text.replace(',', "").parse::<f64>().is_ok() => Err(self.wrong(
+                name,
+                &format!(
+                    "is `{text:.40}`, whose comma could group digits or start decimals; write it as 1234.5"
+                ),
+            )),
             Err(_) => Err(self.wrong(name, &format!("is `{text:.40}`, which is not a number"))),
         }
     }
@@ -274,6 +282,14 @@ fn null_non_numbers(text: &mut String) {
     *text = plain;
 }
 
+/// `1,5` and `0,275` do. `1,275` could be a thousand and more.
+fn proves_decimal_commas(cell: &str) -> bool {
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    cell.trim().trim_start_matches('-').split_once(',').is_some_and(|(whole, part)| {
+        is_digits(whole) && is_digits(part) && (part.len() != 3 || whole.len() > 3 || whole == "0")
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -305,6 +321,13 @@ mod tests {
     fn a_header_is_found_under_titles_and_a_grouped_count_is_no_count() {
         assert_eq!(numbers("sep=;\nMy runs\n\nrun_idx;b\n1;1,5\n"), Ok(vec![Some(1.5)]));
         assert!(input("a\tb\n1\t1,000\n").rows().unwrap()[0].whole("b").is_err());
+    }
+
+    #[test]
+    fn a_comma_before_three_digits_is_a_decimal_one_only_where_another_number_shows_that() {
+        assert_eq!(numbers("a;b\nx;1,275\ny;0,5\n"), Ok(vec![Some(1.275), Some(0.5)]));
+        let error = input("a\tb\n0.5\t1,275\n").rows().unwrap()[0].number("b").unwrap_err();
+        assert!(error.to_string().contains("could group digits"), "{error}");
     }
 
     #[test]
