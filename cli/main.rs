@@ -26,7 +26,7 @@ use std::process::ExitCode;
     version,
     about,
     max_term_width = 100,
-    after_help = "Start with:
+    after_help = "Examples, to start with:
   llmfleet sweep quick             Fetch a small model and measure three quantizations
   llmfleet compare smollm2-135m    See which is fastest, and why
   llmfleet models add --help       Bring a model of your own
