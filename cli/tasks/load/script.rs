@@ -1,35 +1,23 @@
-//! Files of prompts, and traces. Both are rows of fields, under the names that their usual makers give them.
+//! Files of prompts and traces, as the lines that a load test sends.
+
+mod fields;
+mod rows;
 
 use crate::failure::bad_input;
 use crate::output;
 use crate::tasks::Resolved;
 use anyhow::Result;
-use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use fields::line_of;
 use llmfleet_common::text::count;
 use llmfleet_common::{
-    Ask, Attachment, Chat, Effort, FileContext, LoadScript, LoadSource, Message, Question, Role, ScriptLine,
-    SpeedMatrix, Thinking,
+    Ask, Attachment, Chat, Effort, LoadScript, LoadSource, Question, ScriptLine, Thinking,
 };
-use llmfleet_files::{Sheet, decoded};
-use serde::Deserialize;
-use serde_json::{Map, Value};
-use std::fs::File;
-use std::io::{BufRead, BufReader, Cursor, Read, Take};
+use rows::{has_extension, rows};
 use std::path::Path;
 
 const MOST_LINES: usize = 500_000;
-/// Of what is read, which for a long trace is only its start.
-const MOST_BYTES: u64 = 1 << 30;
-/// Of the start, which tells the format.
-const OPENING_BYTES: u64 = 64 << 10;
 const USUAL_MAX_TOKENS: u32 = 512;
 const LONGEST_TRACE_S: f64 = 366.0 * 24.0 * 3600.0;
-const TEXTS: &[&str] = &["prompt", "text", "textinput", "input", "question", "instruction"];
-const TIMES: [&str; 3] = ["ats", "timestampms", "timestamp"];
-const PROMPT_LENGTHS: &[&str] =
-    &["inputlength", "prompttokens", "inputtokens", "contexttokens", "requesttokens"];
-const ANSWER_LENGTHS: &[&str] =
-    &["maxtokens", "outputlength", "outputtokens", "generatedtokens", "responsetokens"];
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Reading {
@@ -38,9 +26,6 @@ pub(super) struct Reading {
     pub lines: Option<u64>,
     pub seconds: Option<f64>,
 }
-
-/// Each with its number in the file, or why it could not be read.
-type Rows = Box<dyn Iterator<Item = (usize, Result<Value, String>)>>;
 
 pub(super) fn name_of(file: &Path) -> String {
     output::plain(&file.file_stem().unwrap_or_default().to_string_lossy())
@@ -95,257 +80,6 @@ pub(super) fn read(file: &Path, reading: Reading) -> Result<Vec<ScriptLine>> {
     let first_s = lines.first().ok_or_else(|| bad_input(format!("{} has no requests", file.display())))?.at_s;
     lines.iter_mut().for_each(|line| line.at_s = ((line.at_s - first_s) * 1e6).round() / 1e6);
     Ok(lines)
-}
-
-fn has_extension(file: &Path, any: &[&str]) -> bool {
-    file.extension().is_some_and(|extension| any.iter().any(|one| extension.eq_ignore_ascii_case(one)))
-}
-
-fn rows(file: &Path, is_csv: bool) -> Result<Rows> {
-    if has_extension(file, &["yaml", "yml"]) {
-        return Err(bad_input(format!(
-            "{} is YAML; write prompts as JSONL, CSV or one a line",
-            file.display()
-        )));
-    }
-    let opened = File::open(file).on_file("read", file).map_err(bad_input)?;
-    let (mut rest, mut start) = (decoded(Capped(opened.take(MOST_BYTES + 1))), Vec::new());
-    rest.by_ref().take(OPENING_BYTES).read_to_end(&mut start).on_file("read", file).map_err(bad_input)?;
-    if start.iter().take(1024).any(|&byte| byte == 0) {
-        return Err(bad_input(format!("{} is not UTF-8 text; save it as that", file.display())));
-    }
-    let opening = start.trim_ascii_start().first().copied().filter(|_| !has_extension(file, &["txt"]));
-    let is_json = opening == Some(b'{') || has_extension(file, &["json", "jsonl", "ndjson"]);
-    let mut reader = BufReader::new(Cursor::new(start.clone()).chain(rest));
-    if is_csv {
-        let no_header = "found no header row; name the columns, one of them `prompt` or `input_length`";
-        let rows = csv_rows(&String::from_utf8_lossy(&start), reader);
-        return rows.ok_or_else(|| bad_input(format!("{}: {no_header}", file.display())));
-    }
-    if opening == Some(b'[') {
-        reader.skip_until(b'[').on_file("read", file).map_err(bad_input)?;
-        let rows = std::iter::from_fn(move || next_element(&mut reader).transpose());
-        return Ok(Box::new(
-            (1..).zip(rows.map(|row| row.map_err(|error| format!("not valid JSON ({error})")))),
-        ));
-    }
-    let lines = (1..)
-        .zip(std::iter::from_fn(move || next_line(&mut reader)))
-        .flat_map(|(number, line)| match line {
-            Ok(line) => line.split('\r').map(|part| (number, Ok(part.to_owned()))).collect(),
-            fault => vec![(number, fault)],
-        })
-        .filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim().is_empty()));
-    Ok(Box::new(lines.map(move |(number, line)| {
-        let row = line.map_err(|error| format!("cannot read it ({error})")).and_then(|line| match is_json {
-            true => serde_json::from_str(&line)
-                .map_err(|error| format!("not valid JSON ({error}); write one request a line")),
-            false => Ok(line.into()),
-        });
-        (number, row)
-    })))
-}
-
-fn csv_rows(start: &str, whole: impl Read + 'static) -> Option<Rows> {
-    let sheet = Sheet::find(start, |name| [TEXTS, PROMPT_LENGTHS].concat().contains(&&*letters(name)))?;
-    let (names, has_decimal_commas) = (sheet.header.clone(), sheet.delimiter == b';');
-    let field = move |(name, cell): (&str, &str)| {
-        let is_time = has_decimal_commas && TIMES.iter().any(|time| *time == letters(name));
-        (name.to_owned(), if is_time { cell.replace(',', ".") } else { cell.to_owned() })
-    };
-    let row = move |cells: csv::StringRecord| {
-        if cells.len() < names.len() || cells.iter().skip(names.len()).any(|cell| !cell.is_empty()) {
-            return Err(format!("it has {}, and the header {}", count(cells.len(), "cell"), names.len()));
-        }
-        Ok(names.iter().zip(&cells).map(field).collect())
-    };
-    let rows = sheet.rows_of(whole, Attachment::MAX_BYTES as u64);
-    Some(Box::new(rows.map(move |(line, cells)| (line as usize, cells.and_then(&row)))))
-}
-
-/// Fails at its limit, where a `Take` would pass for the file's end.
-struct Capped<Inner>(Take<Inner>);
-
-impl<Inner: Read> Read for Capped<Inner> {
-    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        if self.0.limit() == 0 {
-            let most = MOST_BYTES >> 30;
-            let fault = format!("the limit is {most} GB; take its start with --requests or --duration");
-            return Err(std::io::Error::other(fault));
-        }
-        self.0.read(buffer)
-    }
-}
-
-/// Of an array that has been opened. Read whole, a data set of some hundred megabytes would take gigabytes.
-fn next_element(mut reader: impl BufRead) -> serde_json::Result<Option<Value>> {
-    loop {
-        match reader.fill_buf().map_err(serde_json::Error::io)?.first() {
-            Some(b']') => return Ok(None),
-            Some(byte) if byte.is_ascii_whitespace() || *byte == b',' => reader.consume(1),
-            _ => break,
-        }
-    }
-    let element = reader.take(Attachment::MAX_BYTES as u64);
-    Value::deserialize(&mut serde_json::Deserializer::from_reader(element)).map(Some)
-}
-
-/// A file of one endless line is refused before it fills the memory.
-fn next_line(reader: impl BufRead) -> Option<std::io::Result<String>> {
-    let mut line = String::new();
-    match reader.take(Attachment::MAX_BYTES as u64).read_line(&mut line) {
-        Ok(Attachment::MAX_BYTES) => {
-            Some(Err(std::io::Error::other(format!("it is over {} MB", Attachment::MAX_BYTES >> 20))))
-        }
-        read => read.map(|_| line.lines().next().map(str::to_owned)).transpose(),
-    }
-}
-
-fn letters(name: &str) -> String {
-    name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "")
-}
-
-/// Found by their letters alone, so `Request tokens` is `requesttokens`. An empty one is absent.
-struct Fields(Map<String, Value>);
-
-impl Fields {
-    fn of(row: Value) -> Result<Self, String> {
-        let is_filled =
-            |value: &Value| !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty());
-        match row {
-            Value::Object(fields) => Ok(Self(
-                fields
-                    .into_iter()
-                    .filter(|(_, value)| is_filled(value))
-                    .map(|(name, value)| (letters(&name), value))
-                    .collect(),
-            )),
-            Value::String(_) => Self::of(serde_json::json!({ "prompt": row })),
-            _ => Err("expected a text or an object with a `prompt`".into()),
-        }
-    }
-
-    fn get(&self, names: &[&str]) -> Option<&Value> {
-        names.iter().find_map(|name| self.0.get(*name))
-    }
-
-    fn text(&self, names: &[&str]) -> Option<String> {
-        match self.get(names)? {
-            Value::String(text) => Some(text.clone()),
-            Value::Number(number) => Some(number.to_string()),
-            Value::Array(parts) => parts.iter().map(|part| part["text"].as_str()).collect(),
-            _ => None,
-        }
-    }
-
-    fn list(&self, names: &[&str]) -> impl Iterator<Item = &Value> {
-        self.get(names).and_then(Value::as_array).into_iter().flatten()
-    }
-
-    fn tokens(&self, names: &[&str], most: u32) -> Result<Option<u32>, String> {
-        let name = if names == PROMPT_LENGTHS { "prompt" } else { "answer" };
-        let whole =
-            |value: &Value| number(value).filter(|n| n.fract() == 0.0 && (0.0..=most.into()).contains(n));
-        let read = |value: &Value| {
-            whole(value).map(|n| n as u32).ok_or_else(|| {
-                format!(
-                    "the {name}'s length is {:.40}, which is not a whole number from 0 to {most}",
-                    value.to_string()
-                )
-            })
-        };
-        self.get(names).map(read).transpose()
-    }
-
-    /// CSV has the list as a text.
-    fn blocks(&self) -> Result<Vec<u64>, String> {
-        let blocks = match self.get(&["hashids"]) {
-            Some(Value::String(text)) => serde_json::from_str(text),
-            Some(list) => serde::Deserialize::deserialize(list),
-            None => Ok(Vec::new()),
-        };
-        blocks.map_err(|_| "its `hash_ids` are no list of whole numbers, such as [0, 1]".into())
-    }
-
-    /// A bare `timestamp` is milliseconds in JSON, as Mooncake's, and seconds in CSV, as BurstGPT's.
-    fn seconds(&self, is_csv: bool) -> Option<f64> {
-        let units = [1.0, 1e3, if is_csv { 1.0 } else { 1e3 }];
-        let (value, per_second) =
-            TIMES.into_iter().zip(units).find_map(|(name, unit)| Some((self.get(&[name])?, unit)))?;
-        number(value).map(|number| number / per_second).or_else(|| {
-            let text = value.as_str()?.trim();
-            let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
-            Some(text.parse::<Timestamp>().ok().or_else(in_utc)?.as_microsecond() as f64 / 1e6)
-        })
-    }
-
-    /// The first request, and the user's later turns.
-    fn conversation(&self) -> Result<(Vec<Message>, Vec<String>), String> {
-        let mut messages: Vec<_> =
-            self.text(&["system"]).map(|text| Message::new(Role::System, text)).into_iter().collect();
-        for message in self.list(&["messages", "conversations"]) {
-            let message = Self::of(message.clone())?;
-            let role =
-                match message.text(&["role", "from"]).unwrap_or_default().trim().to_lowercase().as_str() {
-                    "system" | "developer" => Role::System,
-                    "user" | "human" => Role::User,
-                    "assistant" | "gpt" | "chatgpt" | "bard" | "bing" | "model" => Role::Assistant,
-                    _ => return Err("a message's `role` is not system, user or assistant".into()),
-                };
-            messages.extend(message.text(&["content", "value"]).map(|text| Message::new(role, text)));
-        }
-        // In ShareGPT's, the model's own replies take the place of the recorded ones.
-        if self.get(&["conversations"]).is_some() {
-            messages.retain(|message| message.role != Role::Assistant);
-        }
-        let turns = self.list(&["turns"]).filter_map(|turn| turn.as_str().map(str::to_owned));
-        let asked = self.text(TEXTS).into_iter().chain(turns).map(|text| Message::new(Role::User, text));
-        let is_history = self.get(&["messages"]).is_some();
-        messages.extend(asked.filter(|_| !is_history));
-        let users = || {
-            messages.iter().enumerate().filter(|(_, message)| message.role == Role::User).map(|(at, _)| at)
-        };
-        let first_request = if is_history { users().next_back() } else { users().next() };
-        let later = messages.split_off(first_request.map_or(0, |at| at + 1));
-        let follow_ups = later.into_iter().filter(|message| message.role == Role::User);
-        Ok((messages, follow_ups.map(|message| message.content).collect()))
-    }
-}
-
-fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|number| number.is_finite())
-}
-
-/// `None` for a request without tokens, which is how traces record a failure.
-fn line_of(row: Value, is_timed: bool, is_csv: bool) -> Result<Option<ScriptLine>, String> {
-    let fields = Fields::of(row)?;
-    let (messages, follow_ups) = fields.conversation()?;
-    let prompt_tokens =
-        fields.tokens(PROMPT_LENGTHS, SpeedMatrix::MAX_PROMPT)?.filter(|_| messages.is_empty());
-    let max_tokens = fields.tokens(ANSWER_LENGTHS, SpeedMatrix::MAX_GENERATE)?;
-    if [prompt_tokens, max_tokens].contains(&Some(0))
-        || (messages.is_empty() && fields.get(&["conversations"]).is_some())
-    {
-        return Ok(None);
-    }
-    if messages.is_empty() && prompt_tokens.is_none() {
-        return Err("it has no `prompt`, no `messages` with a user's, and no `input_length`".into());
-    }
-    let timed = || {
-        fields
-            .seconds(is_csv)
-            .ok_or("it has no `timestamp` that is a number, or a date like 2024-05-10 13:00:00")
-    };
-    Ok(Some(ScriptLine {
-        id: fields.text(&["id"]).unwrap_or_default(),
-        at_s: if is_timed { timed()? } else { 0.0 },
-        messages,
-        follow_ups,
-        prompt_tokens: prompt_tokens.unwrap_or(0),
-        blocks: fields.blocks()?,
-        max_tokens: max_tokens.unwrap_or(0),
-        criteria: fields.list(&["criteria"]).filter_map(|one| one.as_str().map(str::to_owned)).collect(),
-    }))
 }
 
 /// A real prompt gets room to think on top of its limit. A generated one has its length, whatever fills it.

@@ -1,5 +1,7 @@
+use super::rows::Capped;
 use super::*;
 use proptest::{prelude::*, test_runner::RngSeed};
+use std::io::Read;
 
 const TRACE: Reading = Reading { is_timed: true, lines: None, seconds: None };
 
