@@ -92,6 +92,8 @@ async fn look_once(
     context: &Context,
 ) -> Result<(Coverage, Untried, Chosen)> {
     let choosing = async {
+        // Parsed while the store opens.
+        llmfleet_registry::catalogue();
         match chosen {
             Some(chosen) => Ok(chosen),
             None => args.scope.choose(context, false).await,
@@ -144,15 +146,11 @@ async fn look(
     context: &Context,
 ) -> Result<(Coverage, Untried)> {
     let overview: Overview = connection.ask(&Call::Overview).await?;
-    let variants = chosen.variants(context, &overview.variants_with_results);
-    let mut request = SweepRequest::new(chosen.plan.clone(), variants, false);
-    let library = context.library();
-    for subject in &mut request.subjects {
-        subject.pinned = library.pinned(&subject.variant).map_or(Pinned::Nothing, Pinned::Weights);
-    }
-    if overview.machines == 0 {
-        request.here = Some(context.station().await?.machine);
-    }
+    let survey =
+        async { Ok(if overview.machines == 0 { Some(context.station().await?.machine) } else { None }) };
+    let pinning = async { anyhow::Ok(pinned_request(chosen, &overview, context)) };
+    let (here, request) = tokio::try_join!(biased; survey, pinning)?;
+    let request = SweepRequest { here, ..request };
     let mut coverage: Coverage = connection.ask(&Call::Coverage(Box::new(request.clone()))).await?;
     if args.scope.names_tests() && args.catch_up.is_none() {
         return Ok((coverage, Default::default()));
@@ -165,4 +163,13 @@ async fn look(
     let everyone = args.all || args.catch_up.is_some();
     let untried = catalogue::add(&mut coverage, request, chosen, everyone, connection, context).await?;
     Ok((coverage, untried))
+}
+
+fn pinned_request(chosen: &Chosen, overview: &Overview, context: &Context) -> SweepRequest {
+    let variants = chosen.variants(context, &overview.variants_with_results);
+    let (mut request, library) = (SweepRequest::new(chosen.plan.clone(), variants, false), context.library());
+    for subject in &mut request.subjects {
+        subject.pinned = library.pinned(&subject.variant).map_or(Pinned::Nothing, Pinned::Weights);
+    }
+    request
 }
