@@ -119,9 +119,11 @@ pub(crate) fn write_note(path: &Path, note: &impl Serialize) -> Result<(), FileE
     llmfleet_files::replace(path, text)
 }
 
-/// Makes `link` point at `target`, in one step.
+/// Makes `link` point at `target`, in one step. It takes the real path, since homes may share their weights through
+/// links of their own, and one of those may go.
 pub(crate) fn link(link: &Path, target: &Path) -> Result<(), FileError> {
-    if fs::read_link(link).is_ok_and(|current| current == target) {
+    let target = &target.canonicalize().on_file("find", target)?;
+    if fs::read_link(link).is_ok_and(|current| current == *target) {
         return Ok(());
     }
     let folder = create_parent(link)?;
@@ -145,5 +147,21 @@ pub(crate) fn blocking<T: Send + 'static>(
             // The runtime is shutting down, and is about to drop this future.
             Err(Err(_)) => std::future::pending().await,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_outlives_the_way_by_which_its_target_was_reached() {
+        let folder = tempfile::tempdir().unwrap();
+        let [file, way, view] = ["file", "way", "view"].map(|name| folder.path().join(name));
+        fs::write(file, "weights").unwrap();
+        std::os::unix::fs::symlink(folder.path(), &way).unwrap();
+        link(&view, &way.join("file")).unwrap();
+        fs::remove_file(way).unwrap();
+        assert_eq!(fs::read_to_string(view).unwrap(), "weights");
     }
 }

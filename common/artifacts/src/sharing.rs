@@ -1,7 +1,7 @@
 //! What a library needs in order to pass files to other machines.
 
 use crate::{Error, Library, LocalFile, disk};
-use llmfleet_common::{FileContext, Origin, WeightFile, Weights};
+use llmfleet_common::{Origin, WeightFile, Weights};
 use std::fs;
 use std::path::PathBuf;
 
@@ -13,8 +13,7 @@ pub fn by_hash(file: &WeightFile) -> WeightFile {
 impl Library {
     /// Makes a copy known by its hash to every process of this home, and leaves it where it is.
     pub fn link(&self, copy: &LocalFile) -> Result<(), Error> {
-        let target = fs::canonicalize(&copy.path).on_file("read", &copy.path)?;
-        Ok(disk::link(&self.layout().link(&copy.sha256), &target)?)
+        Ok(disk::link(&self.layout().link(&copy.sha256), &copy.path)?)
     }
 
     /// Has a copy hashed again at its next use, as after it arrived somewhere damaged.
