@@ -122,7 +122,9 @@ fn quantizations_come_out_in_order_and_as_llama_perplexity_reports() {
     let report = |quant: &str, more: &[&str]| {
         let mut tool =
             Command::new(find(&sandbox.path("home/runtimes/prefixes"), "bin/llama-perplexity").unwrap());
-        tool.arg("-m").arg(find(&sandbox.path("home/weights"), &format!("{quant}.gguf")).unwrap());
+        let pull = format!("models pull smollm2-135m-{} --json", quant.to_lowercase());
+        let pulled = Outcome::from(online(&sandbox, &words(&pull)).output().unwrap()).expect(0).json();
+        tool.args(["-m", pulled[0]["files"][0].as_str().unwrap()]);
         tool.arg("-f").arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("models/texts/divergence.txt"));
         tool.arg("--kl-divergence-base").arg(sandbox.path("base"));
         let said = Outcome::from(tool.args(words("-c 64 --chunks 4 -fa off")).args(more).output().unwrap());
